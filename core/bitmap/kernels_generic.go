@@ -1,0 +1,5 @@
+package bitmap
+
+func combineBitsets(op operation, out, a, b *bitset) int { return combineBitsetsGo(op, out, a, b) }
+func countAnd(a, b *bitset) int                          { return countAndGo(a, b) }
+func countShared(a, b []uint16) int                      { return countSharedGo(a, b) }
