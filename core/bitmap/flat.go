@@ -99,8 +99,10 @@ func (w *workspace) writeBytes(c *container, src []byte, start int) {
 		c.writeShort(src, start)
 		return
 	}
-	s := c.bitset()
-	if c.form != bitsetForm {
+	var s *bitset
+	if c.form == bitsetForm {
+		s = c.bitset()
+	} else {
 		s = w.load(c)
 	}
 	s.writeBytes(src, start)

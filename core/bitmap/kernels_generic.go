@@ -1,3 +1,5 @@
+//go:build !amd64 || noasm
+
 package bitmap
 
 func combineBitsets(op operation, out, a, b *bitset) int { return combineBitsetsGo(op, out, a, b) }

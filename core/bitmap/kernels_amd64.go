@@ -1,0 +1,39 @@
+//go:build !noasm
+
+package bitmap
+
+import "github.com/headcount/headcount/core/internal/cpu"
+
+func combineBitsets(op operation, out, a, b *bitset) int {
+	if cpu.HasAVX2 {
+		return combineBitsetsAVX2(op, out, a, b)
+	}
+	return combineBitsetsGo(op, out, a, b)
+}
+
+func countAnd(a, b *bitset) int {
+	if cpu.HasAVX2 {
+		return countAndAVX2(a, b)
+	}
+	return countAndGo(a, b)
+}
+
+func countShared(a, b []uint16) int {
+	if cpu.HasAVX2 && len(a) >= 8 && len(b) >= 8 {
+		shared, doneA, doneB := countSharedAVX2(a, b)
+		return shared + countSharedByMerge(a[doneA:], b[doneB:])
+	}
+	return countSharedGo(a, b)
+}
+
+//go:noescape
+func combineBitsetsAVX2(op operation, out, a, b *bitset) int
+
+//go:noescape
+func countAndAVX2(a, b *bitset) int
+
+// countSharedAVX2 needs eight values on each side, and stops when either has
+// fewer left. What a[doneA:] and b[doneB:] share is still to be counted.
+//
+//go:noescape
+func countSharedAVX2(a, b []uint16) (shared, doneA, doneB int)
