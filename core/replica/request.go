@@ -1,0 +1,155 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/headcount/headcount/core/wire"
+)
+
+const (
+	maxQueries = 1024
+	// maxQueryBytes bounds the keys of one query, so that it fits a message.
+	maxQueryBytes = messageBytes / 2
+	pollMillis    = 3000
+)
+
+// request is an open query or watch.
+type request struct {
+	id    uint64
+	keys  []string
+	watch bool
+	// ticket covers the batches whose changes a query's answer must include.
+	ticket uint64
+	// sent says that it went out on this connection at sentAt; answered, that a watch is live there.
+	sent, answered bool
+	sentAt, dueAt  int64
+	retries        int
+	// last is the count that a watch last reported, if reported.
+	last     int64
+	reported bool
+}
+
+// Query asks for a key's count, or that of the union of several HLLs, with all changes made so
+// far in it. A Counted or RequestFailed event answers. It waits for as long as the server is away.
+func (r *Replica) Query(now int64, keys ...string) (id uint64, err error) {
+	size := 0
+	for _, key := range keys {
+		if !validKey(key) {
+			return 0, ErrInvalidKey
+		}
+		size += len(key)
+	}
+	switch {
+	case len(keys) == 0:
+		return 0, ErrInvalidKey
+	case len(keys) > wire.MaxUnion || size > maxQueryBytes:
+		return 0, ErrTooManyKeys
+	}
+	return r.open(&request{keys: slices.Clone(keys), ticket: r.Seal(now)}, maxQueries)
+}
+
+// Watch asks for a Counted event with a key's count, and for another whenever that changes.
+func (r *Replica) Watch(key string) (id uint64, err error) {
+	if !validKey(key) {
+		return 0, ErrInvalidKey
+	}
+	return r.open(&request{keys: []string{key}, watch: true}, wire.MaxWatches)
+}
+
+func (r *Replica) open(opened *request, limit int) (uint64, error) {
+	for _, other := range r.requests {
+		if other.watch == opened.watch {
+			limit--
+		}
+	}
+	if limit <= 0 {
+		return 0, ErrTooManyRequests
+	}
+	r.lastRequest++
+	opened.id = r.lastRequest
+	r.requests = append(r.requests, opened)
+	return opened.id, nil
+}
+
+// Cancel ends a query or a watch, if it is still open.
+func (r *Replica) Cancel(id uint64) {
+	if q := r.request(id); q != nil {
+		if q.watch && q.sent && !r.link.post {
+			r.unwatched = append(r.unwatched, id)
+		}
+		r.finish(q)
+	}
+}
+
+func (r *Replica) request(id uint64) *request {
+	for _, q := range r.requests {
+		if q.id == id {
+			return q
+		}
+	}
+	return nil
+}
+
+func (r *Replica) finish(q *request) {
+	r.requests = slices.DeleteFunc(r.requests, func(other *request) bool { return other == q })
+}
+
+// addRequests adds what is due, but no query that covers the ticket of a batch still unsent.
+func (r *Replica) addRequests(m *message, unsent uint64) {
+	for len(r.unwatched) > 0 && m.add(wire.Unwatch{Request: r.unwatched[0]}) {
+		r.unwatched = r.unwatched[1:]
+	}
+	for _, q := range r.requests {
+		if q.sent || r.clock < q.dueAt || q.ticket >= unsent {
+			continue
+		}
+		var frame wire.Frame = wire.Query{Request: q.id, Keys: q.keys}
+		if q.watch {
+			frame = wire.Watch{Request: q.id, Key: q.keys[0]}
+		}
+		if !m.add(frame) {
+			return
+		}
+		q.sent, q.sentAt = true, r.clock
+	}
+}
+
+func (r *Replica) answer(count wire.Count) {
+	q := r.request(count.Request)
+	switch {
+	case q == nil:
+		return
+	case q.watch:
+		q.answered, q.retries = true, 0
+		if r.link.post {
+			q.dueAt = r.clock + pollMillis
+		}
+		if q.reported && q.last == count.Value {
+			return
+		}
+		q.last, q.reported = count.Value, true
+	case !r.Acked(q.ticket):
+		// A batch ahead of the query was put off, so the count lacks it.
+		r.askAgain(q)
+		return
+	default:
+		r.finish(q)
+	}
+	r.emit(Event{Kind: Counted, Request: q.id, Count: count.Value})
+}
+
+func (r *Replica) reject(failure wire.Error) {
+	q := r.request(failure.Request)
+	switch {
+	case q == nil:
+	case failure.Transient:
+		r.askAgain(q)
+	default:
+		r.finish(q)
+		r.emit(Event{Kind: RequestFailed, Request: q.id, Code: failure.Code, Message: failure.Message})
+	}
+}
+
+func (r *Replica) askAgain(q *request) {
+	q.sent, q.answered, q.dueAt = false, false, r.clock+r.backoff(&q.retries)
+}
