@@ -35,12 +35,13 @@ func skip(values []uint16, i, v int) int {
 func mergeArrays(op operation, out, a, b []uint16) int {
 	keepShared := btoi(op.keeps(inBoth))
 	i, j, n := 0, 0, 0
-	for i < len(a) && j < len(b) {
+	for uint(i) < uint(len(a)) && uint(j) < uint(len(b)) {
 		x, y := int(a[i]), int(b[j])
+		// Sign bits, because waiting for each step's positions is all this loop does.
+		i += int(uint32(x+^y) >> 31)
+		j += int(uint32(y+^x) >> 31)
 		out[n] = uint16(min(x, y))
 		n += btoi(x != y) | keepShared
-		i += btoi(x <= y)
-		j += btoi(y <= x)
 	}
 	n += copy(out[n:], a[i:])
 	return n + copy(out[n:], b[j:])

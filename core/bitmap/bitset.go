@@ -114,29 +114,14 @@ func (s *bitset) apply(op operation, count int, c *container) int {
 	return s.count()
 }
 
-// extract fills out, whose length is the number of set bits, with their values.
-func (s *bitset) extract(out []uint16) {
-	n := 0
-	for i, word := range s {
-		base, end := i*64, n+bits.OnesCount64(word)
-		// Four at a time whether or not they exist, as the next word overwrites
-		// any excess: a loop per bit would mispredict at nearly every word.
-		for ; n < end && n+4 <= len(out); n += 4 {
-			four := out[n : n+4 : n+4]
-			four[0] = uint16(base + bits.TrailingZeros64(word))
-			word &= word - 1
-			four[1] = uint16(base + bits.TrailingZeros64(word))
-			word &= word - 1
-			four[2] = uint16(base + bits.TrailingZeros64(word))
-			word &= word - 1
-			four[3] = uint16(base + bits.TrailingZeros64(word))
-			word &= word - 1
+// extractGo fills out with the values of the bits set from word first on, of
+// which there must be exactly len(out).
+func extractGo(out []uint16, s *bitset, first int) {
+	for i, n := first, 0; n < len(out); i++ {
+		for word := s[i]; word != 0; word &= word - 1 {
+			out[n] = uint16(i*64 + bits.TrailingZeros64(word))
+			n++
 		}
-		for ; n < end; n++ {
-			out[n] = uint16(base + bits.TrailingZeros64(word))
-			word &= word - 1
-		}
-		n = end
 	}
 }
 

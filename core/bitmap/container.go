@@ -92,7 +92,7 @@ func fromBitset(s *bitset, count int) container {
 		return adoptBitset(s, count)
 	}
 	values := allocate(count)
-	s.extract(values)
+	extract(values, s)
 	return adopt(arrayForm, values, count)
 }
 

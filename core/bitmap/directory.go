@@ -29,6 +29,13 @@ func (b *Bitmap) reserve(n int) {
 	clear(old) // it may share the Bitmap's allocation, and would keep data alive
 }
 
+// grow makes room for extra more containers.
+func (b *Bitmap) grow(extra int) {
+	if n := len(b.containers); n+extra > cap(b.containers) {
+		b.reserve(min(n+n/2+extra, containerSpan))
+	}
+}
+
 // at returns the container with the i-th smallest key.
 func (b *Bitmap) at(i int) *container { return &b.containers[b.directory[i].slot] }
 
@@ -84,9 +91,7 @@ func (b *Bitmap) stage(key uint16, c container) {
 	if c.count == 0 {
 		return
 	}
-	if n := len(b.containers); n == cap(b.containers) {
-		b.reserve(min(n+n/2+1, containerSpan))
-	}
+	b.grow(1)
 	c.key = key
 	b.containers = append(b.containers, c)
 	b.recount(&c)

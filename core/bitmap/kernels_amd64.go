@@ -26,6 +26,20 @@ func countShared(a, b []uint16) int {
 	return countSharedGo(a, b)
 }
 
+func extract(out []uint16, s *bitset) {
+	words, n := 0, 0
+	if cpu.HasAVX2 { // which includes POPCNT
+		words, n = extractPOPCNT(out, s)
+	}
+	extractGo(out[n:], s, words)
+}
+
+// extractPOPCNT stops near the end of out, and returns how many words it has
+// read and how many values it has written.
+//
+//go:noescape
+func extractPOPCNT(out []uint16, s *bitset) (words, n int)
+
 //go:noescape
 func combineBitsetsAVX2(op operation, out, a, b *bitset) int
 

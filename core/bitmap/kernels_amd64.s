@@ -176,3 +176,51 @@ done:
 	MOVQ    CX, doneA+56(FP)
 	MOVQ    DX, doneB+64(FP)
 	RET
+
+// EMIT stores the lowest bit of AX as a value and clears it. Without BMI1, TZCNT
+// runs as BSF, which differs only for zero, whose result is never kept.
+#define EMIT(offset) \
+	TZCNTQ AX, BX;          \
+	ADDL   R10, BX;         \
+	MOVW   BX, offset(R11); \
+	LEAQ   -1(AX), BX;      \
+	ANDQ   BX, AX
+
+// func extractPOPCNT(out []uint16, s *bitset) (words, n int)
+//
+// Writes four values at a time whether or not they exist, and lets the next word
+// overwrite the excess: a loop per bit would mispredict at nearly every word.
+TEXT ·extractPOPCNT(SB), NOSPLIT, $0-48
+	MOVQ out_base+0(FP), DI
+	MOVQ out_len+8(FP), R8
+	MOVQ s+24(FP), SI
+	SUBQ $4, R8
+	XORL CX, CX
+	XORL DX, DX
+
+word:
+	MOVQ    (SI)(CX*8), AX
+	POPCNTQ AX, R9
+	ADDQ    DX, R9
+	CMPQ    R9, R8
+	JGT     done
+	LEAQ    (DI)(DX*2), R11
+	MOVL    CX, R10
+	SHLL    $6, R10
+
+four:
+	EMIT(0)
+	EMIT(2)
+	EMIT(4)
+	EMIT(6)
+	LEAQ 8(R11), R11
+	JNZ  four
+	MOVQ R9, DX
+	INCQ CX
+	CMPQ CX, $const_bitsetWords
+	JB   word
+
+done:
+	MOVQ CX, words+32(FP)
+	MOVQ DX, n+40(FP)
+	RET

@@ -69,3 +69,26 @@ func TestArrayKernels(t *testing.T) {
 	}
 	check(full, full)
 }
+
+func TestExtractKernels(t *testing.T) {
+	r := seeded(10)
+	for range 300 {
+		var s bitset
+		var want []uint16
+		span := 64 << r.IntN(11)
+		for range r.IntN(2 << r.IntN(12)) {
+			want = append(want, uint16(r.IntN(span)-span/2))
+		}
+		slices.Sort(want)
+		want = slices.Compact(want)
+		s.setValues(want)
+
+		n := len(want)
+		got, twin := make([]uint16, n+4), make([]uint16, n)
+		extract(got[:n], &s)
+		extractGo(twin, &s, 0)
+		if !slices.Equal(twin, want) || !slices.Equal(got, append(want, 0, 0, 0, 0)) {
+			t.Fatalf("%d values come out wrong, or spill past the end", n)
+		}
+	}
+}

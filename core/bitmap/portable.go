@@ -201,8 +201,11 @@ func parseBitset(data []byte) (c container, size int, err error) {
 	if len(data) < bitsetBytes {
 		return c, 0, errTruncated
 	}
-	s := new(bitset)
-	copyLittleEndian(s.bytes(), data[:bitsetBytes], 8)
+	// Appending skips the zeroing that new would do, and 8,192 bytes come aligned.
+	s := (*bitset)(unsafe.Pointer(&append([]byte(nil), data[:bitsetBytes]...)[0]))
+	if !littleEndian() {
+		copyLittleEndian(s.bytes(), data[:bitsetBytes], 8)
+	}
 	return fromBitset(s, s.count()), bitsetBytes, nil
 }
 
@@ -239,10 +242,12 @@ func valueBytes(values []uint16) []byte {
 
 func (s *bitset) bytes() []byte { return (*[bitsetBytes]byte)(unsafe.Pointer(s))[:] }
 
+func littleEndian() bool { return binary.NativeEndian.Uint16([]byte{1, 0}) == 1 }
+
 // copyLittleEndian copies integers of the given width between this processor's
 // byte order and little-endian, in either direction.
 func copyLittleEndian(dst, src []byte, width int) {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
+	if littleEndian() {
 		copy(dst, src)
 		return
 	}

@@ -36,9 +36,14 @@ func (b *Bitmap) applyRange(op operation, from, to uint64) {
 	if to = min(to, idLimit); from >= to {
 		return
 	}
+	firstKey, lastKey := int(from>>16), int((to-1)>>16)
+	if op != opAndNot {
+		lo, hi := b.between(from, to)
+		b.grow(lastKey - firstKey + 1 - (hi - lo))
+	}
 	var e edit
 	var store [3]uint16
-	for key := int(from >> 16); key <= int((to-1)>>16); key++ {
+	for key := firstKey; key <= lastKey; key++ {
 		if op == opAndNot { // only existing containers matter
 			i, _ := b.find(uint16(key))
 			if key = b.keyAt(i); uint64(key)<<16 >= to {
