@@ -65,29 +65,42 @@ func (p packed) retally() int {
 	return atBase
 }
 
+// freedBase reports whether the register that just left rank old lay so far
+// below the rest that it may have held the base down, as the last ones do when a
+// large sketch is copied in index order.
+func (t tally) freedBase(old uint8) bool {
+	return t.nonZero == Registers && weight(old) > t.sum/512
+}
+
 func (s *Sketch) raisePacked(r Register) bool {
 	p := packed(s.state)
 	old := p.rank(r.Index)
 	if r.Rank <= old {
 		return false
 	}
-	loadTally(p).raised(old, r.Rank).store(p)
+	t := loadTally(p).raised(old, r.Rank)
+	t.store(p)
 	cell := min(r.Rank-p.base(), overflow)
 	p.raiseCell(r.Index, cell-p.cell(r.Index))
-	if cell < overflow {
-		return true
+	if cell == overflow {
+		s.setException(r)
 	}
-	i, listed := p.exceptions().find(r.Index)
-	if listed != 0 {
-		p.exceptions().set(i, r)
-		return true
+	if cell == overflow || t.freedBase(old) {
+		s.settle()
 	}
-	s.resize(len(p) + entrySize)
-	l := packed(s.state).exceptions()
-	copy(l[(i+1)*entrySize:], l[i*entrySize:])
-	l.set(i, r)
-	s.settle()
 	return true
+}
+
+// setException may overwrite the tally.
+func (s *Sketch) setException(r Register) {
+	l := packed(s.state).exceptions()
+	i, listed := l.find(r.Index)
+	if listed == 0 {
+		s.resize(len(s.state) + entrySize)
+		l = packed(s.state).exceptions()
+		copy(l[(i+1)*entrySize:], l[i*entrySize:])
+	}
+	l.set(i, r)
 }
 
 func (s *Sketch) mergePacked(other packed) {

@@ -22,9 +22,7 @@ func (s *Sketch) raiseWide(r Register) bool {
 	s.state[r.Index] = r.Rank
 	t := loadTally(s.state).raised(old, r.Rank)
 	t.store(s.state)
-	// Only a register far below the rest holds the base down. When one rises, as
-	// the last do when a large sketch is copied in index order, try to pack again.
-	if t.nonZero == Registers && weight(old) > t.sum/512 {
+	if t.freedBase(old) {
 		s.rebuild(&Sketch{})
 	}
 	return true
