@@ -1,0 +1,100 @@
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/evanw/esbuild/pkg/api"
+)
+
+// files maps a name inside dist to its content.
+type files map[string][]byte
+
+// addHashed adds content under a name that changes with it, and returns that name.
+func (f files) addHashed(name string, content []byte) string {
+	sum := sha256.Sum256(content)
+	extension := path.Ext(name)
+	hashed := fmt.Sprintf("assets/%s-%x%s", strings.TrimSuffix(name, extension), sum[:6], extension)
+	f[hashed] = content
+	return hashed
+}
+
+func buildFiles(root string) (files, error) {
+	built := files{}
+	module, err := compileModule(root)
+	if err != nil {
+		return nil, err
+	}
+	web := filepath.Join(root, "web")
+	constants := map[string]string{"HASHED_MODULE": strconv.Quote(built.addHashed("headcount.wasm", module))}
+	if built["headcount.mjs"], err = bundle(web, "sdk/index.ts", constants); err != nil {
+		return nil, err
+	}
+	return built, built.addDemo(web, constants)
+}
+
+// addDemo adds the page, with each reference to a source file turned into one to its hashed build.
+func (f files) addDemo(web string, constants map[string]string) error {
+	page, err := os.ReadFile(filepath.Join(web, "demo", "index.html"))
+	if err != nil {
+		return err
+	}
+	for source, name := range map[string]string{"main.ts": "demo.js", "style.css": "demo.css", "icon.svg": "icon.svg"} {
+		content, err := bundle(web, "demo/"+source, constants)
+		if err != nil {
+			return err
+		}
+		page = bytes.ReplaceAll(page, []byte(strconv.Quote(source)), []byte(strconv.Quote(f.addHashed(name, content))))
+	}
+	f["demo.html"] = page
+	return nil
+}
+
+func compileModule(root string) ([]byte, error) {
+	scratch, err := os.MkdirTemp("", "headcount-wasm")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch) //nolint:errcheck // a leftover temporary folder harms nothing
+	output := filepath.Join(scratch, "headcount.wasm")
+	if _, err := goOutput(root, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=", "-o", output, "./wasm"); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(output)
+}
+
+// servedSDK makes a page under assets/ import the SDK as any other page does, not bundle a copy.
+var servedSDK = api.Plugin{Name: "served-sdk", Setup: func(build api.PluginBuild) {
+	build.OnResolve(api.OnResolveOptions{Filter: `^\.\./sdk/index\.ts$`}, func(api.OnResolveArgs) (api.OnResolveResult, error) {
+		return api.OnResolveResult{Path: "../headcount.mjs", External: true}, nil
+	})
+}}
+
+func bundle(web, entry string, constants map[string]string) ([]byte, error) {
+	result := api.Build(api.BuildOptions{
+		AbsWorkingDir:     web,
+		EntryPoints:       []string{entry},
+		Outdir:            "dist",
+		Bundle:            true,
+		Format:            api.FormatESModule,
+		Target:            api.ES2022,
+		Charset:           api.CharsetUTF8,
+		Define:            constants,
+		Loader:            map[string]api.Loader{".svg": api.LoaderCopy},
+		Plugins:           []api.Plugin{servedSDK},
+		MinifyWhitespace:  true,
+		MinifyIdentifiers: true,
+		MinifySyntax:      true,
+	})
+	if problems := append(result.Errors, result.Warnings...); len(problems) > 0 {
+		return nil, errors.New(strings.Join(api.FormatMessages(problems, api.FormatMessagesOptions{}), ""))
+	}
+	return result.OutputFiles[0].Contents, nil
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const stampFile = "build.json"
+
+// stamp records what dist was built from, for a check under a Go version that cannot reproduce it.
+type stamp struct {
+	Version int    `json:"version"`
+	Go      string `json:"go"`
+	Sources string `json:"sources"`
+}
+
+func currentStamp(root string) (stamp, error) {
+	version, err := goOutput(root, "env", "GOVERSION")
+	if err != nil {
+		return stamp{}, err
+	}
+	sources, err := sourceFiles(root)
+	if err != nil {
+		return stamp{}, err
+	}
+	var listing []byte
+	for _, source := range sources {
+		content, err := os.ReadFile(source)
+		if err != nil {
+			return stamp{}, err
+		}
+		listing = fmt.Appendf(listing, "%x %s\n", sha256.Sum256(content), filepath.ToSlash(strings.TrimPrefix(source, root)))
+	}
+	sum := sha256.Sum256(listing)
+	return stamp{Version: 1, Go: version, Sources: hex.EncodeToString(sum[:])}, nil
+}
+
+// sourceFiles lists our Go files that the module links, the web sources and this command.
+func sourceFiles(root string) ([]string, error) {
+	linked, err := goOutput(root, "list", "-deps", "-f", `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, "./wasm")
+	if err != nil {
+		return nil, err
+	}
+	sources := strings.Split(linked, "\n")
+	for _, dir := range []string{"sdk", "demo", "internal/build"} {
+		entries, err := os.ReadDir(filepath.Join(root, "web", dir))
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if name := entry.Name(); !entry.IsDir() && !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "_test.go") {
+				sources = append(sources, filepath.Join(root, "web", dir, name))
+			}
+		}
+	}
+	sources = slices.DeleteFunc(sources, func(source string) bool { return source == "" })
+	slices.Sort(sources)
+	return sources, nil
+}

@@ -1,0 +1,30 @@
+/** Every error of the SDK. Its code is one of the server's or one that docs/sdk.md lists. */
+export class HeadcountError extends Error {
+  override readonly name = "HeadcountError";
+  readonly code: string;
+  /** The key whose change or count was refused. */
+  readonly key: string | undefined;
+
+  constructor(code: string, message: string, details: { key?: string; cause?: unknown } = {}) {
+    super(message, "cause" in details ? { cause: details.cause } : {});
+    this.code = code;
+    this.key = details.key;
+  }
+}
+
+export type Report = (error: HeadcountError) => void;
+
+/** Gives a foreign error a code and a context, and passes one of ours through. */
+export function named(code: string, context: string, cause: unknown): HeadcountError {
+  if (cause instanceof HeadcountError) return cause;
+  return new HeadcountError(code, `${context}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause });
+}
+
+/** Runs one of the host's callbacks, whose failure must not unwind the SDK's own work. */
+export function callHost<T>(callback: (value: T) => unknown, value: T, onFailure: (cause: unknown) => void): void {
+  try {
+    Promise.resolve(callback(value)).catch(onFailure);
+  } catch (cause) {
+    onFailure(cause);
+  }
+}

@@ -1,0 +1,61 @@
+import { checkKey, checkKeys, invalid } from "./arguments.ts";
+import { Engine } from "./engine.ts";
+import { fetchBitmap, fetchSketch, type FetchedBitmap, type FetchedSketch } from "./fetched.ts";
+import { loadModule } from "./load.ts";
+import { readOptions, type Options } from "./options.ts";
+import { Session, type Status } from "./session.ts";
+import { Values, type Bitmap, type Counter, type Element, type Hll, type Id } from "./values.ts";
+
+export { HeadcountError } from "./errors.ts";
+export type { Bitmap, Counter, Element, FetchedBitmap, FetchedSketch, Hll, Id, Options, Status };
+
+export interface Client {
+  hll(key: string): Hll;
+  bitmap(key: string): Bitmap;
+  counter(key: string): Counter;
+  /** Frees a key's local values. Its changes are still sent. */
+  forget(key: string): void;
+  /** Resolves once every change so far is stored. Rejects if one since the last flush was refused. */
+  flush(): Promise<void>;
+  /** The server's count, with this client's changes in it. Several HLL keys give their union. */
+  count(...keys: string[]): Promise<number>;
+  /** Calls listener with the server's count now and as it changes. Returns the function that stops it. */
+  watch(key: string, listener: (count: number) => unknown): () => void;
+  /** The server's sketch of a key, or of the union of several. Needs a token. */
+  fetchSketch(...keys: string[]): Promise<FetchedSketch>;
+  /** The server's bitmap of a key. Needs a token. */
+  fetchBitmap(key: string): Promise<FetchedBitmap>;
+  status(): Status;
+  /** Hangs up, and keeps changes until resume(). */
+  pause(): void;
+  resume(): void;
+  /** Gives unsent changes a few seconds, and then stops for good. Never rejects. */
+  close(): Promise<void>;
+}
+
+/** Resolves once the module runs, whether or not the server can be reached. */
+export async function connect(options: Options): Promise<Client> {
+  const settings = await readOptions(options);
+  const engine = await Engine.start(await loadModule(settings.server));
+  const session = new Session(engine, settings);
+  const values = new Values(engine, session);
+  await session.start();
+  return {
+    hll: (key) => values.hll(checkKey(key)),
+    bitmap: (key) => values.bitmap(checkKey(key)),
+    counter: (key) => values.counter(checkKey(key)),
+    forget: (key) => void engine.call("forget", [checkKey(key)]),
+    flush: async () => session.ask((answers) => answers.flush()),
+    count: async (...keys) => session.ask((answers) => answers.count(checkKeys(keys))),
+    watch(key, listener) {
+      if (typeof listener !== "function") throw invalid("watch takes a key and a function", listener);
+      return session.watch(checkKey(key), listener);
+    },
+    fetchSketch: async (...keys) => fetchSketch(engine, settings, checkKeys(keys)),
+    fetchBitmap: async (key) => fetchBitmap(engine, settings, checkKey(key)),
+    status: () => session.status(),
+    pause: () => session.pause(),
+    resume: () => session.resume(),
+    close: () => session.close(),
+  };
+}

@@ -1,0 +1,110 @@
+import type { Bytes } from "./engine.ts";
+
+const subprotocol = "headcount.v1";
+const maxMessage = 1 << 20;
+
+export type SocketConstructor = new (url: string, protocol: string) => WebSocket;
+
+/** Never called from within a method of Link, nor about a connection that was hung up. */
+interface Listener {
+  opened(): void;
+  received(message: Uint8Array): void;
+  closed(): void;
+}
+
+/** Carries the replica's messages: one websocket or one POST at a time. */
+export class Link {
+  bytesSent = 0;
+  transport: "websocket" | "post";
+
+  private readonly url: string;
+  private socket: WebSocket | undefined;
+  private connection = new AbortController();
+
+  constructor(
+    server: string,
+    private readonly Socket: SocketConstructor | undefined,
+    private readonly listener: Listener,
+  ) {
+    this.url = `${server}/v1/sync`;
+    this.transport = Socket ? "websocket" : "post";
+  }
+
+  dial(): void {
+    const signal = this.begin();
+    const end = (): void => this.end(signal);
+    try {
+      const socket = (this.socket = new this.Socket!(this.url.replace("http", "ws"), subprotocol));
+      socket.binaryType = "arraybuffer";
+      socket.addEventListener("open", () => {
+        if (signal.aborted) return;
+        this.transport = "websocket";
+        this.listener.opened();
+      });
+      socket.addEventListener("message", ({ data }) => this.deliver(signal, data));
+      socket.addEventListener("error", end);
+      socket.addEventListener("close", end);
+    } catch {
+      // A page's policy or an extension can make the constructor throw.
+      queueMicrotask(end);
+    }
+  }
+
+  send(message: Bytes): void {
+    const { signal } = this.connection;
+    try {
+      this.socket!.send(message);
+      this.bytesSent += message.length;
+    } catch {
+      queueMicrotask(() => this.end(signal));
+    }
+  }
+
+  /** With a plain body and no headers, a POST needs no preflight. */
+  post(message: Bytes): void {
+    const signal = this.begin();
+    const exchange = async (): Promise<void> => {
+      const response = await fetch(this.url, { method: "POST", body: message, credentials: "omit", signal });
+      this.transport = "post";
+      this.bytesSent += message.length;
+      this.deliver(signal, await response.arrayBuffer());
+    };
+    const end = (): void => this.end(signal);
+    exchange().then(end, end);
+  }
+
+  /** Returns whether the browser took it. */
+  beacon(message: Bytes): boolean {
+    try {
+      if (!navigator.sendBeacon(this.url, message)) return false;
+    } catch {
+      return false;
+    }
+    this.bytesSent += message.length;
+    return true;
+  }
+
+  hangup(): void {
+    const { socket } = this;
+    this.socket = undefined;
+    this.connection.abort();
+    socket?.close();
+  }
+
+  private begin(): AbortSignal {
+    this.connection = new AbortController();
+    return this.connection.signal;
+  }
+
+  /** Text arrives as no bytes, and of a long answer just enough, so the replica refuses both. */
+  private deliver(signal: AbortSignal, data: ArrayBuffer | string): void {
+    if (signal.aborted) return;
+    this.listener.received(typeof data === "string" ? new Uint8Array() : new Uint8Array(data).subarray(0, maxMessage + 1));
+  }
+
+  private end(signal: AbortSignal): void {
+    if (signal.aborted) return;
+    this.hangup();
+    this.listener.closed();
+  }
+}
