@@ -83,8 +83,8 @@ func (h *HLL) Add(element []byte) error {
 		return err
 	}
 	// local covers added, so only an element that raises added can raise it.
-	if register := hll.RegisterOf(element); h.added.Raise(register) {
-		h.local.Raise(register)
+	if h.added.Add(element) {
+		h.local.Add(element)
 	}
 	return nil
 }
