@@ -13,6 +13,8 @@ type bitset [bitsetWords]uint64
 func (s *bitset) bit(v uint16) int { return int(s[v>>6] >> (v & 63) & 1) }
 
 // clone appends because that, unlike new, does not zero the memory first.
+//
+//go:noinline
 func (s *bitset) clone() *bitset { return (*bitset)(append([]uint64(nil), s[:]...)) }
 
 func (s *bitset) count() int { return countAnd(s, s) }

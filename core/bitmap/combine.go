@@ -31,6 +31,8 @@ type workspace struct {
 }
 
 // buffer returns n values of scratch.
+//
+//go:noinline
 func (w *workspace) buffer(n int) []uint16 {
 	if n > len(w.values) {
 		w.values = make([]uint16, n+n/2)

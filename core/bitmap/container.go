@@ -31,9 +31,7 @@ type container struct {
 }
 
 // values returns an array's values, or the firsts and lasts of runs in turn.
-func (c *container) values() []uint16 {
-	return unsafe.Slice((*uint16)(c.data), c.room)[:c.size]
-}
+func (c *container) values() []uint16 { return unsafe.Slice((*uint16)(c.data), c.size) }
 
 func (c *container) bitset() *bitset { return (*bitset)(c.data) }
 func (c *container) base() uint32    { return uint32(c.key) << 16 }
@@ -52,11 +50,18 @@ func adoptBitset(s *bitset, count int) container {
 }
 
 // allocate returns n zeros with the capacity that the allocator really gave.
+// Like the other functions that allocate, it is not inlined: a call costs little
+// beside an allocation, and every copy adds to the WebAssembly module.
+//
+//go:noinline
 func allocate(n int) []uint16 { return append([]uint16(nil), make([]uint16, n)...) }
 
+//go:noinline
 func duplicate(values []uint16) []uint16 { return append([]uint16(nil), values...) }
 
 // newArray returns a container with a copy of values.
+//
+//go:noinline
 func newArray(values []uint16) container { return adopt(arrayForm, duplicate(values), len(values)) }
 
 // runsPay reports whether runs are the smallest form, by the portable format's measure.
@@ -202,7 +207,7 @@ func (c *container) flip(v uint16, change int32) {
 
 // open makes a gap of n values at position i and returns it.
 func (c *container) open(i, n int) []uint16 {
-	old := c.values()
+	old := unsafe.Slice((*uint16)(c.data), c.room)[:c.size]
 	size := len(old) + n
 	values := old
 	if size > cap(old) {

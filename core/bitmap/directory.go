@@ -22,6 +22,8 @@ func withRoom(n int) *Bitmap {
 }
 
 // reserve moves the directory and the containers to where exactly n fit.
+//
+//go:noinline
 func (b *Bitmap) reserve(n int) {
 	old := b.containers
 	b.directory = append(make([]entry, 0, n), b.directory...)
