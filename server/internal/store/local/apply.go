@@ -1,0 +1,128 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Apply implements store.Store.
+func (s *Store) Apply(_ context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+	receipts := make([]store.Receipt, len(batches))
+	err := s.durably(func(tx *Tx) (err error) {
+		for i := 0; i < len(batches) && err == nil; i++ {
+			receipts[i], err = tx.applyBatch(&batches[i])
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return receipts, nil
+}
+
+func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) {
+	for i := range batch.Changes {
+		tx.Want(batch.Changes[i].Key)
+	}
+	if batch.Mark == nil {
+		err = tx.run(public, nil, true, func() error {
+			receipt = tx.applyChanges(batch)
+			return nil
+		})
+		return receipt, err
+	}
+	name := markName(batch.Mark)
+	err = tx.run(private, []string{name}, true, func() (err error) {
+		receipt, err = tx.applyOnce(batch, name)
+		return err
+	})
+	return receipt, err
+}
+
+func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, error) {
+	var mark cell
+	tx.open(&mark, private, markName, toWrite)
+	memory, err := decodeWriterMemory(mark.data)
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	memory.settle(batch.Mark.Settled)
+	ordered := slices.ContainsFunc(batch.Changes, func(c store.Change) bool { return c.Op == store.SetBits || c.Op == store.ClearBits })
+	if status := memory.judge(batch.Mark.Sequence, ordered); status != store.Applied {
+		return store.Receipt{Status: status, Refusals: memory.refusalsOf(batch.Mark.Sequence)}, nil
+	}
+	receipt := tx.applyChanges(batch)
+	memory.remember(batch.Mark.Sequence, receipt.Refusals)
+	tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + markLifetime, data: memory.encode()})
+	return receipt, nil
+}
+
+func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
+	receipt := store.Receipt{Results: make([]store.Result, len(batch.Changes)), Refusals: slices.Clone(batch.Refusals)}
+	for i := range batch.Changes {
+		change := &batch.Changes[i]
+		receipt.Results[i] = tx.applyChange(change)
+		if refusal := receipt.Results[i].Err; refusal != nil {
+			receipt.Refusals = append(receipt.Refusals, wire.Refusal{Entry: change.Entry, Code: refusal.Code, Message: refusal.Message})
+		}
+	}
+	slices.SortStableFunc(receipt.Refusals, func(a, b wire.Refusal) int { return cmp.Compare(a.Entry, b.Entry) })
+	receipt.Refusals = slices.CompactFunc(receipt.Refusals, func(a, b wire.Refusal) bool { return a.Entry == b.Entry })
+	return receipt
+}
+
+func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
+	if len(change.Key) > wire.MaxKey {
+		return store.Result{Err: fault.New(wire.CodeInvalidKey, "a key has at most %d bytes", wire.MaxKey)}
+	}
+	var c cell
+	if tx.open(&c, public, change.Key, toWrite); tx.err != nil {
+		return result
+	}
+	existed := c.exists()
+	switch change.Op {
+	case store.Delete:
+		return store.Result{Changed: tx.remove(&c)}
+	case store.Expire:
+		return store.Result{Changed: tx.setDeadline(&c, change.Deadline)}
+	}
+	if result.Changed, result.Err = tx.applyToValue(&c, change); result.Err != nil {
+		return result
+	}
+	result.Created, result.Count = !existed, c.describe(change.Key).Count
+	if result.Created && change.Deadline != 0 {
+		tx.setDeadline(&c, change.Deadline)
+	}
+	return result
+}
+
+func (tx *Tx) applyToValue(c *cell, change *store.Change) (changed bool, refusal *fault.Error) {
+	switch change.Op {
+	case store.Raise:
+		changed, err := tx.raise(c, change.Registers)
+		if err != nil {
+			return false, store.WrongType(c.key, store.HLL)
+		}
+		return changed, nil
+	case store.SetBits, store.ClearBits:
+		if !c.servesAsBitmap() {
+			return false, store.WrongType(c.key, store.Bitmap)
+		}
+		return tx.changeBits(c, change.Bits, change.Op == store.SetBits) > 0, nil
+	case store.Increment:
+		switch _, err := tx.increment(c, change.Amount); {
+		case errors.Is(err, ErrOverflow):
+			return false, fault.New(wire.CodeOutOfRange, "counter %.80q would overflow 64 bits", c.key)
+		case err != nil:
+			return false, store.WrongType(c.key, store.Counter)
+		}
+		return change.Amount != 0, nil
+	}
+	return false, fault.New(wire.CodeUnsupported, "unknown operation %d", change.Op)
+}

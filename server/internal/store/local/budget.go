@@ -1,0 +1,34 @@
+package local
+
+import "fmt"
+
+const (
+	defaultMemory = 512 << 20
+	leastMemory   = 64 << 20
+)
+
+// budget is how the process's memory is shared out, and how far write-back may lag.
+type budget struct {
+	// table is what resident keys may take. Eviction starts at it, and writers wait a sixteenth above.
+	table int64
+	// cache is Pebble's block cache, out of which it also pays for its memtables.
+	cache    int64
+	memtable int64
+	// A checkpoint starts at either of these, and writers wait at twice as much. They bound recovery,
+	// which reads each dirty key from disk once and replays the journal.
+	dirtyKeys, journalBytes int64
+}
+
+func divide(memory int64) (budget, error) {
+	if memory == 0 {
+		memory = defaultMemory
+	}
+	if memory < leastMemory {
+		return budget{}, fmt.Errorf("a memory budget of %d bytes is below the least, %d MiB", memory, leastMemory>>20)
+	}
+	b := budget{memtable: min(memory/32, 16<<20), dirtyKeys: 128 << 10, journalBytes: 64 << 20}
+	b.cache = 2*b.memtable + min(memory/5, 256<<20)
+	program := 32<<20 + memory/10
+	b.table = memory - b.cache - program
+	return b, nil
+}

@@ -1,0 +1,143 @@
+package local
+
+import (
+	"fmt"
+
+	"github.com/headcount/headcount/server/internal/store/local/table"
+)
+
+// cell is a key in a locked shard, with its value. It is current until that key is next changed
+// through another cell.
+type cell struct {
+	value
+	namespace namespace
+	key       string
+	hash      uint64
+	shard     *shard
+	// entry does not exist if the key is missing, or was read from disk without being kept.
+	entry table.Entry
+}
+
+// purpose decides whether a cold key is kept in memory once it has been read.
+type purpose int
+
+const (
+	toGlance   purpose = iota // never: scans and upkeep leave the hot set alone
+	toDescribe                // like toRead, but a large bitmap's head is enough, and is not kept
+	toRead                    // if there is room, or on its second use in a short while
+	toWrite                   // always
+)
+
+// open finds a key. An expired one reads as missing, and is deleted if the purpose is to write.
+func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
+	tx.openResident(c, n, key)
+	if c.entry.Exists() {
+		if why != toGlance {
+			c.entry.Touch()
+		}
+	} else if !c.shard.complete {
+		tx.load(c, why)
+	}
+	if tx.expired(c.deadline) {
+		if why == toWrite {
+			tx.remove(c)
+		}
+		c.value = value{}
+	}
+}
+
+func (tx *Tx) openResident(c *cell, n namespace, key string) {
+	hash := table.Hash(key)
+	index := n.shardOf(hash)
+	if tx.shards&(1<<index) == 0 {
+		panic("local: a transaction used a key that it did not ask for")
+	}
+	*c = cell{namespace: n, key: key, hash: hash, shard: &tx.store.shards[index]}
+	if c.entry = c.shard.table.Find(hash, key); c.entry.Exists() {
+		c.value = c.shard.valueOf(c.entry)
+	}
+}
+
+func (tx *Tx) expired(deadline int64) bool {
+	return deadline != 0 && !tx.replaying && deadline <= tx.Now()
+}
+
+func (tx *Tx) load(c *cell, why purpose) {
+	s := tx.store
+	space := s.space(c.namespace)
+	tx.diskKey = appendValueKey(tx.diskKey[:0], space, c.key)
+	var loaded value
+	found, err := s.disk.get(tx.diskKey, func(encoded []byte) (err error) {
+		loaded, err = decodeValue(encoded)
+		return err
+	})
+	chunked := loaded.large != nil
+	if why == toDescribe && chunked {
+		why = toGlance
+	}
+	if err == nil && chunked && why != toGlance {
+		err = s.disk.loadChunks(space, c.key, loaded.large)
+	}
+	switch {
+	case err != nil:
+		tx.err = fmt.Errorf("reading key %.80q: %w", c.key, err)
+	case !found:
+	case why == toWrite || why != toGlance && s.upkeep.welcomes(c.shard, c.hash):
+		c.hold(loaded)
+		c.entry.Set(markChunks, chunked)
+	default:
+		c.value = loaded
+	}
+}
+
+// update makes next the value of a cell that was opened to write. The caller journals the effect.
+func (tx *Tx) update(c *cell, next value) {
+	if tx.err != nil {
+		return
+	}
+	created, removed := !c.exists() && next.exists(), c.exists() && !next.exists()
+	sooner := next.deadline != 0 && (c.deadline == 0 || next.deadline < c.deadline || tx.replaying)
+	c.hold(next)
+	c.shard.table.MarkDirty(c.entry)
+	if sooner {
+		c.entry.Set(markUnfiled, true)
+		tx.store.noteUnfiled(next.deadline)
+	}
+	if created {
+		tx.store.created.Add(1)
+	}
+	if c.namespace == public && created {
+		tx.change.keys++
+	} else if c.namespace == public && removed {
+		tx.change.keys--
+	}
+}
+
+// replace gives a cell a whole new value.
+func (tx *Tx) replace(c *cell, next value) {
+	tx.update(c, next)
+	tx.record(effectPut, c, func(dst []byte) []byte { return appendWholeValue(dst, c.value) })
+}
+
+func (tx *Tx) remove(c *cell) (existed bool) {
+	if !c.exists() {
+		return false
+	}
+	tx.update(c, value{})
+	tx.record(effectDelete, c, nil)
+	return true
+}
+
+// setDeadline sets when a key expires, 0 meaning never. One that has passed deletes it.
+func (tx *Tx) setDeadline(c *cell, deadline int64) (existed bool) {
+	if !c.exists() || tx.expired(deadline) {
+		return tx.remove(c)
+	}
+	if deadline != c.deadline {
+		next := c.value
+		next.deadline = deadline
+		tx.update(c, next)
+		tx.record(effectDeadline, c, func(dst []byte) []byte { return appendNumber(dst, uint64(deadline)) })
+	}
+	return true
+}

@@ -1,0 +1,148 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+)
+
+var errDamaged = errors.New("stored data is damaged")
+
+// disk is Pebble, with its panics and fatal exits turned into failures of the store.
+type disk struct {
+	db     *pebble.DB
+	lock   *pebble.Lock
+	health *health
+}
+
+func openDisk(options Options, budget budget, health *health) (*disk, error) {
+	if err := options.FS.MkdirAll(options.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := pebble.LockDirectory(options.Dir, options.FS)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("another process is using it: %w", err)
+	}
+	settings := pebbleSettings(budget, health)
+	settings.FS, settings.Lock = options.FS, lock
+	d := &disk{lock: lock, health: health}
+	if d.db, err = pebble.Open(options.Dir, settings); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	if err := d.checkFormat(); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return d, nil
+}
+
+func pebbleSettings(budget budget, health *health) *pebble.Options {
+	settings := &pebble.Options{
+		// Pinned, so that upgrading Pebble never changes the files unasked.
+		FormatMajorVersion:    pebble.FormatTableFormatV6,
+		CacheSize:             budget.cache,
+		MemTableSize:          uint64(budget.memtable),
+		L0CompactionThreshold: 4,
+		L0StopWritesThreshold: 24,
+		Logger:                health,
+		EventListener: &pebble.EventListener{
+			// The read that met the damage fails; the default would end the process.
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { health.Errorf("%s", info) },
+			BackgroundError: func(err error) { health.Errorf("%s", err) },
+		},
+	}
+	for level := range settings.Levels {
+		// A new key is looked for on disk before it is created, and a filter answers that from memory.
+		settings.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		settings.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	}
+	return settings
+}
+
+func (d *disk) checkFormat() error {
+	found, err := d.get(formatKey, func(value []byte) error {
+		if string(value) != strconv.Itoa(formatVersion) {
+			return fmt.Errorf("it has format version %.20s, and this Headcount reads version %d: use a newer Headcount", value, formatVersion)
+		}
+		return nil
+	})
+	if found || err != nil {
+		return err
+	}
+	if empty, err := d.isEmpty(nil, nil); err != nil {
+		return err
+	} else if !empty {
+		return errors.New("it holds a database that is not Headcount's")
+	}
+	batch := d.db.NewBatch()
+	set(batch, formatKey, []byte(strconv.Itoa(formatVersion)))
+	return d.commit(batch, pebble.Sync)
+}
+
+func (d *disk) close() error { return errors.Join(d.db.Close(), d.lock.Close()) }
+
+// get shows use the value of key, which is valid only during the call.
+func (d *disk) get(key []byte, use func(value []byte) error) (found bool, err error) {
+	value, closer, err := d.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, errors.Join(use(value), closer.Close())
+}
+
+// each visits the pairs from lower up to but not including upper, while visit returns true.
+func (d *disk) each(lower, upper []byte, visit func(key, value []byte) (more bool, err error)) error {
+	iterator, err := d.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	if err != nil {
+		return err
+	}
+	for more := iterator.First(); more; more = more && err == nil && iterator.Next() {
+		var value []byte
+		if value, err = iterator.ValueAndErr(); err == nil {
+			more, err = visit(iterator.Key(), value)
+		}
+	}
+	return errors.Join(err, iterator.Close())
+}
+
+func (d *disk) isEmpty(lower, upper []byte) (empty bool, err error) {
+	empty = true
+	err = d.each(lower, upper, func(_, _ []byte) (bool, error) {
+		empty = false
+		return false, nil
+	})
+	return empty, err
+}
+
+// commit writes and closes a batch. Batches reach the disk in the order of their commits.
+func (d *disk) commit(batch *pebble.Batch, options *pebble.WriteOptions) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			d.health.fail(err)
+		}
+	}()
+	if err := d.health.err(); err != nil {
+		return err
+	}
+	if err := batch.Commit(options); err != nil {
+		return err
+	}
+	return batch.Close()
+}
+
+// Adding to a batch can fail only if the batch is indexed, and ours are not.
+
+func set(batch *pebble.Batch, key, value []byte)          { _ = batch.Set(key, value, nil) }
+func erase(batch *pebble.Batch, key []byte)               { _ = batch.Delete(key, nil) }
+func eraseRange(batch *pebble.Batch, lower, upper []byte) { _ = batch.DeleteRange(lower, upper, nil) }

@@ -1,0 +1,101 @@
+package local
+
+import (
+	"encoding/binary"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+)
+
+// effect is the type of an item in the journal. An item is its type, with the top bit set for the
+// private namespace; a sized key; and a payload after its 4-byte size.
+type effect byte
+
+const (
+	effectPut       effect = 1 // a whole value
+	effectDelete    effect = 2
+	effectDeadline  effect = 3 // a number
+	effectRaise     effect = 4 // a delta
+	effectSetBits   effect = 5 // a Roaring portable bitmap
+	effectClearBits effect = 6 // the same
+
+	privateEffect = 0x80
+)
+
+// record journals an effect on a cell. The payload may be nil.
+func (tx *Tx) record(e effect, c *cell, payload func(dst []byte) []byte) {
+	if tx.replaying || tx.err != nil {
+		return
+	}
+	if c.namespace == private {
+		e |= privateEffect
+	}
+	effects := append(appendSized(append(tx.change.effects, byte(e)), c.key), 0, 0, 0, 0)
+	start := len(effects)
+	if payload != nil {
+		effects = payload(effects)
+	}
+	binary.LittleEndian.PutUint32(effects[start-4:], uint32(len(effects)-start))
+	tx.change.effects = effects
+}
+
+// item is a decoded effect.
+type item struct {
+	effect    effect
+	namespace namespace
+	key       string
+	payload   []byte
+}
+
+func cutItem(effects []byte) (it item, rest []byte, err error) {
+	it.effect = effect(effects[0]) &^ privateEffect
+	if effects[0]&privateEffect != 0 {
+		it.namespace = private
+	}
+	key, rest, err := cutSized(effects[1:])
+	if err != nil || len(key) > maxNameSize || len(rest) < 4 || uint64(binary.LittleEndian.Uint32(rest)) > uint64(len(rest)-4) {
+		return item{}, nil, errDamaged
+	}
+	end := 4 + int(binary.LittleEndian.Uint32(rest))
+	it.key, it.payload = string(key), rest[4:end]
+	return it, rest[end:], nil
+}
+
+// replay applies an item again. The key may hold a later value than the item met at first. If that
+// is of another type, then a later item replaces it whole, and this one is skipped.
+func (tx *Tx) replay(it item) error {
+	var c cell
+	tx.open(&c, it.namespace, it.key, toWrite)
+	isSketch, isString := c.kind == kindSketch || !c.exists(), c.kind != kindSketch
+	switch it.effect {
+	case effectPut:
+		whole, err := decodeValue(it.payload)
+		if err != nil || whole.large != nil && whole.large.bits == nil {
+			return errDamaged
+		}
+		tx.replace(&c, whole)
+	case effectDelete:
+		tx.remove(&c)
+	case effectDeadline:
+		deadline, _, err := cutNumber(it.payload)
+		if err != nil {
+			return err
+		}
+		tx.setDeadline(&c, int64(deadline))
+	case effectRaise:
+		registers, err := hll.ParseDelta(it.payload)
+		if err == nil && isSketch {
+			_, err = tx.raise(&c, registers)
+		}
+		return err
+	case effectSetBits, effectClearBits:
+		bits, err := bitmap.ParsePortable(it.payload)
+		if err == nil && isString {
+			tx.changeBits(&c, bits, it.effect == effectSetBits)
+		}
+		return err
+	default:
+		return errDamaged
+	}
+	return nil
+}

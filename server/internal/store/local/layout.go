@@ -1,0 +1,85 @@
+package local
+
+import "encoding/binary"
+
+// The keys in Pebble. Numbers are big-endian, so that they sort.
+//
+//	'c'                                the last checkpoint: a position
+//	'd' space(4) 'c' size(2) key n(2)  chunk n of a large bitmap
+//	'd' space(4) 'e' deadline(8) key   look at this key at that time; it may have expired
+//	'd' space(4) 'v' key               a value
+//	'f'                                the format version, in decimal
+//	'j' group(8)                       a group of the journal: a position, then effects
+//
+// Space 0 is private. The keys live in the space named by the epoch, and a flush moves to the next.
+const (
+	formatVersion = 1
+
+	privateSpace = 0
+	firstEpoch   = 1
+
+	sectionChunks = 'c'
+	sectionExpiry = 'e'
+	sectionValues = 'v'
+
+	sectionPrefixSize = 6
+)
+
+var (
+	checkpointKey = []byte{'c'}
+	formatKey     = []byte{'f'}
+)
+
+func groupKey(group uint64) []byte { return binary.BigEndian.AppendUint64([]byte{'j'}, group) }
+
+func appendSpace(dst []byte, space uint32) []byte {
+	return binary.BigEndian.AppendUint32(append(dst, 'd'), space)
+}
+
+func appendSection(dst []byte, space uint32, section byte) []byte {
+	return append(appendSpace(dst, space), section)
+}
+
+func appendValueKey(dst []byte, space uint32, key string) []byte {
+	return append(appendSection(dst, space, sectionValues), key...)
+}
+
+func expiryKey(space uint32, deadline int64, key string) []byte {
+	return append(binary.BigEndian.AppendUint64(appendSection(nil, space, sectionExpiry), uint64(deadline)), key...)
+}
+
+func chunkKey(space uint32, key string, chunk uint32) []byte {
+	prefix := append(binary.BigEndian.AppendUint16(appendSection(nil, space, sectionChunks), uint16(len(key))), key...)
+	return binary.BigEndian.AppendUint16(prefix, uint16(chunk))
+}
+
+// pastPrefix returns the least key above all that start with prefix, whose first byte is not 0xff.
+func pastPrefix(prefix []byte) []byte {
+	end := len(prefix) - 1
+	for prefix[end] == 0xff {
+		end--
+	}
+	return append(prefix[:end:end], prefix[end]+1)
+}
+
+// position is the state of the store at the end of a group of the journal.
+type position struct {
+	group uint64
+	epoch uint32
+	keys  int64
+}
+
+const positionSize = 20
+
+func (p position) appendTo(dst []byte) []byte {
+	dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(dst, p.group), p.epoch)
+	return binary.BigEndian.AppendUint64(dst, uint64(p.keys))
+}
+
+func cutPosition(data []byte) (position, []byte, error) {
+	if len(data) < positionSize {
+		return position{}, nil, errDamaged
+	}
+	order := binary.BigEndian
+	return position{order.Uint64(data), order.Uint32(data[8:]), int64(order.Uint64(data[12:]))}, data[positionSize:], nil
+}

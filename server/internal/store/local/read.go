@@ -1,0 +1,126 @@
+package local
+
+import (
+	"context"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// entryOverhead is about what a key's header, padding and slot in the index take.
+const entryOverhead = 24
+
+// view shows each key's value to use, locking one key at a time, and then waits for durability.
+func (s *Store) view(n namespace, keys []string, why purpose, use func(i int, c *cell) error) error {
+	return s.durably(func(tx *Tx) (err error) {
+		var c cell
+		for i := 0; i < len(keys) && err == nil; i++ {
+			err = tx.run(n, keys[i:i+1], false, func() error {
+				tx.open(&c, n, keys[i], why)
+				return use(i, &c)
+			})
+		}
+		return err
+	})
+}
+
+func (s *Store) viewSketches(keys []string, use func(*hll.Sketch)) error {
+	return s.view(public, keys, toRead, func(_ int, c *cell) error {
+		sketch, err := c.sketch()
+		if err != nil {
+			return store.WrongType(c.key, store.HLL)
+		}
+		use(&sketch)
+		return nil
+	})
+}
+
+// Count implements store.Store.
+func (s *Store) Count(_ context.Context, keys ...string) (count uint64, err error) {
+	if len(keys) == 1 {
+		err = s.viewSketches(keys, func(sketch *hll.Sketch) { count = sketch.Count() })
+		return count, err
+	}
+	union := borrowUnion()
+	defer unions.Put(union)
+	err = s.viewSketches(keys, union.Add)
+	return union.Count(), err
+}
+
+// Sketch implements store.Store.
+func (s *Store) Sketch(_ context.Context, keys ...string) (*hll.Sketch, error) {
+	union := borrowUnion()
+	defer unions.Put(union)
+	err := s.viewSketches(keys, union.Add)
+	return union.Sketch(), err
+}
+
+func (s *Store) viewBitmap(key string, use func(*cell)) error {
+	return s.view(public, []string{key}, toRead, func(_ int, c *cell) error {
+		if !c.servesAsBitmap() {
+			return store.WrongType(key, store.Bitmap)
+		}
+		use(c)
+		return nil
+	})
+}
+
+// Bitmap implements store.Store.
+func (s *Store) Bitmap(_ context.Context, key string) (bits *bitmap.Bitmap, err error) {
+	err = s.viewBitmap(key, func(c *cell) {
+		if bits = c.bitString().bits; c.large != nil && c.entry.Exists() {
+			bits = bits.Clone()
+		}
+	})
+	return bits, err
+}
+
+// Bit implements store.Store.
+func (s *Store) Bit(_ context.Context, key string, id uint32) (set bool, err error) {
+	err = s.viewBitmap(key, func(c *cell) { set = c.bitString().bits.Get(id) })
+	return set, err
+}
+
+// Stat implements store.Store.
+func (s *Store) Stat(_ context.Context, keys ...string) ([]store.Info, error) {
+	infos := make([]store.Info, len(keys))
+	return infos, s.view(public, keys, toDescribe, func(i int, c *cell) error {
+		infos[i] = c.describe(keys[i])
+		return nil
+	})
+}
+
+// Exists implements store.Store.
+func (s *Store) Exists(_ context.Context, key string) (exists bool, err error) {
+	tx := Tx{store: s}
+	err = tx.run(public, []string{key}, false, func() error {
+		var c cell
+		tx.open(&c, public, key, toDescribe)
+		exists = c.exists()
+		return nil
+	})
+	return exists, err
+}
+
+// servesAsBitmap is the rule outside the Redis port, where not every string is a bitmap.
+func (v *value) servesAsBitmap() bool { return v.kind != kindSketch && v.kind != kindCounter }
+
+func (v *value) describe(key string) store.Info {
+	info := store.Info{Key: key}
+	if !v.exists() {
+		return info
+	}
+	info.Deadline, info.Size = v.deadline, int64(entryOverhead+len(key)+len(v.data))
+	if v.large != nil {
+		info.Type, info.Count = store.Bitmap, int64(v.large.count())
+		info.Size += int64(v.large.memorySize())
+	} else if sketch, err := v.sketch(); err == nil {
+		info.Type, info.Count = store.HLL, int64(sketch.Count())
+	} else if number, ok := v.integer(); ok {
+		info.Type, info.Count = store.Counter, number
+	} else {
+		info.Type, info.Count = store.Bitmap, int64(v.bitString().bits.Count())
+	}
+	return info
+}

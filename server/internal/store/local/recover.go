@@ -1,0 +1,78 @@
+package local
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// recover rebuilds the dirty keys by replaying the journal since the last checkpoint.
+func (s *Store) recover(syncInterval time.Duration) error {
+	last := position{epoch: firstEpoch}
+	if _, err := s.disk.get(checkpointKey, func(encoded []byte) (err error) {
+		last, _, err = cutPosition(encoded)
+		return err
+	}); err != nil {
+		return err
+	}
+	s.epoch.Store(last.epoch)
+	s.upkeep.prepare(s, last)
+	if err := s.findEmptySpaces(); err != nil {
+		return err
+	}
+	// Eviction during the replay needs a journal to ask, and all that it replays is durable.
+	s.journal = newJournal(s.disk, syncInterval, last, 0)
+
+	tx := &Tx{store: s, replaying: true}
+	var size int64
+	err := s.disk.each(groupKey(last.group+1), groupKey(math.MaxUint64), func(_, encoded []byte) (bool, error) {
+		end, effects, err := cutPosition(encoded)
+		if err == nil && end.group != last.group+1 {
+			err = errDamaged
+		}
+		if err == nil {
+			err = tx.replayGroup(effects)
+		}
+		if err != nil {
+			return false, fmt.Errorf("group %d of the journal: %w", last.group+1, err)
+		}
+		last, size = end, size+int64(len(effects))
+		return true, nil
+	})
+	s.journal = newJournal(s.disk, syncInterval, last, size)
+	return err
+}
+
+func (tx *Tx) replayGroup(effects []byte) error {
+	for len(effects) > 0 {
+		it, rest, err := cutItem(effects)
+		if err != nil {
+			return err
+		}
+		effects = rest
+		if err := tx.run(it.namespace, []string{it.key}, false, func() error { return tx.replay(it) }); err != nil {
+			return err
+		}
+		if err := tx.store.upkeep.evict(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findEmptySpaces spares the misses of a new store their look at the disk.
+func (s *Store) findEmptySpaces() error {
+	for _, n := range []namespace{public, private} {
+		values := appendSection(nil, s.space(n), sectionValues)
+		empty, err := s.disk.isEmpty(values, pastPrefix(values))
+		if err != nil {
+			return err
+		}
+		for i := range s.shards {
+			if namespaceOf(i) == n {
+				s.shards[i].complete = empty
+			}
+		}
+	}
+	return nil
+}

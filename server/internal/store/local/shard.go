@@ -1,0 +1,149 @@
+package local
+
+import (
+	"math/bits"
+	"strings"
+	"sync"
+
+	"github.com/headcount/headcount/server/internal/store/local/table"
+)
+
+// Keys and private records have shards of their own, so that a flush can drop the former whole.
+// There are 64 in all, so that a set of them is one word.
+const (
+	shardCount    = 64
+	keyShardCount = 48
+
+	allShards shardSet = 1<<shardCount - 1
+	keyShards shardSet = 1<<keyShardCount - 1
+)
+
+const (
+	// markChunks says that the disk holds chunks for this key.
+	markChunks = table.FirstMark << iota
+	// markUnfiled says that the expiry index on disk lacks this key's deadline.
+	markUnfiled
+)
+
+type shardSet uint64
+
+// namespace tells keys from private records.
+type namespace byte
+
+const (
+	public namespace = iota
+	private
+)
+
+func (n namespace) shardOf(hash uint64) int {
+	if n == private {
+		return keyShardCount + int(hash>>32*(shardCount-keyShardCount)>>32)
+	}
+	return int(hash >> 32 * keyShardCount >> 32)
+}
+
+func namespaceOf(shard int) namespace {
+	if shard >= keyShardCount {
+		return private
+	}
+	return public
+}
+
+func (s *Store) space(n namespace) uint32 {
+	if n == private {
+		return privateSpace
+	}
+	return s.epoch.Load()
+}
+
+type shard struct {
+	mutex sync.Mutex
+	table table.Table
+	// large holds the values of the table's kindLargeBits entries.
+	large      map[string]*largeBits
+	largeBytes int
+	// complete says that the disk has no key that the table lacks, so a miss need not look there.
+	complete bool
+	// lastGroup is the journal group of the latest change.
+	lastGroup uint64
+	// reportedBytes and reportedDirty are this shard's part of the store's sums.
+	reportedBytes, reportedDirty int
+	// missed remembers the cold keys that were read lately without being kept.
+	missed [256]uint32
+}
+
+// lock takes locks in one order, so that transactions cannot deadlock.
+func (s *Store) lock(set shardSet) {
+	for ; set != 0; set &= set - 1 {
+		s.shards[bits.TrailingZeros64(uint64(set))].mutex.Lock()
+	}
+}
+
+// unlock also compacts the shards and brings the store's sums up to date.
+func (s *Store) unlock(set shardSet) {
+	for ; set != 0; set &= set - 1 {
+		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
+		if sh.table.Untidy() {
+			sh.table.Tidy()
+		}
+		if bytes := sh.table.Bytes() + sh.largeBytes; bytes != sh.reportedBytes {
+			s.resident.Add(int64(bytes - sh.reportedBytes))
+			sh.reportedBytes = bytes
+		}
+		if dirty := sh.table.Dirty(); dirty != sh.reportedDirty {
+			s.dirty.Add(int64(dirty - sh.reportedDirty))
+			sh.reportedDirty = dirty
+		}
+		sh.mutex.Unlock()
+	}
+}
+
+func (sh *shard) valueOf(entry table.Entry) value {
+	v := value{kind: entry.Kind(), deadline: entry.Deadline(), data: entry.Value()}
+	if v.kind == kindLargeBits {
+		v.large = sh.large[string(entry.Key())]
+	}
+	return v
+}
+
+// hold puts next in the table in place of the cell's value.
+func (c *cell) hold(next value) {
+	if c.large != next.large {
+		c.shard.release(c.key)
+		if next.large != nil {
+			if c.shard.large == nil {
+				c.shard.large = map[string]*largeBits{}
+			}
+			c.shard.large[strings.Clone(c.key)] = next.large
+		}
+	}
+	if next.large != nil {
+		size := next.large.memorySize()
+		c.shard.largeBytes += size - next.large.accounted
+		next.large.accounted = size
+	}
+	c.entry = c.shard.table.Put(c.entry, c.hash, c.key, next.kind, next.deadline, next.data)
+	c.value = next
+	c.data = c.entry.Value()
+}
+
+func (sh *shard) release(key string) {
+	if large := sh.large[key]; large != nil {
+		sh.largeBytes -= large.accounted
+		large.accounted = 0
+		delete(sh.large, key)
+	}
+}
+
+// missedLately notes a miss, and reports whether the same key was missed a short while ago.
+func (sh *shard) missedLately(hash uint64) bool {
+	slot := &sh.missed[byte(hash)]
+	again := *slot == uint32(hash)
+	*slot = uint32(hash)
+	return again
+}
+
+func (sh *shard) clear() {
+	sh.table.Clear()
+	sh.large, sh.largeBytes = nil, 0
+}

@@ -1,0 +1,144 @@
+// Package local is the embedded store: a table of hot keys in memory, over Pebble.
+//
+// A write changes the table and appends its effects to the journal, all under its shards' locks,
+// and is answered once its group of the journal is on disk. One background goroutine writes dirty
+// keys back, trims the journal behind them, evicts and reclaims expired keys.
+//
+// Three invariants make recovery right:
+//   - A value is never written back ahead of the journal that produced it.
+//   - Every effect is absolute or monotone, and every change of type is a whole value, so replaying
+//     the journal over a newer written-back value ends in the same state.
+//   - After a failed write to disk nothing more is acked, and nothing that is not durable is read.
+package local
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Options configure Open. Only Dir is needed.
+type Options struct {
+	Dir string
+	// Memory is the budget for the whole process, in bytes.
+	Memory int64
+	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
+	SyncInterval time.Duration
+	Logger       *slog.Logger
+	FS           vfs.FS
+	// Now is the clock that deadlines are read by.
+	Now func() time.Time
+
+	// tune lets tests shrink the budget below what a real process could keep.
+	tune func(*budget)
+}
+
+var errClosed = fault.New(wire.CodeBusy, "the server is stopping")
+
+// Store implements store.Store, and offers Tx for what the Redis port needs beyond that.
+type Store struct {
+	disk    *disk
+	journal *journal
+	health  *health
+	budget  budget
+	now     func() time.Time
+	shards  [shardCount]shard
+	upkeep  upkeep
+
+	// epoch is the space on disk that holds the keys. It changes under all the keys' shard locks.
+	epoch atomic.Uint32
+	// resident and dirty are the sums of the shards' bytes and dirty entries.
+	resident, dirty atomic.Int64
+	// created counts the names that have come into being, so that a scan can tell if the disk lacks any.
+	created atomic.Uint64
+	// soonestUnfiled is the earliest deadline that the expiry index on disk may lack, or 0.
+	soonestUnfiled atomic.Int64
+
+	// scanning keeps Close from pulling Pebble away from under an iterator.
+	scanning sync.RWMutex
+	// closed is set under scanning and all shard locks.
+	closed    bool
+	closeOnce func() error
+	txs       sync.Pool
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open opens or creates the store in a folder, and replays its journal.
+func Open(options Options) (*Store, error) {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.FS == nil {
+		options.FS = vfs.Default
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	budget, err := divide(options.Memory)
+	if err != nil {
+		return nil, err
+	}
+	if options.tune != nil {
+		options.tune(&budget)
+	}
+	s := &Store{health: newHealth(options.Logger), budget: budget, now: options.Now}
+	s.txs.New = func() any { return s.NewTx() }
+	s.closeOnce = sync.OnceValue(s.close)
+	if err := s.health.guard(func() error { return s.open(options) }); err != nil {
+		return nil, fmt.Errorf("opening the store in %s: %w", options.Dir, err)
+	}
+	go s.journal.run()
+	go s.upkeep.run()
+	return s, nil
+}
+
+func (s *Store) open(options Options) (err error) {
+	if s.disk, err = openDisk(options, s.budget, s.health); err != nil {
+		return err
+	}
+	if err = s.recover(options.SyncInterval); err != nil {
+		s.dropTables()
+		_ = s.disk.close() // the first error is the one to report
+	}
+	return err
+}
+
+// Ready implements store.Store.
+func (s *Store) Ready(context.Context) error { return s.health.err() }
+
+// Close writes everything back, so that the next start has no journal to replay.
+func (s *Store) Close() error { return s.closeOnce() }
+
+func (s *Store) close() error {
+	s.scanning.Lock()
+	s.lock(allShards)
+	s.closed = true
+	s.unlock(allShards)
+	s.scanning.Unlock()
+	return s.health.guard(func() error {
+		if err := s.upkeep.stop(); err != nil {
+			return err
+		}
+		s.journal.stop()
+		s.dropTables()
+		return s.disk.close()
+	})
+}
+
+func (s *Store) dropTables() {
+	s.lock(allShards)
+	defer s.unlock(allShards)
+	for i := range s.shards {
+		s.shards[i].clear()
+	}
+}

@@ -1,0 +1,150 @@
+package table
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+)
+
+// An entry is an 8-byte header, a deadline if it ever had one, the key, the value and room to grow.
+const (
+	atFlags     = 0
+	atMarks     = 1 // the kind in the low three bits, the owner's marks above
+	atKeySize   = 2
+	atValueSize = 4
+	atWords     = 6
+	headerSize  = 8
+
+	wordSize = 8
+
+	flagLives    = 0b11 // passes of eviction that the entry will survive
+	flagDead     = 1 << 2
+	flagDirty    = 1 << 3
+	flagDeadline = 1 << 4
+
+	kindMask = 0b111
+)
+
+// Kind is the owner's name for the form of a value, from 1 to 7.
+type Kind byte
+
+// Tombstone is the kind of an entry that hides a deleted key until the disk has caught up.
+const Tombstone Kind = 0
+
+// Mark is one of five bits that the owner may keep with an entry: FirstMark and those above it.
+type Mark byte
+
+// FirstMark is the lowest Mark.
+const FirstMark Mark = kindMask + 1
+
+// Entry is a view of one key and its value. The zero Entry stands for none.
+type Entry struct {
+	bytes []byte
+	ref   uint32
+}
+
+// Exists reports whether this is an entry at all.
+func (e Entry) Exists() bool { return e.ref != 0 }
+
+// Kind returns the form of the value.
+func (e Entry) Kind() Kind { return Kind(e.bytes[atMarks] & kindMask) }
+
+// Key returns the key.
+func (e Entry) Key() []byte {
+	start := e.keyStart()
+	return e.bytes[start : start+e.field(atKeySize)]
+}
+
+// Value returns the value, with the entry's spare room as its capacity.
+// After changing it in place, the owner calls Put to record the new length.
+func (e Entry) Value() []byte {
+	start := e.keyStart() + e.field(atKeySize)
+	return e.bytes[start : start+e.field(atValueSize)]
+}
+
+// Deadline returns the deadline, or 0.
+func (e Entry) Deadline() int64 {
+	if e.bytes[atFlags]&flagDeadline == 0 {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint64(e.bytes[headerSize:]))
+}
+
+// Has reports whether mark is set.
+func (e Entry) Has(mark Mark) bool { return e.bytes[atMarks]&byte(mark) != 0 }
+
+// Set sets or clears mark.
+func (e Entry) Set(mark Mark, on bool) {
+	e.bytes[atMarks] &^= byte(mark)
+	if on {
+		e.bytes[atMarks] |= byte(mark)
+	}
+}
+
+// Touch notes a use, which lets the entry survive one more pass of eviction, up to three.
+func (e Entry) Touch() {
+	if e.bytes[atFlags]&flagLives != flagLives {
+		e.bytes[atFlags]++
+	}
+}
+
+func (e Entry) dirty() bool      { return e.bytes[atFlags]&flagDirty != 0 }
+func (e Entry) field(at int) int { return int(binary.LittleEndian.Uint16(e.bytes[at:])) }
+func (e Entry) hash() uint32     { return uint32(maphash.Bytes(seed, e.Key())) }
+
+func (e Entry) setField(at, value int) { binary.LittleEndian.PutUint16(e.bytes[at:], uint16(value)) }
+
+func (e Entry) keyStart() int {
+	if e.bytes[atFlags]&flagDeadline != 0 {
+		return headerSize + wordSize
+	}
+	return headerSize
+}
+
+func entrySize(keySize int, hasDeadline bool, valueRoom int) int {
+	size := headerSize + keySize + valueRoom
+	if hasDeadline {
+		size += wordSize
+	}
+	return (size + wordSize - 1) &^ (wordSize - 1)
+}
+
+// suits reports whether a value can go in this entry without overflowing or wasting it.
+func (e Entry) suits(deadline int64, valueSize int) bool {
+	if !e.Exists() || deadline != 0 && e.bytes[atFlags]&flagDeadline == 0 {
+		return false
+	}
+	spare := cap(e.Value()) - valueSize
+	return spare >= 0 && spare <= 64+valueSize/4
+}
+
+// slackFor gives a growing value room to go on growing, so that it moves once in many adds.
+// A value that is as large as a dense sketch has mostly stopped.
+func (e Entry) slackFor(valueSize int) int {
+	switch {
+	case !e.Exists() || e.Kind() == Tombstone || valueSize <= e.field(atValueSize):
+		return 0
+	case valueSize >= 8<<10:
+		return 64
+	}
+	return min(valueSize/4+12, 512)
+}
+
+func (e Entry) format(key string, hasDeadline bool) {
+	if hasDeadline {
+		e.bytes[atFlags] = flagDeadline
+	}
+	e.setField(atKeySize, len(key))
+	e.setField(atWords, len(e.bytes)/wordSize)
+	copy(e.Key(), key)
+}
+
+func (e Entry) fill(kind Kind, deadline int64, value []byte) {
+	e.bytes[atMarks] = e.bytes[atMarks]&^kindMask | byte(kind)
+	if e.bytes[atFlags]&flagDeadline != 0 {
+		binary.LittleEndian.PutUint64(e.bytes[headerSize:], uint64(deadline))
+	}
+	e.setField(atValueSize, len(value))
+	if place := e.Value(); len(value) > 0 && &place[0] != &value[0] {
+		copy(place, value)
+	}
+}

@@ -1,0 +1,130 @@
+package local
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store/local/table"
+)
+
+// The forms of a value, with what data holds in memory. The numbers are part of the format on disk.
+const (
+	kindSketch    table.Kind = 1 // an hll.Sketch's state
+	kindText      table.Kind = 2 // a string that may be used as any type that it parses as
+	kindCounter   table.Kind = 3 // a decimal number
+	kindBits      table.Kind = 4 // the length in bytes, then a Roaring portable bitmap
+	kindLargeBits table.Kind = 5 // nothing: the value is on the Go heap
+
+	hasDeadline = 0x80
+)
+
+// value is what a key holds. The zero value is that of a missing key.
+type value struct {
+	kind     table.Kind
+	deadline int64
+	data     []byte
+	large    *largeBits
+}
+
+func (v *value) exists() bool { return v.kind != table.Tombstone }
+
+// appendValue encodes a value for the disk: the kind, the deadline if there is one, and the data.
+// A sketch is written as a delta, and a large bitmap as the head that goes with its chunks.
+func appendValue(dst []byte, v value) []byte {
+	dst = appendKind(dst, v.kind, v.deadline)
+	switch v.kind {
+	case kindSketch:
+		sketch := hll.Borrow(v.data)
+		return sketch.AppendDelta(dst)
+	case kindLargeBits:
+		return v.large.appendHead(dst)
+	}
+	return append(dst, v.data...)
+}
+
+// appendWholeValue encodes a value for the journal, where a large bitmap is in one piece.
+func appendWholeValue(dst []byte, v value) []byte {
+	if v.kind == kindLargeBits {
+		return v.large.appendTo(appendKind(dst, kindBits, v.deadline))
+	}
+	return appendValue(dst, v)
+}
+
+func appendKind(dst []byte, kind table.Kind, deadline int64) []byte {
+	if deadline == 0 {
+		return append(dst, byte(kind))
+	}
+	return appendNumber(append(dst, byte(kind)|hasDeadline), uint64(deadline))
+}
+
+// decodeValue reads either encoding. A large bitmap's head comes back without its bits.
+func decodeValue(encoded []byte) (v value, err error) {
+	if len(encoded) == 0 {
+		return value{}, errDamaged
+	}
+	v.kind = table.Kind(encoded[0] &^ hasDeadline)
+	data := encoded[1:]
+	if encoded[0]&hasDeadline != 0 {
+		var deadline uint64
+		if deadline, data, err = cutNumber(data); err != nil {
+			return value{}, err
+		}
+		v.deadline = int64(deadline)
+	}
+	switch v.kind {
+	case kindSketch:
+		sketch, err := hll.ParseDelta(data)
+		if err != nil {
+			return value{}, errDamaged
+		}
+		v.data = sketch.State()
+	case kindText, kindCounter:
+		if len(data) > maxTextSize {
+			return value{}, errDamaged
+		}
+		v.data = bytes.Clone(data)
+	case kindBits:
+		bits, err := parseBitString(data)
+		if err != nil {
+			return value{}, err
+		}
+		return bits.value(v.deadline), nil
+	case kindLargeBits:
+		v.large, err = parseHead(data)
+	default:
+		err = errDamaged
+	}
+	return v, err
+}
+
+func appendNumber(dst []byte, number uint64) []byte { return binary.AppendUvarint(dst, number) }
+
+func cutNumber(data []byte) (number uint64, rest []byte, err error) {
+	number, size := binary.Uvarint(data)
+	if size <= 0 {
+		return 0, nil, errDamaged
+	}
+	return number, data[size:], nil
+}
+
+func appendSized(dst []byte, text string) []byte {
+	return append(appendNumber(dst, uint64(len(text))), text...)
+}
+
+func cutSized(data []byte) (field, rest []byte, err error) {
+	size, rest, err := cutNumber(data)
+	if err != nil || size > uint64(len(rest)) {
+		return nil, nil, errDamaged
+	}
+	return rest[:size], rest[size:], nil
+}
+
+func cutNumbers(data []byte, numbers ...*uint64) (rest []byte, err error) {
+	for _, number := range numbers {
+		if *number, data, err = cutNumber(data); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}

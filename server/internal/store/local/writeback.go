@@ -1,0 +1,140 @@
+package local
+
+import (
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/headcount/headcount/server/internal/store/local/table"
+)
+
+// Journal commits queue behind a write-back batch in Pebble, so these stay small.
+const writeBackBatchSize = 256 << 10
+
+// checkpoint writes back every dirty key, and then trims the journal that is no longer needed.
+func (u *upkeep) checkpoint() error {
+	s := u.store
+	created := s.created.Load()
+	s.soonestUnfiled.Store(0)
+	end, size, err := s.journal.cut()
+	if err != nil {
+		return err
+	}
+	u.lastTime = time.Now()
+	if end == u.last && created == u.listed.Load() {
+		return nil
+	}
+	for index := range s.shards {
+		for at := (table.Cursor{}); u.gather(index, &at); {
+			if err := u.commitIfFull(); err != nil {
+				return err
+			}
+		}
+	}
+	batch := u.openBatch()
+	set(batch, checkpointKey, end.appendTo(nil))
+	if end.group != u.last.group {
+		eraseRange(batch, groupKey(u.last.group+1), groupKey(end.group+1))
+	}
+	if end.epoch != u.last.epoch {
+		eraseRange(batch, appendSpace(nil, firstEpoch), appendSpace(nil, end.epoch))
+	}
+	if err := u.commit(); err != nil {
+		return err
+	}
+	u.last = end
+	u.listed.Store(created)
+	s.journal.backlog.Add(-size)
+	return nil
+}
+
+func (u *upkeep) commitIfFull() error {
+	if !u.batchIsFull() {
+		return nil
+	}
+	if err := u.commit(); err != nil {
+		return err
+	}
+	return u.evict()
+}
+
+func (u *upkeep) batchIsFull() bool { return u.batch != nil && u.batch.Len() >= writeBackBatchSize }
+
+func (u *upkeep) openBatch() *pebble.Batch {
+	if u.batch == nil {
+		u.batch = u.store.disk.db.NewBatch()
+	}
+	return u.batch
+}
+
+// gather moves the next few of a shard's dirty entries to the batch, and reports false at the end.
+func (u *upkeep) gather(index int, at *table.Cursor) bool {
+	s, sh := u.store, &u.store.shards[index]
+	s.lock(1 << index)
+	defer s.unlock(1 << index)
+	n := namespaceOf(index)
+	return sh.table.Clean(at, func(entry table.Entry) bool {
+		u.batchGroup = max(u.batchGroup, sh.lastGroup)
+		u.batchShards |= 1 << index
+		u.save(n, entry, sh.valueOf(entry))
+		return !u.batchIsFull()
+	})
+}
+
+func (u *upkeep) save(n namespace, entry table.Entry, v value) {
+	batch, space, key := u.openBatch(), u.store.space(n), string(entry.Key())
+	if entry.Has(markChunks) && (v.large == nil || !v.large.saved) {
+		eraseRange(batch, chunkKey(space, key, 0), chunkKey(space, key, chunkCount))
+	}
+	entry.Set(markChunks, v.large != nil)
+	if v.large != nil {
+		v.large.saveChunks(batch, space, key)
+	}
+	if entry.Has(markUnfiled) && v.deadline != 0 {
+		u.file(n, space, key, v.deadline)
+	}
+	entry.Set(markUnfiled, false)
+	u.key = appendValueKey(u.key[:0], space, key)
+	if !v.exists() {
+		erase(batch, u.key)
+		return
+	}
+	u.value = appendValue(u.value[:0], v)
+	set(batch, u.key, u.value)
+}
+
+// commit writes the batch behind the journal that it depends on. It needs no sync of its own: if
+// it is lost, so is the later trimming of that journal.
+func (u *upkeep) commit() error {
+	if u.batch == nil {
+		return nil
+	}
+	s := u.store
+	if err := s.journal.sync(u.batchGroup); err != nil {
+		return err
+	}
+	if err := s.disk.commit(u.batch, pebble.NoSync); err != nil {
+		return err
+	}
+	u.commits.Add(1)
+	for index := range s.shards {
+		if u.batchShards&(1<<index) != 0 {
+			u.tidy(index)
+		}
+	}
+	u.batch, u.batchShards = nil, 0
+	u.announce()
+	return nil
+}
+
+// tidy frees what deleted keys took, a segment at a time so that others get their turns at the lock.
+func (u *upkeep) tidy(index int) {
+	s, sh := u.store, &u.store.shards[index]
+	s.lock(1 << index)
+	sh.table.DropTombstones()
+	for sh.table.Untidy() {
+		s.unlock(1 << index)
+		s.lock(1 << index)
+	}
+	s.unlock(1 << index)
+}
