@@ -18,8 +18,9 @@ type bitWriter struct {
 // bitBuffer returns dst with room for size bits, and that room, which includes
 // the slack that 64-bit stores need.
 func bitBuffer(dst []byte, size int) (grown, room []byte) {
-	grown = append(dst, make([]byte, size/8+8)...)
-	return grown, grown[len(dst):]
+	start := len(dst)
+	dst = append(dst, make([]byte, size/8+8)...)
+	return dst, dst[start:]
 }
 
 // put writes a value of at most windowBits bits.

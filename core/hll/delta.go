@@ -57,18 +57,9 @@ func (s *Sketch) appendDenseDelta(dst []byte) []byte {
 	case ranked <= gaps:
 		return all.appendRanked(dst, order, ranked)
 	}
-
-	const chunkWords = 8
-	var (
-		nonZero marks
-		chunk   [chunkWords * 64 * entrySize]byte
-	)
-	markAbove(&nonZero, &all, 0)
 	grown, buf := bitBuffer(dst, gaps)
 	w := startGaps(buf, s.Len())
-	for i := 0; i < len(nonZero); i += chunkWords {
-		w.write(buf, all.gather(chunk[:], &nonZero, i, i+chunkWords))
-	}
+	w.writeAll(buf, &all)
 	return grown[:len(dst)+w.size()]
 }
 

@@ -40,17 +40,25 @@ func (h *histogram) rankedBits(order []uint8) int {
 }
 
 func (all *ranks) appendRanked(dst []byte, order []uint8, size int) []byte {
-	var (
-		codes  [256]uint64
-		widths [256]uint8
-	)
+	var book codebook
 	for place, rank := range order {
 		code, width := placeCode(place)
-		codes[rank], widths[rank] = code, uint8(width)
+		book.codes[rank], book.widths[rank] = code, uint8(width)
 	}
 	grown, buf := bitBuffer(dst, size)
 	buf[0] = byte(len(order))<<layoutBits | layoutRanked
 	w := bitWriter{pos: 8 * uint(1+copy(buf[1:], order))}
+	return grown[:len(dst)+book.write(buf, w, all).size()]
+}
+
+// A codebook gives each rank a code of at most windowBits bits.
+type codebook struct {
+	codes  [256]uint64
+	widths [256]uint8
+}
+
+func (book *codebook) write(buf []byte, w bitWriter, all *ranks) bitWriter {
+	codes, widths := &book.codes, &book.widths
 	for i := 0; i < Registers; i += 4 {
 		a, b, c, d := all[i], all[i+1], all[i+2], all[i+3]
 		wa, wb, wc := uint(widths[a]), uint(widths[b]), uint(widths[c])
@@ -62,7 +70,7 @@ func (all *ranks) appendRanked(dst []byte, order []uint8, size int) []byte {
 			w = w.put(buf, codes[rank], uint(widths[rank]))
 		}
 	}
-	return grown[:len(dst)+w.size()]
+	return w
 }
 
 const (

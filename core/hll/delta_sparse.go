@@ -19,7 +19,7 @@ func appendListDelta(dst []byte, l list) []byte {
 		if i < l.len()-1 {
 			r.Index |= moreFollow
 		}
-		dst = append(dst, r.Rank<<layoutBits|layoutList, byte(r.Index), byte(r.Index>>8))
+		dst = append(dst, r.Rank<<layoutBits+layoutList, byte(r.Index), byte(r.Index>>8))
 	}
 	return dst
 }
@@ -66,6 +66,32 @@ func (g *gapsWriter) write(buf []byte, l list) {
 		}
 	}
 	g.bitWriter, g.next = w, next
+}
+
+func (g *gapsWriter) writeAll(buf []byte, all *ranks) {
+	if g.rice == 0 {
+		// A gap is then one zero bit a zero register, so every rank has a fixed
+		// code, and looking those up is twice as quick as finding the gaps.
+		var book codebook
+		for rank := range uint8(MaxRank + 1) {
+			book.codes[rank], book.widths[rank] = 1|1<<rank, rank+1
+		}
+		book.codes[0] = 0
+		g.bitWriter = book.write(buf, g.bitWriter, all)
+		for i := Registers - 1; all[i] == 0; i-- {
+			g.pos-- // the last gap is not written
+		}
+		return
+	}
+	const chunkWords = 8
+	var (
+		nonZero marks
+		chunk   [chunkWords * 64 * entrySize]byte
+	)
+	markAbove(&nonZero, all, 0)
+	for i := 0; i < len(nonZero); i += chunkWords {
+		g.write(buf, all.gather(chunk[:], &nonZero, i, i+chunkWords))
+	}
 }
 
 // A sparseReader decodes the two layouts that name their registers one by one.

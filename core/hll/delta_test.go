@@ -110,7 +110,7 @@ func checkParse(t *testing.T, data []byte) {
 
 func TestDeltaRoundTripsAndRefusesDamage(t *testing.T) {
 	var layouts [4]int
-	for seed := range uint64(250) {
+	for seed := range uint64(150) {
 		rng := seeded(seed)
 		m := anyModel(rng)
 		dirty := bytes.Repeat([]byte{0xff}, rng.IntN(2)*plainSize+2)

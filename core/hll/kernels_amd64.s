@@ -43,6 +43,26 @@ TEXT ·mergeCellsAVX2(SB), NOSPLIT, $0-25
 	VPSLLW  $4, Y11, Y10
 	VPXOR   Y9, Y9, Y9
 	XORL    CX, CX
+	ORB     dstDrop+16(FP), AX
+	JNZ     loop
+	PCALIGN $32
+
+sameBase:
+	VMOVDQU (DI)(CX*1), Y0
+	VMOVDQU (SI)(CX*1), Y1
+	VPAND   Y15, Y0, Y2
+	VPAND   Y15, Y1, Y4
+	VPMAXUB Y1, Y0, Y3 // the higher byte has the higher high nibble
+	VPMAXUB Y4, Y2, Y2
+	VPAND   Y14, Y3, Y3
+	VPOR    Y3, Y2, Y2
+	VMOVDQU Y2, (DI)(CX*1)
+	VPXOR   Y0, Y2, Y2
+	VPOR    Y2, Y9, Y9
+	ADDQ    $32, CX
+	CMPQ    CX, $CELLS
+	JB      sameBase
+	JMP     done
 	PCALIGN $32
 
 loop:
@@ -65,29 +85,37 @@ loop:
 	ADDQ     $32, CX
 	CMPQ     CX, $CELLS
 	JB       loop
-	VPTEST   Y9, Y9
-	SETNE    ret+24(FP)
+
+done:
+	VPTEST Y9, Y9
+	SETNE  ret+24(FP)
 	VZEROUPPER
 	RET
 
-// Three tables indexed by cell, each small enough that two lookups add up within
-// a byte: 2^(7−cell) for cells 1 to 7, 2^(14−cell) for 8 to 14, and 1 for 0.
+// Weights by cell, in two tables so that any two add up within a byte:
+// 2^(7−cell) for cells 1 to 7, and 2^(14−cell) for cells 8 to 14.
 DATA weights<>+0(SB)/8, $0x0102040810204000
 DATA weights<>+8(SB)/8, $0
 DATA weights<>+16(SB)/8, $0
 DATA weights<>+24(SB)/8, $0x0001020408102040
-DATA weights<>+32(SB)/8, $1
-DATA weights<>+40(SB)/8, $0
-GLOBL weights<>(SB), RODATA|NOPTR, $48
+GLOBL weights<>(SB), RODATA|NOPTR, $32
 
-// LOOKUP adds a table's entries for the cells in Y0 and Y1 into Y2.
-#define LOOKUP(table) \
-	VPSHUFB Y0, table, Y2; \
-	VPSHUFB Y1, table, Y3; \
-	VPADDB  Y3, Y2, Y2
+// WEIGH adds 255 less the weights of the cells in Y0 and Y1 to quadword totals.
+// With one table inverted, the subtraction inside VPSADBW adds the two for free.
+#define WEIGH(table, inverted, totals) \
+	VPSHUFB Y0, table, Y2;    \
+	VPSHUFB Y1, inverted, Y3; \
+	VPSADBW Y3, Y2, Y2;       \
+	VPADDQ  Y2, totals, totals
 
-// WIDEN adds the bytes of a vector to quadword totals. Y14 must be zero.
-#define WIDEN(bytes, totals) VPSADBW Y14, bytes, bytes; VPADDQ bytes, totals, totals
+#define WEIGHCELLS(from) \
+	NIBBLES(from, Y0, Y1); \
+	WEIGH(Y13, Y11, Y10);  \
+	WEIGH(Y12, Y6, Y9);    \
+	VPCMPEQB Y14, Y0, Y0;  \
+	VPCMPEQB Y14, Y1, Y1;  \
+	VPADDB   Y1, Y0, Y0;   \
+	VPSUBB   Y0, Y7, Y7
 
 // func weighCellsAVX2(c *cells) (above uint64, atBase int)
 TEXT ·weighCellsAVX2(SB), NOSPLIT, $0-24
@@ -98,7 +126,9 @@ TEXT ·weighCellsAVX2(SB), NOSPLIT, $0-24
 	VPXOR          Y14, Y14, Y14
 	VBROADCASTI128 weights<>+0(SB), Y13
 	VBROADCASTI128 weights<>+16(SB), Y12
-	VBROADCASTI128 weights<>+32(SB), Y11
+	VPCMPEQB       Y0, Y0, Y0
+	VPXOR          Y0, Y13, Y11
+	VPXOR          Y0, Y12, Y6
 	VPXOR          Y10, Y10, Y10
 	VPXOR          Y9, Y9, Y9
 	VPXOR          Y8, Y8, Y8
@@ -106,41 +136,33 @@ TEXT ·weighCellsAVX2(SB), NOSPLIT, $0-24
 block:
 	// Zeros are counted in bytes, for as many rounds as cannot overflow them.
 	VPXOR   Y7, Y7, Y7
-	MOVL    $64, CX
+	MOVL    $32, CX
 	PCALIGN $32
 
 loop:
-	NIBBLES((SI), Y0, Y1)
-	LOOKUP(Y13)
-	WIDEN(Y2, Y10)
-	LOOKUP(Y12)
-	WIDEN(Y2, Y9)
-	LOOKUP(Y11)
-	VPADDB Y2, Y7, Y7
-	ADDQ   $32, SI
-	DECL   CX
-	JNZ    loop
-	WIDEN(Y7, Y8)
-	CMPQ   SI, DX
-	JB     block
+	WEIGHCELLS((SI))
+	WEIGHCELLS(32(SI))
+	ADDQ    $64, SI
+	DECL    CX
+	JNZ     loop
+	VPSADBW Y14, Y7, Y7
+	VPADDQ  Y7, Y8, Y8
+	CMPQ    SI, DX
+	JB      block
 
 	VPSLLQ $7, Y10, Y10
 	VPADDQ Y9, Y10, Y10
 	SUM(X10, Y10, AX)
 	SUM(X8, Y8, BX)
-	MOVQ   AX, above+8(FP)
+	MOVQ   $(CELLS*255*(128+1)), CX
+	SUBQ   AX, CX
+	MOVQ   CX, above+8(FP)
 	MOVQ   BX, atBase+16(FP)
 	VZEROUPPER
 	RET
 
-#define SPREAD(at) \
-	NIBBLES(at(SI), Y0, Y1);        \
-	VPADDB  Y14, Y0, Y0;            \
-	VPADDB  Y14, Y1, Y1;            \
-	VPMAXUB at(DI), Y0, Y0;         \
-	VPMAXUB (CELLS+at)(DI), Y1, Y1; \
-	VMOVDQU Y0, at(DI);             \
-	VMOVDQU Y1, (CELLS+at)(DI)
+// RAISE adds the base in Y14 to cells, and keeps the higher of that and ranks.
+#define RAISE(cells, ranks) VPADDB Y14, cells, cells; VPMAXUB ranks, cells, cells
 
 // func spreadCellsAVX2(dst *ranks, src *cells, base uint8)
 TEXT ·spreadCellsAVX2(SB), NOSPLIT, $0-17
@@ -154,12 +176,21 @@ TEXT ·spreadCellsAVX2(SB), NOSPLIT, $0-17
 	PCALIGN $32
 
 loop:
-	SPREAD(0)
-	SPREAD(32)
-	ADDQ $64, SI
-	ADDQ $64, DI
-	CMPQ SI, DX
-	JB   loop
+	PREFETCHT0 1024(SI)
+	NIBBLES((SI), Y0, Y1)
+	NIBBLES(32(SI), Y2, Y3)
+	RAISE(Y0, (DI))
+	RAISE(Y2, 32(DI))
+	RAISE(Y1, CELLS(DI))
+	RAISE(Y3, (CELLS+32)(DI))
+	VMOVDQU    Y0, (DI)
+	VMOVDQU    Y2, 32(DI)
+	VMOVDQU    Y1, CELLS(DI)
+	VMOVDQU    Y3, (CELLS+32)(DI)
+	ADDQ       $64, SI
+	ADDQ       $64, DI
+	CMPQ       SI, DX
+	JB         loop
 	VZEROUPPER
 	RET
 

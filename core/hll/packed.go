@@ -126,6 +126,9 @@ func (s *Sketch) settle() {
 func (s *Sketch) overlay(other packed, base uint8) bool {
 	p := packed(s.state)
 	changed := mergeCells(p.cells(), other.cells(), base-p.base(), base-other.base()) || base != p.base()
+	if base == p.base() && base == other.base() && string(p.exceptions()) == string(other.exceptions()) {
+		return changed
+	}
 
 	// The cells now understate any register that was an exception on either side.
 	var room [2 * maxExceptions * entrySize]byte

@@ -119,8 +119,10 @@ func (s *Sketch) All() iter.Seq[Register] {
 
 func (s *Sketch) each(yield func(Register) bool) {
 	if s.isList() {
-		l := s.list()
-		for i := 0; i < l.len() && yield(l.at(i)); i++ {
+		for l, i := s.list(), 0; i < l.len(); i++ {
+			if !yield(l.at(i)) {
+				return
+			}
 		}
 		return
 	}

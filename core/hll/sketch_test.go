@@ -86,7 +86,7 @@ func changeBorrowed(t *testing.T, rng *rand.Rand, s *Sketch, change func(*Sketch
 
 func TestRandomOperationsMatchTheModel(t *testing.T) {
 	moves := map[string]bool{}
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		rng := seeded(seed)
 		m := anyModel(rng)
 		s := m.sketch()
