@@ -9,11 +9,12 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 var errDamaged = errors.New("stored data is damaged")
 
-// disk is Pebble, with its panics and fatal exits turned into failures of the store.
+// disk is Pebble. Once a write has failed, a call that writes may never return: see health.
 type disk struct {
 	db     *pebble.DB
 	lock   *pebble.Lock
@@ -21,7 +22,7 @@ type disk struct {
 }
 
 func openDisk(options Options, budget budget, health *health) (*disk, error) {
-	if err := options.FS.MkdirAll(options.Dir, 0o700); err != nil {
+	if err := makeFolder(options.FS, options.Dir); err != nil {
 		return nil, err
 	}
 	lock, err := pebble.LockDirectory(options.Dir, options.FS)
@@ -31,7 +32,7 @@ func openDisk(options Options, budget budget, health *health) (*disk, error) {
 		return nil, fmt.Errorf("another process is using it: %w", err)
 	}
 	settings := pebbleSettings(budget, health)
-	settings.FS, settings.Lock = options.FS, lock
+	settings.FS, settings.Lock = guardedFS{options.FS, health}, lock
 	d := &disk{lock: lock, health: health}
 	if d.db, err = pebble.Open(options.Dir, settings); err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -40,6 +41,25 @@ func openDisk(options Options, budget budget, health *health) (*disk, error) {
 		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
+}
+
+// makeFolder creates a folder and any parents so that they outlast a power cut.
+func makeFolder(files vfs.FS, path string) error {
+	parent := files.PathDir(path)
+	if _, err := files.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return err
+	}
+	if err := makeFolder(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	folder, err := files.OpenDir(parent)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func pebbleSettings(budget budget, health *health) *pebble.Options {
@@ -123,19 +143,12 @@ func (d *disk) isEmpty(lower, upper []byte) (empty bool, err error) {
 }
 
 // commit writes and closes a batch. Batches reach the disk in the order of their commits.
-func (d *disk) commit(batch *pebble.Batch, options *pebble.WriteOptions) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-		if err != nil {
-			d.health.fail(err)
-		}
-	}()
+func (d *disk) commit(batch *pebble.Batch, options *pebble.WriteOptions) error {
 	if err := d.health.err(); err != nil {
 		return err
 	}
 	if err := batch.Commit(options); err != nil {
+		d.health.fail(err)
 		return err
 	}
 	return batch.Close()

@@ -51,6 +51,14 @@ func (h *health) guard(work func() error) error {
 	}
 }
 
+// insist returns only if a write succeeds.
+func (h *health) insist(write func() error) {
+	if err := write(); err != nil {
+		h.fail(err)
+		select {}
+	}
+}
+
 // Infof, Errorf and Fatalf make health Pebble's logger.
 func (h *health) Infof(format string, arguments ...any) {
 	h.logger.Debug("pebble", "detail", fmt.Sprintf(format, arguments...))

@@ -1,0 +1,103 @@
+package local
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/storetest"
+)
+
+func randomBatch(random *rand.Rand, sequence uint64) store.Batch {
+	batch := store.Batch{Mark: &store.Mark{Sequence: sequence, Settled: sequence - 1}}
+	for range 1 + random.IntN(4) {
+		batch.Changes = append(batch.Changes, storetest.RandomChange(random, 30))
+	}
+	return batch
+}
+
+// failAtWrite cuts the power at the k-th write, and fails that write and all later ones.
+func failAtWrite(disk *vfs.MemFS, k int64, seed uint64, afterCut *atomic.Pointer[vfs.MemFS]) vfs.FS {
+	var writes atomic.Int64
+	return errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose {
+			return nil
+		}
+		switch write := writes.Add(1); {
+		case write == k:
+			random := rand.New(rand.NewPCG(seed, 0))
+			afterCut.Store(disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 50, RNG: random}))
+		case write < k:
+			return nil
+		}
+		return errorfs.ErrInjected
+	}))
+}
+
+// After the cut the client sends its unacked batch again, so the store must end exactly where the
+// model does: a lost ack, a doubled increment or half a batch would all show.
+func TestPowerCutAtTheKthWrite(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
+			random, model := rand.New(rand.NewPCG(seed, 1)), storetest.Model{}
+			disk, sequence := vfs.NewCrashableMem(), uint64(0)
+			for range 2 {
+				var afterCut atomic.Pointer[vfs.MemFS]
+				var unacked []store.Batch
+				s, err := Open(Options{Dir: "store", FS: failAtWrite(disk, 1+random.Int64N(400), seed, &afterCut), tune: tiny})
+				for err == nil {
+					sequence++
+					unacked = []store.Batch{randomBatch(random, sequence)}
+					for _, change := range unacked[0].Changes {
+						model.Apply(change)
+					}
+					_, err = s.Apply(t.Context(), unacked...)
+				}
+				if s != nil && (s.Ready(t.Context()) == nil || s.Close() == nil) {
+					t.Fatal("a store whose disk failed says that it is well")
+				}
+				eventually(t, "the power is cut", func() bool { return afterCut.Load() != nil })
+				disk = afterCut.Load()
+				s = open(t, Options{FS: disk, tune: tiny})
+				storetest.Must(s.Apply(t.Context(), unacked...))(t)
+				if difference := model.Difference(t, s); difference != "" || keyCount(s) != int64(len(model)) {
+					t.Fatalf("%d keys of %d: %s", keyCount(s), len(model), difference)
+				}
+				if err := s.Close(); err != nil {
+					t.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func FuzzReplay(f *testing.F) {
+	s, random := open(f, Options{}), rand.New(rand.NewPCG(6, 7))
+	for range 20 {
+		change, tx := storetest.RandomChange(random, 4), s.NewTx()
+		_ = tx.run(public, []string{change.Key}, true, func() error {
+			tx.applyChange(&change)
+			f.Add(append([]byte(nil), tx.change.effects...))
+			return nil
+		})
+	}
+	f.Fuzz(func(t *testing.T, effects []byte) {
+		_, _ = decodeWriterMemory(effects)
+		tx := &Tx{store: s, replaying: true}
+		for len(effects) > 0 {
+			it, rest, err := cutItem(effects)
+			if err != nil {
+				return
+			}
+			effects = rest
+			if tx.run(it.namespace, []string{it.key}, false, func() error { return tx.replay(it) }) == nil && it.namespace == public {
+				storetest.Must(s.Stat(t.Context(), it.key))(t)
+			}
+		}
+	})
+}

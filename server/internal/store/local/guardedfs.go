@@ -1,0 +1,74 @@
+package local
+
+import "github.com/cockroachdb/pebble/v2/vfs"
+
+// guardedFS keeps failed writes from Pebble, which answers some of them by panicking in goroutines
+// of its own. Instead the store fails, and the goroutine that met the error is parked for good.
+type guardedFS struct {
+	vfs.FS
+	health *health
+}
+
+type guardedFile struct {
+	vfs.File
+	health *health
+}
+
+func (g guardedFS) open(attempt func() (vfs.File, error)) (vfs.File, error) {
+	file := guardedFile{health: g.health}
+	g.health.insist(func() (err error) {
+		file.File, err = attempt()
+		return err
+	})
+	return file, nil
+}
+
+func (g guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return g.open(func() (vfs.File, error) { return g.FS.Create(name, category) })
+}
+
+func (g guardedFS) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return g.open(func() (vfs.File, error) { return g.FS.ReuseForWrite(oldName, newName, category) })
+}
+
+func (g guardedFS) OpenDir(name string) (vfs.File, error) {
+	directory, err := g.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return guardedFile{directory, g.health}, nil
+}
+
+func (g guardedFS) Rename(oldName, newName string) error {
+	g.health.insist(func() error { return g.FS.Rename(oldName, newName) })
+	return nil
+}
+
+func (g guardedFS) Unwrap() vfs.FS { return g.FS }
+
+func (g guardedFile) Write(data []byte) (written int, _ error) {
+	g.health.insist(func() error {
+		more, err := g.File.Write(data[written:])
+		written += more
+		return err
+	})
+	return written, nil
+}
+
+func (g guardedFile) Sync() error {
+	g.health.insist(g.File.Sync)
+	return nil
+}
+
+func (g guardedFile) SyncData() error {
+	g.health.insist(g.File.SyncData)
+	return nil
+}
+
+func (g guardedFile) SyncTo(length int64) (fullSync bool, _ error) {
+	g.health.insist(func() (err error) {
+		fullSync, err = g.File.SyncTo(length)
+		return err
+	})
+	return fullSync, nil
+}

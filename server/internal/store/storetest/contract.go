@@ -1,0 +1,205 @@
+package storetest
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Run checks the contract, each part on an empty store from open.
+func Run(t *testing.T, open func(*testing.T) store.Store) {
+	for name, check := range map[string]func(*testing.T, store.Store){
+		"AgreesWithTheModel":         agreesWithTheModel,
+		"ReadsCheckTypes":            readsCheckTypes,
+		"CountersDoNotOverflow":      countersDoNotOverflow,
+		"MarksOrderAndDeduplicate":   marksOrderAndDeduplicate,
+		"RepeatsKeepTheirRefusals":   repeatsKeepTheirRefusals,
+		"RacingRetriesApplyOnce":     racingRetriesApplyOnce,
+		"KeysExpire":                 keysExpire,
+		"ScansPageInOrder":           scansPageInOrder,
+		"RecordsAreSwappedAndHidden": recordsAreSwappedAndHidden,
+	} {
+		t.Run(name, func(t *testing.T) { check(t, open(t)) })
+	}
+}
+
+func want[T comparable](t *testing.T, what string, got, wanted T) {
+	t.Helper()
+	if got != wanted {
+		t.Fatalf("%s: got %v, want %v", what, got, wanted)
+	}
+}
+
+func increment(key string, amount int64) store.Change {
+	return store.Change{Op: store.Increment, Key: key, Amount: amount}
+}
+
+func stat(t *testing.T, s store.Store, key string) store.Info {
+	t.Helper()
+	return Must(s.Stat(t.Context(), key))(t)[0]
+}
+
+func agreesWithTheModel(t *testing.T, s store.Store) {
+	random, model := rand.New(rand.NewPCG(2, 3)), Model{}
+	for step := range 1500 {
+		change := RandomChange(random, 40)
+		changed, refused := model.Apply(change)
+		result := Apply(t, s, change).Results[0]
+		if result.Changed != changed || (result.Err != nil) != refused {
+			t.Fatalf("step %d: got %+v, want changed %v and refused %v", step, result, changed, refused)
+		}
+	}
+	want(t, "difference", model.Difference(t, s), "")
+}
+
+func readsCheckTypes(t *testing.T, s store.Store) {
+	ctx := t.Context()
+	Apply(t, s, Raise("a", "1", "2"), Raise("b", "2", "3"), increment("n", 4), store.Change{Op: store.SetBits, Key: "bits", Bits: bitmap.Of(7, math.MaxUint32)})
+	want(t, "union", Must(s.Count(ctx, "a", "missing", "b"))(t), 3)
+	want(t, "highest bit", Must(s.Bit(ctx, "bits", math.MaxUint32))(t), true)
+	want(t, "missing bitmap", Must(s.Bitmap(ctx, "missing"))(t).Count(), 0)
+	want(t, "exists", Must(s.Exists(ctx, "n"))(t), true)
+	want(t, "a read creates nothing", Must(s.Exists(ctx, "missing"))(t), false)
+	_, unionErr := s.Count(ctx, "a", "bits")
+	_, sketchErr := s.Sketch(ctx, "n")
+	_, bitErr := s.Bit(ctx, "a", 0)
+	_, bitmapErr := s.Bitmap(ctx, "n")
+	for _, err := range []error{unionErr, sketchErr, bitErr, bitmapErr} {
+		want(t, "code", fault.Of(err).Code, wire.CodeWrongType)
+	}
+}
+
+func countersDoNotOverflow(t *testing.T, s store.Store) {
+	results := Apply(t, s, increment("n", math.MaxInt64), increment("n", 1), increment("n", 0), increment("n", -2)).Results
+	want(t, "code", results[1].Err.Code, wire.CodeOutOfRange)
+	want(t, "value", results[3].Count, math.MaxInt64-2)
+}
+
+func marksOrderAndDeduplicate(t *testing.T, s store.Store) {
+	set := store.Change{Op: store.SetBits, Key: "bits", Bits: bitmap.Of(1)}
+	unset := store.Change{Op: store.ClearBits, Key: "bits", Bits: bitmap.Of(1)}
+	one := increment("n", 1)
+	for i, step := range []struct {
+		scope             string
+		sequence, settled uint64
+		change            store.Change
+		status            store.Status
+	}{
+		{"a", 2, 0, one, store.Applied}, // a beacon overtakes
+		{"a", 3, 0, set, store.OutOfOrder},
+		{"a", 2, 0, one, store.Repeated},
+		{"a", 1, 0, one, store.Applied},
+		{"a", 3, 0, set, store.Applied},
+		{"a", 4, 0, unset, store.Applied},
+		{"a", 3, 0, set, store.Repeated},
+		{"a", 5 + wire.Window, 0, one, store.OutOfOrder},
+		{"a", 4 + wire.Window, 0, one, store.Applied},
+		{"a", 4 + wire.Window, 60, one, store.Repeated},
+		{"a", 1000, 999, unset, store.Applied}, // the writer gave up on the gap
+		{"a", 500, 0, one, store.Repeated},
+		{"b", 1, 0, one, store.Applied},
+	} {
+		mark := &store.Mark{Scope: step.scope, Writer: wire.Writer{1}, Sequence: step.sequence, Settled: step.settled}
+		receipt := Must(s.Apply(t.Context(), store.Batch{Mark: mark, Changes: []store.Change{step.change}}))(t)[0]
+		want(t, "status of step "+strconv.Itoa(i), receipt.Status, step.status)
+	}
+	want(t, "counter", stat(t, s, "n").Count, 4)
+	want(t, "bits", stat(t, s, "bits").Count, 0)
+}
+
+func repeatsKeepTheirRefusals(t *testing.T, s store.Store) {
+	Apply(t, s, Raise("sketch"))
+	wrong, right := increment("sketch", 1), increment("n", 1)
+	wrong.Entry, right.Entry = 0, 3
+	batch := store.Batch{
+		Mark: &store.Mark{Sequence: 1}, Changes: []store.Change{wrong, right},
+		Refusals: []wire.Refusal{{Entry: 1, Code: wire.CodeOverBudget}, {Entry: 2, Code: wire.CodeOverBudget}},
+	}
+	for range 2 {
+		var got []string
+		for _, refusal := range Must(s.Apply(t.Context(), batch))(t)[0].Refusals {
+			got = append(got, strconv.Itoa(refusal.Entry)+string(refusal.Code))
+		}
+		if !slices.Equal(got, []string{"0wrong_type", "1over_budget", "2over_budget"}) {
+			t.Fatalf("got refusals %v", got)
+		}
+		Apply(t, s, store.Change{Op: store.Delete, Key: "sketch"})
+		batch.Refusals = nil
+	}
+	want(t, "counter", stat(t, s, "n").Count, 1)
+}
+
+func racingRetriesApplyOnce(t *testing.T, s store.Store) {
+	const batches = 100
+	var racers sync.WaitGroup
+	for range 6 {
+		racers.Go(func() {
+			for sequence := uint64(1); sequence <= batches; sequence++ {
+				batch := store.Batch{Mark: &store.Mark{Sequence: sequence}, Changes: []store.Change{increment("x", 1), increment("y", 2)}}
+				if _, err := s.Apply(t.Context(), batch); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	racers.Wait()
+	want(t, "x", stat(t, s, "x").Count, batches)
+	want(t, "y", stat(t, s, "y").Count, 2*batches)
+}
+
+func keysExpire(t *testing.T, s store.Store) {
+	Apply(t, s, Raise("soon", "a", "b"), Raise("past", "a"), Raise("kept", "a"))
+	soon := time.Now().UnixMilli() + 50
+	Apply(t, s, store.Change{Op: store.Expire, Key: "soon", Deadline: soon}, store.Change{Op: store.Expire, Key: "past", Deadline: 1},
+		store.Change{Op: store.Expire, Key: "kept", Deadline: FarFuture}, store.Change{Op: store.Expire, Key: "kept"})
+	time.Sleep(time.Until(time.UnixMilli(soon + 2)))
+	want(t, "keys", len(Must(s.Scan(t.Context(), "", "", 10))(t)), 1)
+	want(t, "an add after expiry", Apply(t, s, Raise("soon", "a")).Results[0], store.Result{Changed: true, Created: true, Count: 1})
+	want(t, "deadline", stat(t, s, "soon").Deadline+stat(t, s, "kept").Deadline, 0)
+}
+
+func scansPageInOrder(t *testing.T, s store.Store) {
+	inside := []string{"p\xff", "p\xff\x00", "p\xffa", "p\xffb", "p\xff\xff\xff"}
+	for _, key := range append([]string{"p", "q", "p\xfe"}, inside...) {
+		Apply(t, s, Raise(key))
+	}
+	var listed []string
+	for after := ""; ; after = listed[len(listed)-1] {
+		page := Must(s.Scan(t.Context(), "p\xff", after, 2))(t)
+		if len(page) == 0 {
+			break
+		}
+		for _, info := range page {
+			listed = append(listed, info.Key)
+		}
+	}
+	if !slices.Equal(listed, inside) {
+		t.Fatalf("listed %q, want %q", listed, inside)
+	}
+	want(t, "past the prefix", len(Must(s.Scan(t.Context(), "p", "z", 2))(t)), 0)
+}
+
+func recordsAreSwappedAndHidden(t *testing.T, s store.Store) {
+	ctx := t.Context()
+	swap := func(name, old, value string) bool { return Must(s.Swap(ctx, name, []byte(old), []byte(value)))(t) }
+	want(t, "create", swap("site/a", "", "1") && swap("site/b", "", "2") && swap("token/a", "", "3"), true)
+	want(t, "create twice", swap("site/a", "", "9"), false)
+	want(t, "replace", swap("site/a", "1", "4"), true)
+	want(t, "value", string(Must(s.Record(ctx, "site/a"))(t)), "4")
+	want(t, "listed", len(Must(s.Records(ctx, "site/", "", 10))(t)), 2)
+	want(t, "next page", Must(s.Records(ctx, "site/", "site/a", 10))(t)[0].Name, "site/b")
+	want(t, "keys", len(Must(s.Scan(ctx, "", "", 10))(t)), 0)
+	want(t, "delete", swap("site/a", "4", ""), true)
+	want(t, "deleted", Must(s.Record(ctx, "site/a"))(t) == nil, true)
+	_, err := s.Swap(ctx, "big", nil, make([]byte, store.MaxRecord+1))
+	want(t, "code", fault.Of(err).Code, wire.CodeTooLarge)
+}
