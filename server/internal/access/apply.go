@@ -1,0 +1,57 @@
+package access
+
+import (
+	"context"
+	"slices"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Apply is store.Apply for the changes that the caller may make; the others come back as refusals.
+// An anonymous caller's receipts have no Results.
+func (g *Gate) Apply(ctx context.Context, caller *Caller, batches ...store.Batch) ([]store.Receipt, error) {
+	if caller.Anonymous() {
+		// A caller who could cancel the wait would have the write without its charge.
+		return g.applyPublic(context.WithoutCancel(ctx), caller, batches)
+	}
+	allowed := make([]store.Batch, len(batches))
+	for i, batch := range batches {
+		allowed[i] = emptied(batch)
+		for _, change := range batch.Changes {
+			admit(&allowed[i], change, checkKey(change.Key))
+		}
+	}
+	return g.store.Apply(ctx, allowed...)
+}
+
+func emptied(batch store.Batch) store.Batch {
+	return store.Batch{Mark: batch.Mark, Refusals: slices.Clone(batch.Refusals), Changes: make([]store.Change, 0, len(batch.Changes))}
+}
+
+// admit adds a change to a batch, or else its refusal.
+func admit(batch *store.Batch, change store.Change, refusal *fault.Error) {
+	if refusal == nil {
+		batch.Changes = append(batch.Changes, change)
+		return
+	}
+	at, _ := slices.BinarySearchFunc(batch.Refusals, change.Entry, func(r wire.Refusal, entry int) int { return r.Entry - entry })
+	batch.Refusals = slices.Insert(batch.Refusals, at, wire.Refusal{Entry: change.Entry, Code: refusal.Code, Message: refusal.Message})
+}
+
+func (g *Gate) applyPublic(ctx context.Context, caller *Caller, batches []store.Batch) ([]store.Receipt, error) {
+	site, err := g.siteOf(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]store.Receipt, 0, len(batches))
+	for len(receipts) < len(batches) {
+		more, err := newBill(g, site, caller.Address()).apply(ctx, batches[len(receipts):])
+		if err != nil {
+			return nil, err
+		}
+		receipts = append(receipts, more...)
+	}
+	return receipts, nil
+}

@@ -1,0 +1,142 @@
+// Package api is the HTTP door, which docs/http.md describes.
+//
+// Every body has a size limit and is validated whole before anything is written. Every error is
+// JSON with a wire.Code, but for those of POST /v1/sync, which are frames. Tokens are never logged.
+package api
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// API is what the routes work on.
+type API struct {
+	Store   store.Store
+	Sites   *sites.Registry
+	Gate    *access.Gate
+	Gateway *gateway.Gateway
+	Proxies access.Proxies
+	// Assets serves the SDK and the demo page.
+	Assets http.Handler
+	Demo   bool
+	Log    *slog.Logger
+}
+
+// Handler returns the handler of all routes.
+func (a *API) Handler() http.Handler {
+	e := echo.New()
+	e.HTTPErrorHandler = a.answerError
+	e.Pre(a.recoverPanics, allowAnyOrigin)
+
+	for _, route := range []struct {
+		method, path string
+		handle       func(*call) error
+	}{
+		{http.MethodPost, "/v1/pfadd", a.pfadd},
+		{http.MethodGet, "/v1/pfcount", a.pfcount},
+		{http.MethodPost, "/v1/pfmerge", a.pfmerge},
+		{http.MethodGet, "/v1/sketch", a.getSketch},
+		{http.MethodPost, "/v1/sketch", a.mergeSketch},
+		{http.MethodPost, "/v1/setbit", a.setbit},
+		{http.MethodGet, "/v1/getbit", a.getbit},
+		{http.MethodGet, "/v1/bitcount", a.bitcount},
+		{http.MethodGet, "/v1/bitmap", a.getBitmap},
+		{http.MethodPost, "/v1/bitmap", a.mergeBitmap},
+		{http.MethodGet, "/v1/keys", a.listKeys},
+		{http.MethodGet, "/v1/key", a.getKey},
+		{http.MethodDelete, "/v1/key", a.deleteKey},
+		{http.MethodPost, "/v1/expire", a.expire},
+		{http.MethodGet, "/v1/sites", a.listSites},
+		{http.MethodGet, "/v1/sites/:site", a.getSite},
+		{http.MethodPut, "/v1/sites/:site", a.putSite},
+		{http.MethodDelete, "/v1/sites/:site", a.deleteSite},
+	} {
+		e.Add(route.method, route.path, a.identified(route.handle))
+	}
+	e.GET("/v1/sync", a.upgrade)
+	e.POST("/v1/sync", a.exchange)
+
+	reads := []string{http.MethodGet, http.MethodHead}
+	e.Match(reads, "/", a.home)
+	e.Match(reads, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, echo.Map{"status": "ok"}) })
+	e.Match(reads, "/readyz", a.ready)
+	assets := []string{"/headcount.mjs", "/headcount.wasm", "/assets/*"}
+	if a.Demo {
+		assets = append(assets, "/demo")
+	}
+	for _, path := range assets {
+		e.Match(reads, path, echo.WrapHandler(a.Assets))
+	}
+	return e
+}
+
+func (a *API) home(c echo.Context) error {
+	if a.Demo {
+		return c.Redirect(http.StatusFound, "demo")
+	}
+	return c.String(http.StatusOK, "This is a Headcount server. It counts distinct things with HyperLogLogs and bitmaps; its API is under /v1/.\n")
+}
+
+func (a *API) ready(c echo.Context) error {
+	if err := a.Store.Ready(c.Request().Context()); err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, echo.Map{"status": "ready"})
+}
+
+func (a *API) upgrade(c echo.Context) error {
+	return a.Gateway.Upgrade(c.Response(), c.Request(), a.Proxies.PeerOf(c.Request()))
+}
+
+func (a *API) exchange(c echo.Context) error {
+	request, status := c.Request(), http.StatusOK
+	answer, failure := a.Gateway.Exchange(request.Context(), a.Proxies.PeerOf(request), request.Body)
+	if failure != nil {
+		status = statusOf(failure)
+	}
+	return c.Blob(status, echo.MIMEOctetStream, answer)
+}
+
+// allowAnyOrigin is safe because no route takes cookies: a page has only the credentials that it sends.
+func allowAnyOrigin(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		if !strings.HasPrefix(c.Request().URL.Path, "/v1/") {
+			return next(c)
+		}
+		header.Set(echo.HeaderAccessControlAllowOrigin, "*")
+		if c.Request().Method != http.MethodOptions {
+			header.Set(echo.HeaderCacheControl, "no-store")
+			return next(c)
+		}
+		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, PUT, DELETE")
+		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type")
+		header.Set(echo.HeaderAccessControlMaxAge, "86400")
+		return c.NoContent(http.StatusNoContent)
+	}
+}
+
+func (a *API) recoverPanics(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				a.Log.Error("panic in a request", "route", c.Path(), "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+				err = fault.New(wire.CodeBusy, "the server failed to handle the request")
+			}
+		}()
+		return next(c)
+	}
+}

@@ -1,0 +1,194 @@
+// Package gateway is the door for the sync protocol, over websockets and over POST.
+//
+// A message is decoded and validated whole before any of it is applied. A batch is acked only
+// once the store has it. Connections, bytes in flight, watches and queued answers are all bounded.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Limits bound what peers can cost the server.
+type Limits struct {
+	// Strangers are connections that have not yet said Hello.
+	Strangers   Share
+	Connections Share
+	Watches     Share
+	WatchedKeys int
+	// PageBytes and TokenBytes bound the large messages being handled, apart so that anonymous
+	// pages cannot crowd out backends.
+	PageBytes  Share
+	TokenBytes Share
+	// Applies is how many messages may wait on the store at once.
+	Applies int64
+
+	HelloTimeout time.Duration
+	PingInterval time.Duration
+	Silence      time.Duration
+	WriteTimeout time.Duration
+	PollInterval time.Duration
+}
+
+// DefaultLimits are the limits that docs/http.md states.
+func DefaultLimits() Limits {
+	return Limits{
+		Strangers:    Share{Total: 20_000, PerAddress: 2_000},
+		Connections:  Share{Total: 100_000, PerAddress: 2_000},
+		Watches:      Share{Total: 500_000, PerAddress: 20_000},
+		WatchedKeys:  100_000,
+		PageBytes:    Share{Total: 32 << 20, PerAddress: 4 << 20},
+		TokenBytes:   Share{Total: 64 << 20},
+		Applies:      16_384,
+		HelloTimeout: 10 * time.Second,
+		PingInterval: 25 * time.Second,
+		Silence:      60 * time.Second,
+		WriteTimeout: 10 * time.Second,
+		PollInterval: 250 * time.Millisecond,
+	}
+}
+
+// pingGroups spreads the pings over their interval.
+const pingGroups = 25
+
+// Gateway serves sync connections.
+type Gateway struct {
+	gate     *access.Gate
+	store    store.Store
+	log      *slog.Logger
+	limits   Limits
+	upgrader websocket.Upgrader
+	hub      *hub
+
+	strangers, connections, pageBytes, tokenBytes *tally
+	applies                                       atomic.Int64
+	lastLogged                                    atomic.Int64
+
+	mu      sync.Mutex
+	sockets [pingGroups]map[*socket]struct{}
+	opened  int
+	closed  bool
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New starts a gateway, which runs until Close.
+func New(gate *access.Gate, keys store.Store, log *slog.Logger, limits Limits) *Gateway {
+	ctx, stop := context.WithCancel(context.Background())
+	g := &Gateway{
+		gate: gate, store: keys, log: log, limits: limits, stop: stop,
+		upgrader:    newUpgrader(limits),
+		strangers:   newTally(limits.Strangers),
+		connections: newTally(limits.Connections),
+		pageBytes:   newTally(limits.PageBytes),
+		tokenBytes:  newTally(limits.TokenBytes),
+	}
+	g.hub = newHub(g)
+	for i := range g.sockets {
+		g.sockets[i] = map[*socket]struct{}{}
+	}
+	g.every(ctx, limits.PollInterval, func() { g.hub.poll(ctx) })
+	turn := 0
+	g.every(ctx, limits.PingInterval/pingGroups, func() {
+		turn++
+		g.ping(turn % pingGroups)
+	})
+	return g
+}
+
+// Close lets each socket finish its message, closes it as going away, and waits for that.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	for _, group := range g.sockets {
+		for s := range group {
+			s.interrupt(errGoingAway)
+		}
+	}
+	g.mu.Unlock()
+	g.stop()
+	g.running.Wait()
+}
+
+func (g *Gateway) every(ctx context.Context, interval time.Duration, work func()) {
+	g.running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				// A panic is logged, and the next tick starts afresh.
+				_ = g.guard(func() error { work(); return nil })
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+func (g *Gateway) ping(group int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for s := range g.sockets[group] {
+		s.ping()
+	}
+}
+
+// register reports whether the gateway still takes sockets.
+func (g *Gateway) register(s *socket) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return false
+	}
+	g.opened++
+	s.group = uint8(g.opened % pingGroups)
+	g.sockets[s.group][s] = struct{}{}
+	g.running.Add(1)
+	return true
+}
+
+func (g *Gateway) unregister(s *socket) {
+	g.mu.Lock()
+	delete(g.sockets[s.group], s)
+	g.mu.Unlock()
+	g.running.Done()
+}
+
+// guard turns a panic into the failure of one connection: net/http recovers only its own goroutines.
+func (g *Gateway) guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.log.Error("panic in a sync connection", "cause", cause, "stack", string(debug.Stack()))
+			err = busy("the server failed to handle the message")
+		}
+	}()
+	return work()
+}
+
+// name is fault.Of, and logs the cause that it hides: once a second, as every client will retry.
+func (g *Gateway) name(err error) *fault.Error {
+	named := fault.Of(err)
+	if now := time.Now().Unix(); named.Code == wire.CodeStorageFailed && g.lastLogged.Swap(now) != now {
+		g.log.Error("storage failed", "error", err)
+	}
+	return named
+}
+
+func busy(message string) *fault.Error { return fault.New(wire.CodeBusy, "%s", message) }
+
+func errorFrame(request uint64, named *fault.Error) wire.Error {
+	return wire.Error{Request: request, Transient: named.Transient(), Code: named.Code, Message: named.Message}
+}

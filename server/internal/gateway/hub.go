@@ -1,0 +1,135 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// pollChunk is how many keys go into one call of the store.
+const pollChunk = 512
+
+// hub serves all watches by polling the store, so it sees every door's writes, other servers' and
+// expiry alike.
+type hub struct {
+	gateway *Gateway
+	watches *tally
+
+	mu    sync.Mutex
+	keys  map[string]map[*watch]struct{}
+	round uint64
+}
+
+type watch struct {
+	socket  *socket
+	request uint64
+	key     string
+	// count is what the client was last told.
+	count int64
+	// round is the poll that had begun when the watch did, and so may have an older count.
+	round uint64
+}
+
+func newHub(gateway *Gateway) *hub {
+	return &hub{gateway: gateway, watches: newTally(gateway.limits.Watches), keys: map[string]map[*watch]struct{}{}}
+}
+
+func (h *hub) add(s *socket, request uint64, key string, count int64) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(s.watches) >= wire.MaxWatches {
+		return fault.New(wire.CodeTooLarge, "a connection may have at most %d watches", wire.MaxWatches)
+	}
+	if h.keys[key] == nil && len(h.keys) >= h.gateway.limits.WatchedKeys || !h.watches.take(s.caller.Address(), 1, 0) {
+		return busy("the server has too many watches, in all or from your address")
+	}
+	if h.keys[key] == nil {
+		h.keys[key] = map[*watch]struct{}{}
+	}
+	if s.watches == nil {
+		s.watches = map[uint64]*watch{}
+	}
+	w := &watch{socket: s, request: request, key: key, count: count, round: h.round}
+	h.keys[key][w], s.watches[request] = struct{}{}, w
+	return nil
+}
+
+func (h *hub) remove(s *socket, request uint64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if w := s.watches[request]; w != nil {
+		h.forget(w)
+	}
+}
+
+func (h *hub) removeAll(s *socket) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, w := range s.watches {
+		h.forget(w)
+	}
+}
+
+// forget needs h.mu.
+func (h *hub) forget(w *watch) {
+	delete(w.socket.watches, w.request)
+	if delete(h.keys[w.key], w); len(h.keys[w.key]) == 0 {
+		delete(h.keys, w.key)
+	}
+	h.watches.give(w.socket.caller.Address(), 1)
+}
+
+func (h *hub) poll(ctx context.Context) {
+	h.mu.Lock()
+	h.round++
+	keys := slices.Collect(maps.Keys(h.keys))
+	h.mu.Unlock()
+	for chunk := range slices.Chunk(keys, pollChunk) {
+		infos, err := h.gateway.store.Stat(ctx, chunk...)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			h.gateway.name(err)
+			continue
+		}
+		for i, info := range infos {
+			for _, w := range h.behind(chunk[i], info) {
+				// The site's settings may have changed since the watch began.
+				h.tell(w, info.Count, h.gateway.gate.MayCount(ctx, w.socket.caller, w.key))
+			}
+		}
+	}
+}
+
+// behind returns the watches whose clients know another count.
+func (h *hub) behind(key string, info store.Info) (watches []*watch) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for w := range h.keys[key] {
+		if w.count != info.Count && w.round != h.round {
+			watches = append(watches, w)
+		}
+	}
+	return watches
+}
+
+func (h *hub) tell(w *watch, count int64, refusal error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if w.socket.watches[w.request] != w {
+		return
+	}
+	if refusal == nil {
+		w.count = count
+		w.socket.push(wire.Count{Request: w.request, Value: count})
+	} else if named := h.gateway.name(refusal); !named.Transient() {
+		h.forget(w)
+		w.socket.push(errorFrame(w.request, named))
+	}
+}

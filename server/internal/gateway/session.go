@@ -1,0 +1,173 @@
+package gateway
+
+import (
+	"bufio"
+	"context"
+	"io"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+// link is the way back to a session's client.
+type link interface {
+	// welcome tells the link whose it is, before the rest of the first message is read.
+	welcome(caller *access.Caller)
+	// send queues a frame, and may wait for the client to take earlier ones.
+	send(frame wire.Frame)
+	// watch keeps the client told of a key whose count it has just been sent.
+	watch(request uint64, key string, count int64) error
+	unwatch(request uint64)
+}
+
+// session is the protocol's state, the same for a socket and for a POST. It handles one message
+// at a time.
+type session struct {
+	gateway *Gateway
+	link    link
+	peer    access.Peer
+	caller  *access.Caller // nil until Hello
+	// stranger says that the session holds a place among those yet to say Hello.
+	stranger bool
+}
+
+var errCrowded = busy("the server has too many connections, in all or from your address")
+
+func (s *session) open() error {
+	if s.stranger = s.gateway.strangers.take(s.peer.Address, 1, 0); !s.stranger {
+		return errCrowded
+	}
+	return nil
+}
+
+// close gives back the place that the session holds.
+func (s *session) close() {
+	if s.stranger {
+		s.gateway.strangers.give(s.peer.Address, 1)
+	} else if s.caller != nil {
+		s.gateway.connections.give(s.caller.Address(), 1)
+	}
+}
+
+func (s *session) greet(ctx context.Context, hello wire.Hello) error {
+	caller, err := s.gateway.gate.Identify(ctx, s.peer, hello.Token, hello.Site)
+	if err != nil {
+		return err
+	}
+	if !s.gateway.connections.take(caller.Address(), 1, 0) {
+		return errCrowded
+	}
+	s.close()
+	s.caller, s.stranger = caller, false
+	s.link.welcome(caller)
+	return nil
+}
+
+// receive handles one message. An error fails the connection.
+func (s *session) receive(ctx context.Context, source io.Reader) error {
+	limit, first := wire.MaxMessage, s.caller == nil
+	if first {
+		buffered := bufio.NewReaderSize(source, 128)
+		hello, size, err := readHello(buffered)
+		if err != nil {
+			return err
+		}
+		if err := s.greet(ctx, hello); err != nil {
+			return err
+		}
+		source, limit = buffered, limit-size
+	} else if err := s.gateway.confirm(ctx, s.caller); err != nil {
+		return err
+	}
+
+	memory := allowance{tally: s.gateway.tokenBytes, address: s.caller.Address()}
+	if s.caller.Anonymous() {
+		memory.tally = s.gateway.pageBytes
+	}
+	defer memory.release()
+	message, err := readMessage(source, limit, &memory)
+	if err != nil {
+		return err
+	}
+	var steps []step
+	if !first || len(message) > 0 {
+		if steps, err = decode(message, &memory); err != nil {
+			return err
+		}
+	}
+	if first {
+		s.link.send(wire.Welcome{})
+	}
+	return s.run(ctx, steps)
+}
+
+// confirm fails when a caller's credentials no longer hold, and not when that cannot be told:
+// whatever the caller asks for is then answered as a failure of its own.
+func (g *Gateway) confirm(ctx context.Context, caller *access.Caller) error {
+	if err := g.gate.Confirm(ctx, caller); err != nil && !fault.Of(err).Transient() {
+		return err
+	}
+	return nil
+}
+
+func (s *session) run(ctx context.Context, steps []step) error {
+	for len(steps) > 0 {
+		done := 1
+		switch frame := steps[0].frame.(type) {
+		case wire.Batch:
+			for done < len(steps) && isBatch(steps[done]) {
+				done++
+			}
+			if err := s.apply(ctx, steps[:done]); err != nil {
+				return err
+			}
+		case wire.Query:
+			s.answer(ctx, frame.Request, frame.Keys...)
+		case wire.Watch:
+			s.link.unwatch(frame.Request)
+			if count, ok := s.answer(ctx, frame.Request, frame.Key); ok {
+				if err := s.link.watch(frame.Request, frame.Key, count); err != nil {
+					s.link.send(errorFrame(frame.Request, s.gateway.name(err)))
+				}
+			}
+		case wire.Unwatch:
+			s.link.unwatch(frame.Request)
+		case wire.Ping:
+			s.link.send(wire.Pong{})
+		}
+		steps = steps[done:]
+	}
+	return nil
+}
+
+func isBatch(s step) bool {
+	_, ok := s.frame.(wire.Batch)
+	return ok
+}
+
+// answer sends the count of keys, or the reason why there is none.
+func (s *session) answer(ctx context.Context, request uint64, keys ...string) (int64, bool) {
+	count, err := s.count(ctx, keys)
+	if err != nil {
+		s.link.send(errorFrame(request, s.gateway.name(err)))
+		return 0, false
+	}
+	s.link.send(wire.Count{Request: request, Value: count})
+	return count, true
+}
+
+func (s *session) count(ctx context.Context, keys []string) (int64, error) {
+	if err := s.gateway.gate.MayCount(ctx, s.caller, keys...); err != nil {
+		return 0, err
+	}
+	if len(keys) > 1 {
+		count, err := s.gateway.store.Count(ctx, keys...)
+		return int64(count), err
+	}
+	infos, err := s.gateway.store.Stat(ctx, keys...)
+	if err != nil {
+		return 0, err
+	}
+	return infos[0].Count, nil
+}

@@ -1,0 +1,31 @@
+package sites
+
+import (
+	"math"
+	"slices"
+
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const demoID = "demo"
+
+// withDemo lays the demo's settings over the stored site of that id, which may be nil. They are
+// never stored, so a server that starts without the demo has nothing to close.
+func withDemo(stored *Site) *Site {
+	site := defaultSite(demoID)
+	if stored != nil {
+		site = *stored
+	}
+	sketches := defaultPrefix()
+	sketches.Prefix, sketches.Type = "demo:hll:", store.HLL
+	sketches.MaxKeys, sketches.TTLSeconds = 10_000, 24*60*60
+	sketches.Budgets.Registers, sketches.Budgets.Bits = Unlimited, Unlimited
+
+	bitmaps := sketches
+	bitmaps.Prefix, bitmaps.Type = "demo:bits:", store.Bitmap
+	bitmaps.MaxOffset, bitmaps.Clearing = math.MaxUint32, true
+
+	site.Origins = slices.Concat([]string{ownOrigin}, site.Origins)
+	site.Public = slices.Concat([]Prefix{sketches, bitmaps}, site.Public)
+	return &site
+}

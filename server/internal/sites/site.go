@@ -1,0 +1,191 @@
+// Package sites owns each site's settings: which pages may speak for it, and which keys they may
+// write.
+//
+// Settings are valid before they are stored, and a *Site never changes once it is handed out.
+package sites
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"strings"
+	"time"
+	_ "time/tzdata" // a static binary may run where there is no zone database
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Unlimited is the value of a budget that never runs out.
+const Unlimited = -1
+
+const (
+	// reservedID starts the names of built-in keys, which no public prefix may cover.
+	reservedID = "hc"
+
+	maxOrigins    = 100
+	maxPrefixes   = 64
+	maxPrefixSize = 128
+	maxBudget     = 1_000_000_000
+	maxKeyQuota   = 10_000_000
+	maxTTLSeconds = 100 * 365 * 24 * 60 * 60
+)
+
+var idSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
+
+// Site is a site's settings.
+type Site struct {
+	ID           string   `json:"id"`
+	Origins      []string `json:"origins"`
+	Timezone     string   `json:"timezone"`
+	PublicCounts bool     `json:"public_counts"`
+	Public       []Prefix `json:"public"`
+	// WriterBudget is how many writers one address may use in a day.
+	WriterBudget int64 `json:"writer_budget"`
+}
+
+// Prefix opens the keys that start with it to the site's anonymous pages.
+type Prefix struct {
+	Prefix  string     `json:"prefix"`
+	Type    store.Type `json:"type"`
+	MaxKeys int64      `json:"max_keys"`
+	// TTLSeconds runs from a key's creation. With 0, keys are kept for good.
+	TTLSeconds int64  `json:"ttl_seconds"`
+	MaxOffset  uint32 `json:"max_offset"`
+	// Clearing lets pages clear bits and lower counters.
+	Clearing bool    `json:"clearing"`
+	Budgets  Budgets `json:"budgets"`
+}
+
+// Budgets is what one address may do in a day: NewKeys under the whole prefix, the rest to each key.
+type Budgets struct {
+	Registers  int64 `json:"registers"`
+	Bits       int64 `json:"bits"`
+	Increments int64 `json:"increments"`
+	NewKeys    int64 `json:"new_keys"`
+}
+
+// Patch is a change of settings. A nil field keeps its value.
+type Patch struct {
+	// ID lets a site be sent back as it was read. It cannot rename one.
+	ID           *string   `json:"id"`
+	Origins      *[]string `json:"origins"`
+	Timezone     *string   `json:"timezone"`
+	PublicCounts *bool     `json:"public_counts"`
+	Public       *[]Prefix `json:"public"`
+	WriterBudget *int64    `json:"writer_budget"`
+}
+
+// The default budgets leave room for 500 visitors behind one address.
+func defaultSite(id string) Site {
+	return Site{ID: id, Origins: []string{}, Timezone: "UTC", Public: []Prefix{}, WriterBudget: 20_000}
+}
+
+func defaultPrefix() Prefix {
+	return Prefix{
+		MaxKeys:   100_000,
+		MaxOffset: 1<<24 - 1,
+		Budgets:   Budgets{Registers: 1_000, Bits: 10_000, Increments: 10_000, NewKeys: 5_000},
+	}
+}
+
+// UnmarshalJSON gives omitted fields their defaults.
+func (p *Prefix) UnmarshalJSON(data []byte) error {
+	type fields Prefix
+	*p = defaultPrefix()
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode((*fields)(p))
+}
+
+// PrefixOf returns the public prefix that covers key, or nil.
+func (s *Site) PrefixOf(key string) *Prefix {
+	for i := range s.Public {
+		if strings.HasPrefix(key, s.Public[i].Prefix) {
+			return &s.Public[i]
+		}
+	}
+	return nil
+}
+
+func invalid(format string, arguments ...any) error {
+	return fault.New(wire.CodeMalformed, format, arguments...)
+}
+
+func checkID(id string) error {
+	if !idSyntax.MatchString(id) {
+		return invalid("site id %.80q must be 1 to 64 lower-case letters, digits, dots, hyphens or underscores, and start with a letter or a digit", id)
+	}
+	if id == reservedID {
+		return invalid("site id %q is reserved for built-in keys", id)
+	}
+	return nil
+}
+
+func keepOrSet[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// patched returns the site with patch applied, if the result is valid.
+func (s Site) patched(patch Patch) (*Site, error) {
+	if patch.ID != nil && *patch.ID != s.ID {
+		return nil, invalid("id: %.80q is not the site %q", *patch.ID, s.ID)
+	}
+	keepOrSet(&s.Origins, patch.Origins)
+	keepOrSet(&s.Timezone, patch.Timezone)
+	keepOrSet(&s.PublicCounts, patch.PublicCounts)
+	keepOrSet(&s.Public, patch.Public)
+	keepOrSet(&s.WriterBudget, patch.WriterBudget)
+
+	var err error
+	if s.Origins, err = normalizeOrigins(s.Origins); err != nil {
+		return nil, err
+	}
+	if _, err := time.LoadLocation(s.Timezone); err != nil || s.Timezone == "" || s.Timezone == "Local" {
+		return nil, invalid("timezone: %.80q is not an IANA time zone such as Europe/Paris", s.Timezone)
+	}
+	if s.WriterBudget < Unlimited || s.WriterBudget > maxBudget {
+		return nil, invalid("writer_budget must be from 0 to %d, or %d for no limit", maxBudget, Unlimited)
+	}
+	if len(s.Public) > maxPrefixes {
+		return nil, fault.New(wire.CodeTooLarge, "public: a site may have at most %d prefixes", maxPrefixes)
+	}
+	for i := range s.Public {
+		if err := s.checkPrefix(i); err != nil {
+			return nil, err
+		}
+	}
+	return &s, nil
+}
+
+func (s *Site) checkPrefix(i int) error {
+	p := s.Public[i]
+	switch {
+	case !strings.HasPrefix(p.Prefix, s.ID+":"):
+		return invalid("public[%d].prefix: %.80q must start with %q", i, p.Prefix, s.ID+":")
+	case len(p.Prefix) > maxPrefixSize:
+		return invalid("public[%d].prefix must be at most %d bytes", i, maxPrefixSize)
+	case p.Type != store.HLL && p.Type != store.Bitmap && p.Type != store.Counter:
+		return invalid("public[%d].type must be hll, bitmap or counter", i)
+	case p.MaxKeys < 0 || p.MaxKeys > maxKeyQuota:
+		return invalid("public[%d].max_keys must be from 0 to %d", i, maxKeyQuota)
+	case p.TTLSeconds < 0 || p.TTLSeconds > maxTTLSeconds:
+		return invalid("public[%d].ttl_seconds must be from 0 to %d", i, int64(maxTTLSeconds))
+	}
+	for name, budget := range map[string]int64{
+		"registers": p.Budgets.Registers, "bits": p.Budgets.Bits, "increments": p.Budgets.Increments, "new_keys": p.Budgets.NewKeys,
+	} {
+		if budget < Unlimited || budget > maxBudget {
+			return invalid("public[%d].budgets.%s must be from 0 to %d, or %d for no limit", i, name, maxBudget, Unlimited)
+		}
+	}
+	for _, earlier := range s.Public[:i] {
+		if strings.HasPrefix(p.Prefix, earlier.Prefix) || strings.HasPrefix(earlier.Prefix, p.Prefix) {
+			return invalid("public[%d].prefix: %q overlaps %q", i, p.Prefix, earlier.Prefix)
+		}
+	}
+	return nil
+}

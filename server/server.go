@@ -1,0 +1,132 @@
+// Package server runs a Headcount server: a store, and the doors that lead to it.
+//
+// A Server holds its data folder and its port from New until Run returns.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/api"
+	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/web"
+)
+
+// drainTime is how long requests under way get to finish when the server stops.
+const drainTime = 5 * time.Second
+
+// Config sets a server up. Each zero field takes its default.
+type Config struct {
+	// Data is the folder that holds everything stored. The default is "headcount-data".
+	Data string
+	// HTTP is the address to listen on, by default "127.0.0.1:8080". Port 0 picks a free one.
+	HTTP string
+	// AdminToken may do everything. By default it is kept in the file admin-token in Data, and
+	// generated at the first start.
+	AdminToken string
+	// Demo serves the page /demo, and lets anyone write the keys that it uses.
+	Demo bool
+	// Memory is the store's memory budget in bytes, by default 512 MiB.
+	Memory int64
+	// SyncInterval is how long an acked write may wait to be synced to disk. By default every
+	// write is synced before it is acked.
+	SyncInterval time.Duration
+	// TrustedProxies are the networks whose X-Forwarded-For header is believed.
+	TrustedProxies []netip.Prefix
+	// Logger is slog.Default() by default.
+	Logger *slog.Logger
+}
+
+// Server is a server that is ready to run.
+type Server struct {
+	store    store.Store
+	gateway  *gateway.Gateway
+	listener net.Listener
+	http     *http.Server
+}
+
+// New opens the store and binds the port. Only Run lets go of them.
+func New(config Config) (*Server, error) {
+	if config.Memory < 0 || config.SyncInterval < 0 {
+		return nil, errors.New("the memory budget and the sync interval must not be negative")
+	}
+	data, log := cmp.Or(config.Data, "headcount-data"), cmp.Or(config.Logger, slog.Default())
+	// The store comes first: its lock also keeps a second process from the admin token's file.
+	keys, err := local.Open(local.Options{
+		Dir: filepath.Join(data, "store"), Memory: cmp.Or(config.Memory, 512<<20), SyncInterval: config.SyncInterval, Logger: log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	token, err := adminToken(config.AdminToken, data, log)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("admin token: %w", err), keys.Close())
+	}
+	listener, err := net.Listen("tcp", cmp.Or(config.HTTP, "127.0.0.1:8080"))
+	if err != nil {
+		return nil, errors.Join(err, keys.Close())
+	}
+
+	registry := sites.NewRegistry(keys, config.Demo)
+	gate := access.NewGate(keys, registry, token)
+	routes := &api.API{
+		Store: keys, Sites: registry, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
+		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
+	}
+	return &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
+		Handler:           routes.Handler(),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    128 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}, nil
+}
+
+// URL is where this machine reaches the server, such as "http://127.0.0.1:8080".
+func (s *Server) URL() string {
+	address := *s.listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// Run serves until ctx ends. Then it lets requests finish, closes sockets as going away, closes
+// the store and returns nil. It may be called once.
+func (s *Server) Run(ctx context.Context) error {
+	served := make(chan error, 1)
+	go func() { served <- s.http.Serve(s.listener) }()
+	var err error
+	select {
+	case err = <-served:
+		s.drain()
+	case <-ctx.Done():
+		s.drain()
+		<-served
+	}
+	s.gateway.Close()
+	return errors.Join(err, s.store.Close())
+}
+
+func (s *Server) drain() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		// Its only error would be that of the listener, which Shutdown has closed.
+		_ = s.http.Close()
+	}
+}
