@@ -56,6 +56,8 @@ func (h *hub) add(s *socket, request uint64, key string, count int64) error {
 	}
 	w := &watch{socket: s, request: request, key: key, count: count, round: h.round}
 	h.keys[key][w], s.watches[request] = struct{}{}, w
+	// Under the lock, the first count is queued ahead of any that a poll finds.
+	s.enqueue(wire.Count{Request: request, Value: count})
 	return nil
 }
 

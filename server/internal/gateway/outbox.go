@@ -18,13 +18,16 @@ const (
 )
 
 func (s *socket) send(frame wire.Frame) {
-	s.mu.Lock()
-	s.queue = wire.Append(s.queue, frame)
-	full := len(s.queue) >= flushAt
-	s.mu.Unlock()
-	if full {
+	if s.enqueue(frame) >= flushAt {
 		s.flush()
 	}
+}
+
+func (s *socket) enqueue(frame wire.Frame) (queued int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue = wire.Append(s.queue, frame)
+	return len(s.queue)
 }
 
 // push queues a frame without ever waiting for the peer.

@@ -44,6 +44,10 @@ func (r *reply) send(frame wire.Frame) {
 	}
 }
 
-func (*reply) welcome(*access.Caller)            {}
-func (*reply) watch(uint64, string, int64) error { return nil }
-func (*reply) unwatch(uint64)                    {}
+func (r *reply) watch(request uint64, _ string, count int64) error {
+	r.send(wire.Count{Request: request, Value: count})
+	return nil
+}
+
+func (*reply) welcome(*access.Caller) {}
+func (*reply) unwatch(uint64)         {}

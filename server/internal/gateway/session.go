@@ -16,7 +16,7 @@ type link interface {
 	welcome(caller *access.Caller)
 	// send queues a frame, and may wait for the client to take earlier ones.
 	send(frame wire.Frame)
-	// watch keeps the client told of a key whose count it has just been sent.
+	// watch sends a key's count and, if the link lasts, its later ones.
 	watch(request uint64, key string, count int64) error
 	unwatch(request uint64)
 }
@@ -123,13 +123,14 @@ func (s *session) run(ctx context.Context, steps []step) error {
 				return err
 			}
 		case wire.Query:
-			s.answer(ctx, frame.Request, frame.Keys...)
+			if count, err := s.count(ctx, frame.Keys...); err != nil {
+				s.refuse(frame.Request, err)
+			} else {
+				s.link.send(wire.Count{Request: frame.Request, Value: count})
+			}
 		case wire.Watch:
-			s.link.unwatch(frame.Request)
-			if count, ok := s.answer(ctx, frame.Request, frame.Key); ok {
-				if err := s.link.watch(frame.Request, frame.Key, count); err != nil {
-					s.link.send(errorFrame(frame.Request, s.gateway.name(err)))
-				}
+			if err := s.startWatch(ctx, frame); err != nil {
+				s.refuse(frame.Request, err)
 			}
 		case wire.Unwatch:
 			s.link.unwatch(frame.Request)
@@ -146,18 +147,20 @@ func isBatch(s step) bool {
 	return ok
 }
 
-// answer sends the count of keys, or the reason why there is none.
-func (s *session) answer(ctx context.Context, request uint64, keys ...string) (int64, bool) {
-	count, err := s.count(ctx, keys)
-	if err != nil {
-		s.link.send(errorFrame(request, s.gateway.name(err)))
-		return 0, false
-	}
-	s.link.send(wire.Count{Request: request, Value: count})
-	return count, true
+func (s *session) refuse(request uint64, err error) {
+	s.link.send(errorFrame(request, s.gateway.name(err)))
 }
 
-func (s *session) count(ctx context.Context, keys []string) (int64, error) {
+func (s *session) startWatch(ctx context.Context, frame wire.Watch) error {
+	s.link.unwatch(frame.Request)
+	count, err := s.count(ctx, frame.Key)
+	if err != nil {
+		return err
+	}
+	return s.link.watch(frame.Request, frame.Key, count)
+}
+
+func (s *session) count(ctx context.Context, keys ...string) (int64, error) {
 	if err := s.gateway.gate.MayCount(ctx, s.caller, keys...); err != nil {
 		return 0, err
 	}

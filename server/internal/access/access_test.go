@@ -1,0 +1,102 @@
+package access
+
+import (
+	"log/slog"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local"
+)
+
+func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {
+	l := newLedger()
+	spent := charge{budget: budget{address: netip.MustParseAddr("192.0.2.1"), subject: "key", day: 1}, amount: 900, limit: 1000}
+	if !l.spend(spent) {
+		t.Fatal("a fresh budget was refused")
+	}
+	for i := range 4 * ledgerRows * rowSize {
+		address := netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)})
+		if !l.spend(charge{budget: budget{address: address, subject: "key", day: 1}, amount: 10, limit: 1000}) {
+			t.Fatalf("newcomer %d was refused", i)
+		}
+	}
+	if l.spend(spent) {
+		t.Fatal("the flood reset a budget")
+	}
+}
+
+// openCounters returns a gate, and a page that may write counters under "blog:".
+func openCounters(t *testing.T, prefix sites.Prefix) (*Gate, *Caller) {
+	keys, err := local.Open(local.Options{Dir: t.TempDir(), Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = keys.Close() })
+	registry := sites.NewRegistry(keys, false)
+	prefix.Prefix, prefix.Type, prefix.Budgets.NewKeys = "blog:", store.Counter, sites.Unlimited
+	if _, err := registry.Put(t.Context(), "blog", sites.Patch{Origins: &[]string{"*"}, Public: &[]sites.Prefix{prefix}}); err != nil {
+		t.Fatal(err)
+	}
+	gate := NewGate(keys, registry, "token")
+	page, err := gate.Identify(t.Context(), Peer{Address: netip.MustParseAddr("192.0.2.1")}, "", "blog")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return gate, page
+}
+
+func increment(t *testing.T, gate *Gate, page *Caller, key string) (taken bool) {
+	receipts, err := gate.Apply(t.Context(), page, store.Batch{Changes: []store.Change{{Op: store.Increment, Key: key, Amount: 1}}})
+	if err != nil || receipts[0].Results != nil {
+		t.Errorf("a page got %v, %v", receipts, err)
+		return false
+	}
+	return len(receipts[0].Refusals) == 0
+}
+
+func TestParallelCallersCannotOverspend(t *testing.T) {
+	for name, key := range map[string]func(int) string{
+		"budget": func(int) string { return "blog:one" },
+		"quota":  func(i int) string { return "blog:" + strconv.Itoa(i) },
+	} {
+		gate, page := openCounters(t, sites.Prefix{MaxKeys: 10, Budgets: sites.Budgets{Increments: 10}})
+		var taken atomic.Int64
+		var callers sync.WaitGroup
+		for i := range 100 {
+			callers.Go(func() {
+				if increment(t, gate, page, key(i)) {
+					taken.Add(1)
+				}
+			})
+		}
+		callers.Wait()
+		if taken.Load() != 10 {
+			t.Errorf("a %s of 10 let %d through", name, taken.Load())
+		}
+	}
+}
+
+func TestBudgetsAndQuotasRenew(t *testing.T) {
+	gate, page := openCounters(t, sites.Prefix{MaxKeys: 1, Budgets: sites.Budgets{Increments: 1}})
+	now := time.Now()
+	gate.now = func() time.Time { return now }
+	if !increment(t, gate, page, "blog:a") || increment(t, gate, page, "blog:a") || increment(t, gate, page, "blog:b") {
+		t.Fatal("want one increment of one key")
+	}
+	now = now.Add(24 * time.Hour)
+	if !increment(t, gate, page, "blog:a") {
+		t.Fatal("the next day brought no budget")
+	}
+	if _, err := gate.store.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.Expire, Key: "blog:a", Deadline: 1}}}); err != nil {
+		t.Fatal(err)
+	}
+	if !increment(t, gate, page, "blog:b") {
+		t.Fatal("an expired key still fills the quota")
+	}
+}
