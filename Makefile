@@ -1,0 +1,43 @@
+# `make run` and `make build` need only Go. The other targets fetch their tools into .build.
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := .build/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+WITH_TOOLS := . .ci/tools.sh &&
+
+.PHONY: run build web test test-go test-web lint bench tools clean
+
+run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
+	./headcount serve --demo $(ARGS)
+
+build: ## Build ./headcount, with web/dist as it is committed
+	go build -o headcount ./cmd/headcount
+
+web: ## Rebuild web/dist after a change to core, wasm or web
+	go run ./web/internal/build
+
+test: lint test-go test-web ## Everything that CI runs
+	@$(WITH_TOOLS) report_missing
+
+test-go: tools
+	go run ./web/internal/build -check
+	$(WITH_TOOLS) go test ./...
+	go test -tags noasm ./core/...
+
+test-web: tools build
+	$(WITH_TOOLS) with_node env HEADCOUNT_BIN="$(CURDIR)/headcount" npm test
+
+lint: tools $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+	$(WITH_TOOLS) with_node npm run --silent lint
+	$(WITH_TOOLS) with_node npm run --silent typecheck
+
+bench: tools ## Measure beside the peers; run it on a quiet machine
+	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
+
+tools:
+	@$(WITH_TOOLS) install_tools
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+clean:
+	rm -rf .build headcount web/node_modules
