@@ -94,13 +94,14 @@ func (r *Replica) finish(q *request) {
 	r.requests = slices.DeleteFunc(r.requests, func(other *request) bool { return other == q })
 }
 
-// addRequests adds what is due, but no query that covers the ticket of a batch still unsent.
-func (r *Replica) addRequests(m *message, unsent uint64) {
+// addRequests adds what is due. A query waits for the acks of its batches, since one that was
+// merely sent may yet be put off.
+func (r *Replica) addRequests(m *message) {
 	for len(r.unwatched) > 0 && m.add(wire.Unwatch{Request: r.unwatched[0]}) {
 		r.unwatched = r.unwatched[1:]
 	}
 	for _, q := range r.requests {
-		if q.sent || r.clock < q.dueAt || q.ticket >= unsent {
+		if q.sent || r.clock < q.dueAt || !r.Acked(q.ticket) {
 			continue
 		}
 		var frame wire.Frame = wire.Query{Request: q.id, Keys: q.keys}
@@ -128,10 +129,6 @@ func (r *Replica) answer(count wire.Count) {
 			return
 		}
 		q.last, q.reported = count.Value, true
-	case !r.Acked(q.ticket):
-		// A batch ahead of the query was put off, so the count lacks it.
-		r.askAgain(q)
-		return
 	default:
 		r.finish(q)
 	}
@@ -143,13 +140,9 @@ func (r *Replica) reject(failure wire.Error) {
 	switch {
 	case q == nil:
 	case failure.Transient:
-		r.askAgain(q)
+		q.sent, q.answered, q.dueAt = false, false, r.clock+r.backoff(&q.retries)
 	default:
 		r.finish(q)
 		r.emit(Event{Kind: RequestFailed, Request: q.id, Code: failure.Code, Message: failure.Message})
 	}
-}
-
-func (r *Replica) askAgain(q *request) {
-	q.sent, q.answered, q.dueAt = false, false, r.clock+r.backoff(&q.retries)
 }

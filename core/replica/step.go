@@ -121,25 +121,11 @@ func (r *Replica) compose() message {
 		}
 		return b.sent
 	})
-	r.addRequests(&m, r.firstUnsent())
+	r.addRequests(&m)
 	if l.state == open && !l.pinged && r.clock >= l.heardAt+pingAfter && m.add(wire.Ping{}) {
 		l.pinged, l.pingedAt = true, r.clock
 	}
 	return m
-}
-
-// firstUnsent returns the lowest ticket of a batch that is not on its way.
-func (r *Replica) firstUnsent() uint64 {
-	first := uint64(never)
-	for _, q := range r.queues {
-		for _, b := range q.batches {
-			if !b.sent {
-				first = min(first, b.ticket)
-				break
-			}
-		}
-	}
-	return first
 }
 
 // deadline returns when the connection is given up for want of an answer.

@@ -1,0 +1,35 @@
+// Command headcount is the Headcount server and its command-line client. docs/cli.md describes it.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Serve serveCommand `cmd:"" help:"Run the server."`
+	Add   addCommand   `cmd:"" help:"Add each line of the input to a HyperLogLog."`
+	Count countCommand `cmd:"" help:"Print a key's count, or that of the union of several HyperLogLogs."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks the command to finish, and a second one ends the process.
+	context.AfterFunc(ctx, stop)
+
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	parsed := kong.Parse(&commands{},
+		kong.Name("headcount"),
+		kong.Description("Counts distinct things and keeps sets of ids, over many keys, in little memory."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"data": "./headcount-data"},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	parsed.FatalIfErrorf(parsed.Run())
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/headcount/headcount/server"
+)
+
+type serveCommand struct {
+	Data         string         `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"Folder for the data and the admin token (${default})."`
+	HTTP         string         `env:"HEADCOUNT_HTTP" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Address for HTTP and websockets (${default})."`
+	Demo         bool           `env:"HEADCOUNT_DEMO" help:"Serve the demo page, and let it write to its keys."`
+	Memory       byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for keys (${default})."`
+	Sync         syncInterval   `env:"HEADCOUNT_SYNC" default:"always" placeholder:"always|1s" help:"Sync the disk before each ack, or at an interval (${default})."`
+	TrustedProxy []netip.Prefix `env:"HEADCOUNT_TRUSTED_PROXY" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	adminToken := os.Getenv(adminTokenVariable)
+	s, err := server.New(server.Config{
+		Data:           c.Data,
+		HTTP:           c.HTTP,
+		AdminToken:     adminToken,
+		Demo:           c.Demo,
+		Memory:         int64(c.Memory),
+		SyncInterval:   time.Duration(c.Sync),
+		TrustedProxies: c.TrustedProxy,
+		Logger:         slog.New(slog.NewTextHandler(os.Stderr, nil)),
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Println("Listening on", s.URL())
+	if c.Demo {
+		fmt.Println("Demo:", s.URL()+"/demo")
+	}
+	if adminToken == "" {
+		fmt.Println("Admin token: in the file", filepath.Join(c.Data, adminTokenFile))
+	} else {
+		fmt.Println("Admin token: from", adminTokenVariable)
+	}
+	return s.Run(ctx)
+}
+
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size < 1<<20 || size > math.MaxInt64 {
+		return fmt.Errorf("want a size of at least 1MiB, such as 512MiB or 4GiB, not %q", text)
+	}
+	*s = byteSize(size)
+	return nil
+}
+
+// syncInterval is zero for "always".
+type syncInterval time.Duration
+
+func (s *syncInterval) UnmarshalText(text []byte) error {
+	if string(text) == "always" {
+		*s = 0
+		return nil
+	}
+	interval, err := time.ParseDuration(string(text))
+	if err != nil || interval < time.Millisecond || interval > time.Minute {
+		return fmt.Errorf(`want "always", or an interval from 1ms to 1m such as 1s, not %q`, text)
+	}
+	*s = syncInterval(interval)
+	return nil
+}

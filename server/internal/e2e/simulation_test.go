@@ -1,0 +1,352 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/replica"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local"
+)
+
+const (
+	simulatedDevices = 8
+	simulatedKeys    = 3
+	simulatedActions = 2500
+)
+
+// world is devices, a bad network and the real store, on a simulated clock.
+type world struct {
+	t      *testing.T
+	random *rand.Rand
+	now    int64
+	// agenda is in order of time.
+	agenda []appointment
+	// stormy says that the network and the server misbehave.
+	stormy bool
+	disk   vfs.FS
+	store  store.Store
+
+	// What one writer would have stored by making each change directly, as it happened.
+	sketches [simulatedKeys]hll.Sketch
+	bitmaps  [simulatedKeys]bitmap.Bitmap
+	counters [simulatedKeys]int64
+
+	statuses map[store.Status]int
+	adopted  int
+}
+
+type appointment struct {
+	at int64
+	do func()
+}
+
+func (w *world) after(millis int64, do func()) {
+	index, _ := slices.BinarySearchFunc(w.agenda, w.now+millis+1, func(a appointment, at int64) int { return int(a.at - at) })
+	w.agenda = slices.Insert(w.agenda, index, appointment{w.now + millis, do})
+}
+
+func (w *world) runFor(millis int64) {
+	end := w.now + millis
+	for len(w.agenda) > 0 && w.agenda[0].at <= end {
+		next := w.agenda[0]
+		w.agenda, w.now = w.agenda[1:], next.at
+		next.do()
+	}
+	w.now = end
+}
+
+func (w *world) mishap(percent int) bool { return w.stormy && w.random.IntN(100) < percent }
+
+// carry loses, repeats and delays, and so also reorders.
+func (w *world) carry(arrive func()) {
+	if !w.mishap(4) {
+		w.after(1+w.random.Int64N(400), arrive)
+	}
+	if w.mishap(10) {
+		w.after(w.random.Int64N(60_000), arrive)
+	}
+}
+
+func (w *world) reopenStore() {
+	if w.store != nil {
+		check(w.t, w.store.Close())
+	}
+	opened, err := local.Open(local.Options{Dir: "data", FS: w.disk})
+	check(w.t, err)
+	w.store = opened
+}
+
+// serve stands in for the gateway, which has a real clock and real sockets.
+func (w *world) serve(message []byte) (answer []byte) {
+	frames, err := wire.Parse(message)
+	check(w.t, err)
+	for _, frame := range frames {
+		switch frame := frame.(type) {
+		case wire.Hello:
+			answer = wire.Append(answer, wire.Welcome{})
+		case wire.Ping:
+			answer = wire.Append(answer, wire.Pong{})
+		case wire.Batch:
+			answer = wire.Append(answer, w.apply(frame))
+		case wire.Query:
+			infos, err := w.store.Stat(w.t.Context(), frame.Keys...)
+			check(w.t, err)
+			answer = wire.Append(answer, wire.Count{Request: frame.Request, Value: infos[0].Count})
+		}
+	}
+	return answer
+}
+
+var ops = map[wire.Kind]store.Op{
+	wire.Raise: store.Raise, wire.SetBits: store.SetBits, wire.ClearBits: store.ClearBits, wire.Increment: store.Increment,
+}
+
+func (w *world) apply(frame wire.Batch) wire.Frame {
+	if w.mishap(3) {
+		return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, AfterMillis: 200, Code: wire.CodeBusy}
+	}
+	entries, err := wire.ParseEntries(frame.Entries)
+	check(w.t, err)
+	batch := store.Batch{Mark: &store.Mark{Scope: "site", Writer: frame.Writer, Sequence: frame.Sequence, Settled: frame.Settled}}
+	for i, e := range entries {
+		batch.Changes = append(batch.Changes, store.Change{Op: ops[e.Kind], Key: e.Key, Registers: e.Registers, Bits: e.Bits, Amount: e.Amount, Entry: i})
+	}
+	receipts, err := w.store.Apply(w.t.Context(), batch)
+	check(w.t, err)
+	if w.statuses[receipts[0].Status]++; receipts[0].Status == store.OutOfOrder {
+		return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, Code: wire.CodeOutOfOrder}
+	}
+	return wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: receipts[0].Refusals}
+}
+
+// device is a browser profile with one tab at a time.
+type device struct {
+	*world
+	id      int
+	replica *replica.Replica
+	// connection and timer grow to cancel what was meant for an earlier one.
+	connection, timer int
+	records           []replica.Event
+	// steps is the device's own counter. floors has, for each open query, the least right answer.
+	steps  int64
+	floors map[uint64]int64
+}
+
+func (d *device) stepsKey() string { return "steps" + strconv.Itoa(d.id) }
+
+func (d *device) openTab() {
+	var writer wire.Writer
+	for i := range writer {
+		writer[i] = byte(d.random.Uint32())
+	}
+	d.replica = replica.New(replica.Config{Writer: writer, Transport: replica.Transport(d.random.IntN(3)), Persist: true})
+	d.connection++
+	d.floors = map[uint64]int64{}
+	var records [][]byte
+	for _, i := range d.random.Perm(len(d.records)) {
+		records = append(records, d.records[i].Record)
+	}
+	for _, err := range d.replica.Adopt(d.now, records...) {
+		check(d.t, err)
+		d.adopted++
+	}
+}
+
+func (d *device) beacon() {
+	if message := d.replica.Beacon(d.now, 100+d.random.IntN(2000)); message != nil {
+		d.carry(func() { d.serve(message) })
+	}
+}
+
+// pump is the host's loop.
+func (d *device) pump() {
+	for {
+		switch action := d.replica.Step(d.now); action.Kind {
+		case replica.Hangup:
+			d.connection++
+		case replica.Dial:
+			d.connection++
+			d.carry(d.onThisConnection(func() { d.replica.Opened(d.now) }))
+		case replica.Send, replica.Post:
+			d.send(action)
+		case replica.Wait:
+			d.handleEvents()
+			d.timer++
+			if timer := d.timer; action.WaitMillis > 0 {
+				d.after(action.WaitMillis, func() {
+					if timer == d.timer {
+						d.pump()
+					}
+				})
+			}
+			return
+		}
+	}
+}
+
+func (d *device) onThisConnection(do func()) func() {
+	connection := d.connection
+	return func() {
+		if connection == d.connection {
+			do()
+			d.pump()
+		}
+	}
+}
+
+func (d *device) send(action replica.Action) {
+	var answer []byte
+	receive := d.onThisConnection(func() {
+		if d.replica.Receive(d.now, answer); action.Kind == replica.Post {
+			d.disconnect()
+		}
+	})
+	d.carry(func() {
+		answer = d.serve(action.Message)
+		d.carry(receive)
+	})
+}
+
+func (d *device) disconnect() {
+	d.connection++
+	d.replica.Closed(d.now)
+}
+
+func (d *device) handleEvents() {
+	for _, event := range d.replica.Events() {
+		switch event.Kind {
+		case replica.Sealed:
+			d.records = append(d.records, event)
+		case replica.Settled:
+			// A tab can close before its deletion is stored.
+			if !d.mishap(5) {
+				d.records = slices.DeleteFunc(d.records, func(r replica.Event) bool { return r.Writer == event.Writer && r.Sequence == event.Sequence })
+			}
+		case replica.Counted:
+			if event.Count < d.floors[event.Request] || event.Count > d.steps {
+				d.t.Fatalf("a query got %d, want %d to %d", event.Count, d.floors[event.Request], d.steps)
+			}
+			delete(d.floors, event.Request)
+		case replica.Refused, replica.RequestFailed, replica.Failed:
+			d.t.Fatalf("%+v", event)
+		}
+	}
+}
+
+func (d *device) act() {
+	switch dice := d.random.IntN(100); {
+	case dice < 88:
+		d.write()
+	case dice < 91:
+		id, err := d.replica.Query(d.now, d.stepsKey())
+		check(d.t, err)
+		d.floors[id] = d.steps
+	case dice < 94:
+		d.beacon()
+	case dice < 97:
+		d.disconnect()
+	default:
+		d.beacon()
+		d.handleEvents()
+		d.openTab()
+	}
+	d.pump()
+}
+
+func (d *device) write() {
+	key := d.random.IntN(simulatedKeys)
+	name := strconv.Itoa(key)
+	switch d.random.IntN(4) {
+	case 0:
+		sketch, err := d.replica.HLL("h" + name)
+		check(d.t, err)
+		for range 1 << d.random.IntN(9) {
+			element := strconv.Itoa(d.random.IntN(100_000))
+			check(d.t, sketch.AddString(element))
+			d.sketches[key].AddString(element)
+		}
+	case 1:
+		amount := d.random.Int64N(2000) - 1000
+		check(d.t, d.replica.Increment("c"+name, amount))
+		check(d.t, d.replica.Increment(d.stepsKey(), 1))
+		d.counters[key] += amount
+		d.steps++
+	default:
+		bits, err := d.replica.Bitmap("b" + name)
+		check(d.t, err)
+		// Each device has bits of its own, since nothing orders the changes of two devices.
+		id := uint32(d.id)<<20 + d.random.Uint32N(8)
+		if d.bitmaps[key].Set(id) {
+			check(d.t, bits.Set(id))
+		} else {
+			d.bitmaps[key].Clear(id)
+			check(d.t, bits.Clear(id))
+		}
+	}
+}
+
+func (w *world) compare() {
+	ctx := w.t.Context()
+	for key := range simulatedKeys {
+		name := strconv.Itoa(key)
+		sketch, err := w.store.Sketch(ctx, "h"+name)
+		check(w.t, err)
+		bits, err := w.store.Bitmap(ctx, "b"+name)
+		check(w.t, err)
+		counter, err := w.store.Stat(ctx, "c"+name)
+		check(w.t, err)
+		if !bytes.Equal(sketch.AppendDelta(nil), w.sketches[key].AppendDelta(nil)) {
+			w.t.Errorf("the registers of h%s differ", name)
+		}
+		if wrong := bitmap.XorCount(bits, &w.bitmaps[key]); wrong > 0 {
+			w.t.Errorf("%d bits of b%s differ", wrong, name)
+		}
+		if counter[0].Count != w.counters[key] {
+			w.t.Errorf("c%s is %d, want %d", name, counter[0].Count, w.counters[key])
+		}
+	}
+}
+
+func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: 1_700_000_000_000, disk: vfs.NewMem(), statuses: map[store.Status]int{}}
+			w.reopenStore()
+			defer func() { check(t, w.store.Close()) }()
+			devices := make([]*device, simulatedDevices)
+			for i := range devices {
+				devices[i] = &device{world: w, id: i}
+				devices[i].openTab()
+			}
+			for range 5 {
+				w.stormy = true
+				for range simulatedActions / 5 {
+					devices[w.random.IntN(len(devices))].act()
+					w.runFor(1 + w.random.Int64N(100))
+				}
+				w.reopenStore()
+				w.stormy = false
+				w.runFor(10 * 60_000)
+				w.compare()
+				for _, d := range devices {
+					if batches, _ := d.replica.Backlog(); batches+len(d.floors) > 0 {
+						t.Fatalf("device %d is stuck with %d batches and %d queries", d.id, batches, len(d.floors))
+					}
+				}
+			}
+			if w.statuses[store.Repeated] == 0 || w.statuses[store.OutOfOrder] == 0 || w.adopted == 0 {
+				t.Errorf("the run was too calm: statuses %v, %d records adopted", w.statuses, w.adopted)
+			}
+		})
+	}
+}

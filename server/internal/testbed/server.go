@@ -1,0 +1,66 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/headcount/headcount/server/client"
+)
+
+// Server is a running `headcount serve`.
+type Server struct {
+	*process
+	URL, Data, AdminToken string
+
+	t     testing.TB
+	flags []string
+}
+
+var listening = regexp.MustCompile(`(?m)^Listening on (http://\S+)\n`)
+
+// StartServer starts a server on a free port, with an empty data folder.
+func StartServer(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	s := &Server{URL: "http://127.0.0.1:0", Data: t.TempDir(), t: t, flags: flags}
+	s.Restart()
+	token, err := os.ReadFile(filepath.Join(s.Data, "admin-token"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.AdminToken = strings.TrimSpace(string(token))
+	return s
+}
+
+// Restart kills the server if it is running, and starts it with the same port and folder.
+func (s *Server) Restart() {
+	s.t.Helper()
+	if s.process != nil {
+		s.Kill()
+	}
+	arguments := append([]string{"serve", "--data", s.Data, "--http", strings.TrimPrefix(s.URL, "http://")}, s.flags...)
+	s.process = start(s.t, Command(s.t, arguments...), listening.MatchString)
+	s.URL = listening.FindStringSubmatch(s.Output())[1]
+}
+
+// Dial returns a client with the admin token, which is closed when the test ends.
+func (s *Server) Dial() *client.Client {
+	s.t.Helper()
+	c, err := client.Dial(s.t.Context(), client.Config{Server: s.URL, Token: s.AdminToken, Timeout: patience})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+// Command prepares a client command with this server's URL and admin token.
+func (s *Server) Command(arguments ...string) *exec.Cmd {
+	s.t.Helper()
+	command := Command(s.t, arguments...)
+	command.Env = append(command.Env, "HEADCOUNT_SERVER="+s.URL, "HEADCOUNT_TOKEN="+s.AdminToken)
+	return command
+}
