@@ -23,6 +23,7 @@ export class Engine {
 
   private exports: WebAssembly.Exports | undefined;
   private crash: HeadcountError | undefined;
+  private lastWords = "";
   private heap = new Uint8Array();
   private inputAt = 0;
   private inputSize = 0;
@@ -64,7 +65,7 @@ export class Engine {
       // After a panic, Go's runtime is in no state to run again.
       this.exports = undefined;
       this.heap = new Uint8Array();
-      this.crash = named("crashed", "the WebAssembly module stopped", cause);
+      this.crash = new HeadcountError("crashed", `the WebAssembly module stopped: ${this.lastWords || String(cause)}`, { cause });
       this.onCrash(this.crash);
       throw this.crash;
     }
@@ -107,7 +108,7 @@ export class Engine {
     const bytes = (at: number, size: number): Bytes => this.memory().subarray(at >>> 0, (at >>> 0) + size);
     const text = (at: number, size: number): string => (size === 0 ? "" : decoder.decode(bytes(at, size)));
     return {
-      wasi_snapshot_preview1: wasiImports(() => this.memory().buffer),
+      wasi_snapshot_preview1: wasiImports(() => this.memory().buffer, (printed) => (this.lastWords += printed)),
       headcount: {
         putNumber: (value: number) => this.results.push(value),
         putText: (at: number, size: number) => this.results.push(text(at, size)),

@@ -23,7 +23,8 @@ export class Outbox {
   private readonly held = new Map<string, Map<number, SavedBatch>>();
   private readonly unsaved = new Set<SavedBatch>();
   private readonly obsolete = new Set<BatchKey>();
-  private readonly stashed = new Set<string>();
+  /** For each writer that may have a stash, the highest sequence in it that this tab knows. */
+  private readonly stashedUpTo = new Map<string, number>();
   private writing = false;
   private active = false;
   private complained = false;
@@ -67,8 +68,7 @@ export class Outbox {
     this.obsolete.add(keyOf(batch));
     if (batches.size === 0) {
       this.held.delete(writer);
-      this.unstash(writer);
-      if (writer !== this.writer) this.locks.release(writer);
+      this.finish(writer);
     }
     void this.write();
   }
@@ -77,8 +77,9 @@ export class Outbox {
   stash(): void {
     for (const [writer, held] of this.held) {
       const batches = [...held.values()].filter((batch) => this.unsaved.has(batch));
-      this.attempt(() => writeStash(writer, { batches, whole: batches.length === held.size }));
-      this.stashed.add(writer);
+      const whole = batches.length === held.size;
+      this.noteStashed(writer, held.values());
+      this.attempt(() => writeStash(writer, { batches: [...batches, ...this.stashedLate(writer)], whole }));
     }
   }
 
@@ -107,7 +108,7 @@ export class Outbox {
     if (!this.active) return;
     if (await this.locks.acquire(writer, wait)) {
       await this.takeOver(writer).catch((cause) => this.complain(cause));
-      if (!this.held.has(writer)) this.locks.release(writer);
+      if (!this.held.has(writer)) this.finish(writer);
     } else if (!wait) {
       void this.claim(writer, true);
     }
@@ -134,8 +135,7 @@ export class Outbox {
         this.report(reason);
       }
     });
-    if (reasons.every((reason) => !reason || hopeless.includes(reason.code))) this.stashed.add(writer);
-    if (!this.held.has(writer)) this.unstash(writer);
+    if (reasons.every((reason) => !reason || hopeless.includes(reason.code))) this.noteStashed(writer, batches);
     void this.write();
   }
 
@@ -143,8 +143,25 @@ export class Outbox {
     this.held.set(batch.writer, (this.held.get(batch.writer) ?? new Map()).set(batch.sequence, batch));
   }
 
-  private unstash(writer: string): void {
-    if (this.stashed.delete(writer)) this.attempt(() => removeStash(writer));
+  private noteStashed(writer: string, batches: Iterable<SavedBatch>): void {
+    let highest = this.stashedUpTo.get(writer) ?? 0;
+    for (const { sequence } of batches) highest = Math.max(highest, sequence);
+    this.stashedUpTo.set(writer, highest);
+  }
+
+  /** A closing tab's last stash can reach this tab later than its lock does. */
+  private stashedLate(writer: string): SavedBatch[] {
+    const known = this.stashedUpTo.get(writer) ?? 0;
+    return readStash(writer).batches.filter(({ sequence }) => sequence > known);
+  }
+
+  /** Tidies up after a writer of which this tab holds no more batches. */
+  private finish(writer: string): void {
+    if (writer !== this.writer) this.locks.release(writer);
+    if (!this.stashedUpTo.has(writer)) return;
+    if (this.stashedLate(writer).length > 0) void this.scan();
+    else this.attempt(() => removeStash(writer));
+    this.stashedUpTo.delete(writer);
   }
 
   private async write(): Promise<void> {

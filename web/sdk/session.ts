@@ -138,7 +138,7 @@ export class Session {
     const ending = (this.ending = new HeadcountError("closed", "the client is closed"));
     this.answers.dropWatches();
     const drained = new Promise<void>((resolve) => (this.onDrained = resolve));
-    queueMicrotask(() => this.run(() => this.replica.seal()));
+    this.wake();
     await within(closingMillis, drained);
     if (this.unackedBatches > 0 && !this.outbox) {
       this.settings.report(new HeadcountError("closed", `closed before the server confirmed ${this.unackedBatches} of its batches`));
@@ -158,6 +158,7 @@ export class Session {
     if (this.lifetime.signal.aborted) return;
     try {
       input?.();
+      if (this.onDrained) this.replica.seal();
       this.act();
       for (const event of this.replica.events()) this.handle(event);
       this.answers.settleFlushes();

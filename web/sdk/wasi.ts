@@ -5,11 +5,10 @@ const maxRandomBytes = 65536;
 
 /**
  * The system calls that Go's runtime makes. The module has no files, arguments or environment,
- * and writes only as it dies, so what it writes becomes the message of the error that it ends in.
+ * and writes only as it dies.
  */
-export function wasiImports(memory: () => ArrayBuffer): WebAssembly.ModuleImports {
+export function wasiImports(memory: () => ArrayBuffer, print: (text: string) => void): WebAssembly.ModuleImports {
   const view = (): DataView => new DataView(memory());
-  let lastWords = "";
 
   function noStrings(countAt: number, sizeAt: number): number {
     view().setUint32(countAt >>> 0, 0, true);
@@ -41,14 +40,14 @@ export function wasiImports(memory: () => ArrayBuffer): WebAssembly.ModuleImport
       let written = 0;
       for (let at = vectors >>> 0; count-- > 0; at += 8) {
         const size = view().getUint32(at + 4, true);
-        lastWords += new TextDecoder().decode(new Uint8Array(memory(), view().getUint32(at, true), size));
+        print(new TextDecoder().decode(new Uint8Array(memory(), view().getUint32(at, true), size)));
         written += size;
       }
       view().setUint32(writtenAt >>> 0, written, true);
       return 0;
     },
     proc_exit(status: number) {
-      throw new Error(lastWords || `exit status ${status}`);
+      throw new Error(`exit status ${status}`);
     },
   };
   // Another Go version may import calls that it never makes here.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,10 +65,18 @@ func compileModule(root string) ([]byte, error) {
 	}
 	defer os.RemoveAll(scratch) //nolint:errcheck // a leftover temporary folder harms nothing
 	output := filepath.Join(scratch, "headcount.wasm")
-	if _, err := goOutput(root, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=", "-o", output, "./wasm"); err != nil {
+	_, err = goOutput(root, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=",
+		// Inlining costs about 50 kB of gzip, so it stays on only where each element passes.
+		"-gcflags=all=-l", "-gcflags=./core/hll=", "-gcflags=./wasm=", "-gcflags=math/bits=", "-gcflags=encoding/binary=",
+		"-o", output, "./wasm")
+	if err != nil {
 		return nil, err
 	}
-	return os.ReadFile(output)
+	module, err := os.ReadFile(output)
+	if err != nil {
+		return nil, err
+	}
+	return joinSegments(module)
 }
 
 // servedSDK makes a page under assets/ import the SDK as any other page does, not bundle a copy.
@@ -93,7 +102,7 @@ func bundle(web, entry string, constants map[string]string) ([]byte, error) {
 		MinifyIdentifiers: true,
 		MinifySyntax:      true,
 	})
-	if problems := append(result.Errors, result.Warnings...); len(problems) > 0 {
+	if problems := slices.Concat(result.Errors, result.Warnings); len(problems) > 0 {
 		return nil, errors.New(strings.Join(api.FormatMessages(problems, api.FormatMessagesOptions{}), ""))
 	}
 	return result.OutputFiles[0].Contents, nil

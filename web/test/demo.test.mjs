@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { launch, newProfile, skip } from "./chromium.mjs";
+import { eventually, startServer } from "./programs.mjs";
+
+const shows = (page, id, text) => eventually(() => page.textContent(`#${id}`), text);
+
+async function type(page, text) {
+  await page.fill("#elements", text);
+  await page.keyboard.press("Enter");
+}
+
+test("the demo", { skip, timeout: 300_000 }, async (t) => {
+  const [server, browser] = await Promise.all([startServer(), launch()]);
+  t.after(() => browser.close().then(server.kill));
+
+  await t.test("two windows merge, go offline and come back", async (step) => {
+    const profile = await newProfile(step, browser);
+    const complaints = [];
+    profile.on("console", (message) => complaints.push(message.text()));
+    const one = await profile.newPage();
+    await one.goto(`${server.url}/demo`);
+    await type(one, "apple, pear apple");
+    const [two] = await Promise.all([profile.waitForEvent("page"), one.click("#second-window")]);
+    await type(two, "pear plum");
+    await shows(one, "global-estimate", "3");
+    await shows(two, "global-exact", "3");
+    await shows(one, "local-estimate", "2");
+
+    await two.check("#offline");
+    await type(two, "fig");
+    await two.click("#bits button >> nth=0");
+    await two.keyboard.press("ArrowDown");
+    await two.keyboard.press("Space");
+    await shows(two, "local-bits", "2");
+    await shows(two, "connection", "Offline: changes wait here");
+    assert.equal(await server.pfcount("demo:hll:lobby"), 3);
+    await two.uncheck("#offline");
+    await shows(one, "global-estimate", "4");
+    await shows(one, "global-bits", "2");
+
+    await Promise.all([one.waitForEvent("load"), one.click("#fresh-room")]);
+    await shows(one, "global-estimate", "0");
+    await one.click("[data-generate='100000']");
+    await shows(one, "global-exact", "100,000");
+    await shows(one, "global-estimate", await one.textContent("#local-estimate"));
+    assert.match(await one.textContent("#bytes-sent"), /^\d+\.\d kB$/);
+    assert.deepEqual([complaints, await one.isVisible("#problem")], [[], false]);
+  });
+
+  await t.test("fits a phone", async (step) => {
+    const page = await (await newProfile(step, browser, { viewport: { width: 320, height: 640 } })).newPage();
+    await page.goto(`${server.url}/demo`);
+    await shows(page, "connection", "Connected by websocket");
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+  });
+});
