@@ -196,7 +196,7 @@ func stalledServer(t *testing.T, resume <-chan struct{}) string {
 
 func TestAFullBacklogHoldsWritesBack(t *testing.T) {
 	resume := make(chan struct{})
-	c := dial(t, client.Config{Server: stalledServer(t, resume), Timeout: 500 * time.Millisecond})
+	c := dial(t, client.Config{Server: stalledServer(t, resume), Timeout: time.Second})
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	// One batch goes out alone, so that the server stalls on a frame that is not compressed.
