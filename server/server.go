@@ -116,7 +116,9 @@ func (s *Server) Run(ctx context.Context) error {
 		s.drain()
 	case <-ctx.Done():
 		s.drain()
-		<-served
+		if err = <-served; errors.Is(err, http.ErrServerClosed) {
+			err = nil
+		}
 	}
 	s.gateway.Close()
 	return errors.Join(err, s.store.Close())

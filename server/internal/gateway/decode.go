@@ -54,7 +54,7 @@ func readHello(message *bufio.Reader) (wire.Hello, int, error) {
 		return wire.Hello{}, 0, fault.New(wire.CodeTooLarge, "a Hello may be at most %d bytes", maxHello)
 	}
 	header := binary.AppendUvarint([]byte{frameType}, size)
-	frame := append(header, make([]byte, size)...)
+	frame := slices.Concat(header, make([]byte, size))
 	if _, err := io.ReadFull(message, frame[len(header):]); err != nil {
 		return wire.Hello{}, 0, unread(err)
 	}

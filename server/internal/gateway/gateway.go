@@ -178,13 +178,20 @@ func (g *Gateway) guard(work func() error) (err error) {
 	return work()
 }
 
-// name is fault.Of, and logs the cause that it hides: once a second, as every client will retry.
+// name is fault.Of, and logs the cause that it hides.
 func (g *Gateway) name(err error) *fault.Error {
 	named := fault.Of(err)
-	if now := time.Now().Unix(); named.Code == wire.CodeStorageFailed && g.lastLogged.Swap(now) != now {
-		g.log.Error("storage failed", "error", err)
+	if named.Code == wire.CodeStorageFailed {
+		g.logFailure(err)
 	}
 	return named
+}
+
+// logFailure writes at most a line a second, because every client will retry.
+func (g *Gateway) logFailure(err error) {
+	if now := time.Now().Unix(); g.lastLogged.Swap(now) != now {
+		g.log.Error("storage failed", "error", err)
+	}
 }
 
 func busy(message string) *fault.Error { return fault.New(wire.CodeBusy, "%s", message) }

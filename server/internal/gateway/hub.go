@@ -97,7 +97,7 @@ func (h *hub) poll(ctx context.Context) {
 			return
 		}
 		if err != nil {
-			h.gateway.name(err)
+			h.gateway.logFailure(err)
 			continue
 		}
 		for i, info := range infos {

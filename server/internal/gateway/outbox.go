@@ -84,13 +84,14 @@ func (s *socket) writeUntilIdle() error {
 		if err := s.gateway.confirm(context.Background(), caller); err != nil {
 			return err
 		}
-		if s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(s.gateway.limits.WriteTimeout)) != nil {
-			s.drop()
-		}
+		// WriteControl would allocate a timer and a buffer, and an idle socket's garbage adds to its cost.
+		s.writing.Lock()
+		s.write(websocket.PingMessage, nil)
+		s.writing.Unlock()
 	}
 }
 
-// flush writes the queue as one message, and drops a peer that does not take it in time.
+// flush writes the queue as one message.
 func (s *socket) flush() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -98,10 +99,14 @@ func (s *socket) flush() {
 	message := s.queue
 	s.queue = nil
 	s.mu.Unlock()
-	if len(message) == 0 {
-		return
+	if len(message) > 0 {
+		s.write(websocket.BinaryMessage, message)
 	}
-	if s.conn.SetWriteDeadline(time.Now().Add(s.gateway.limits.WriteTimeout)) != nil || s.conn.WriteMessage(websocket.BinaryMessage, message) != nil {
+}
+
+// write needs s.writing. It drops a peer that does not take the message in time.
+func (s *socket) write(kind int, message []byte) {
+	if s.conn.SetWriteDeadline(time.Now().Add(s.gateway.limits.WriteTimeout)) != nil || s.conn.WriteMessage(kind, message) != nil {
 		s.drop()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 
@@ -90,6 +91,9 @@ func normalizeHost(host string) (string, bool) {
 		return "[" + address.String() + "]", address.Zone() == ""
 	}
 	domain, wild := strings.CutPrefix(host, "*.")
+	if !utf8.ValidString(domain) {
+		return "", false
+	}
 	domain, err := browserHosts.ToASCII(domain)
 	if err != nil || domain == "" || strings.Trim(domain, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
 		return "", false

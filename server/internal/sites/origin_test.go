@@ -18,6 +18,7 @@ func TestOriginsAreSpelledAsBrowsersDo(t *testing.T) {
 		"example.com":              "",
 		"localhost:3000":           "",
 		"https://":                 "",
+		"https://%bc0":             "",
 		"https://*":                "",
 		"https://*example.com":     "",
 		"https://a.*.example.com":  "",
