@@ -74,7 +74,7 @@ func Parse(message []byte) ([]Frame, error) {
 			return nil, in.err
 		}
 		fromClient := frameType < firstServerType
-		if fromClient && len(frames) >= MaxFrames {
+		if len(frames) >= MaxFrames && (fromClient || message[0] < firstServerType) {
 			return nil, ErrTooLarge
 		}
 		frames = append(frames, parseFrame(frameType, &payload))

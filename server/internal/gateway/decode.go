@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	firstServerType = 0x80
 	// maxHello fits the longest site and token that package wire takes.
 	maxHello = 8200
 	// entryBytes is about what a small entry takes as a parsed value, a change and a result.
@@ -22,6 +23,7 @@ const (
 var (
 	errMessageTooLarge = fault.New(wire.CodeTooLarge, "a message may be at most %d bytes, as sent and once decompressed", wire.MaxMessage)
 	errNoHello         = fault.New(wire.CodeMalformed, "the first frame must be a whole Hello")
+	errServerFrame     = fault.New(wire.CodeMalformed, "a client may not send a server's frames")
 	helloType          = wire.Append(nil, wire.Hello{})[0]
 )
 
@@ -108,10 +110,22 @@ type decoder struct {
 	inflated int
 }
 
-func decode(message []byte, memory *allowance) ([]step, error) {
+// parse refuses a server's message unread, since only a client's has a limit on its frames.
+func parse(what string, message []byte) ([]wire.Frame, error) {
+	if len(message) > 0 && message[0] >= firstServerType {
+		return nil, errServerFrame
+	}
 	frames, err := wire.Parse(message)
 	if err != nil {
-		return nil, unparsed("a frame", err)
+		return nil, unparsed(what, err)
+	}
+	return frames, nil
+}
+
+func decode(message []byte, memory *allowance) ([]step, error) {
+	frames, err := parse("a frame", message)
+	if err != nil {
+		return nil, err
 	}
 	d := decoder{memory: memory}
 	for _, frame := range frames {
@@ -127,7 +141,7 @@ func decode(message []byte, memory *allowance) ([]step, error) {
 		case wire.Unknown:
 			err = fault.New(wire.CodeUnsupported, "frame type 0x%02x is unknown", frame.Type)
 		default:
-			err = fault.New(wire.CodeMalformed, "a client may not send a server's frames")
+			err = errServerFrame
 		}
 		if err != nil {
 			return nil, err
@@ -168,9 +182,9 @@ func (d *decoder) compressed(frame wire.Compressed) error {
 	if err != nil {
 		return err
 	}
-	frames, err := wire.Parse(message)
+	frames, err := parse("a compressed frame", message)
 	if err != nil {
-		return unparsed("a compressed frame", err)
+		return err
 	}
 	for _, inner := range frames {
 		batch, ok := inner.(wire.Batch)
