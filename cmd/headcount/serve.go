@@ -19,7 +19,7 @@ type serveCommand struct {
 	Data         string         `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"Folder for the data and the admin token (${default})."`
 	HTTP         string         `env:"HEADCOUNT_HTTP" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Address for HTTP and websockets (${default})."`
 	Demo         bool           `env:"HEADCOUNT_DEMO" help:"Serve the demo page, and let it write to its keys."`
-	Memory       byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for keys (${default})."`
+	Memory       byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for the whole process (${default})."`
 	Sync         syncInterval   `env:"HEADCOUNT_SYNC" default:"always" placeholder:"always|1s" help:"Sync the disk before each ack, or at an interval (${default})."`
 	TrustedProxy []netip.Prefix `env:"HEADCOUNT_TRUSTED_PROXY" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
 }
@@ -55,8 +55,8 @@ type byteSize int64
 
 func (s *byteSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size < 1<<20 || size > math.MaxInt64 {
-		return fmt.Errorf("want a size of at least 1MiB, such as 512MiB or 4GiB, not %q", text)
+	if err != nil || size < 64<<20 || size > math.MaxInt64 {
+		return fmt.Errorf("want a size of at least 64MiB, such as 512MiB or 4GiB, not %q", text)
 	}
 	*s = byteSize(size)
 	return nil

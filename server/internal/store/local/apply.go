@@ -65,6 +65,9 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 
 func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
 	receipt := store.Receipt{Results: make([]store.Result, len(batch.Changes)), Refusals: slices.Clone(batch.Refusals)}
+	for i := 1; i < len(batch.Changes); i++ {
+		tx.Prepare(batch.Changes[i].Key)
+	}
 	for i := range batch.Changes {
 		change := &batch.Changes[i]
 		receipt.Results[i] = tx.applyChange(change)

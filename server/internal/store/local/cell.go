@@ -3,6 +3,7 @@ package local
 import (
 	"fmt"
 
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
@@ -25,6 +26,7 @@ const (
 	toGlance   purpose = iota // never: scans and upkeep leave the hot set alone
 	toDescribe                // like toRead, but a large bitmap's head is enough, and is not kept
 	toRead                    // if there is room, or on its second use in a short while
+	toPrepare                 // always, and its absence too: it is about to be written
 	toWrite                   // always
 )
 
@@ -43,6 +45,15 @@ func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
 			tx.remove(c)
 		}
 		c.value = value{}
+	}
+}
+
+// Prepare brings a key into memory. A transaction that changes several keys prepares all but the
+// first beforehand, so that one which cannot be read fails it before it has changed anything.
+func (tx *Tx) Prepare(key string) {
+	if len(key) <= wire.MaxKey && !tx.store.shards[public.shardOf(table.Hash(key))].complete {
+		var c cell
+		tx.open(&c, public, key, toPrepare)
 	}
 }
 
@@ -81,8 +92,8 @@ func (tx *Tx) load(c *cell, why purpose) {
 	switch {
 	case err != nil:
 		tx.err = fmt.Errorf("reading key %.80q: %w", c.key, err)
-	case !found:
-	case why == toWrite || why != toGlance && s.upkeep.welcomes(c.shard, c.hash):
+	case !found && why != toPrepare:
+	case why >= toPrepare || why != toGlance && s.upkeep.welcomes(c.shard, c.hash):
 		c.hold(loaded)
 		c.entry.Set(markChunks, chunked)
 	default:

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -146,5 +147,41 @@ func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
 	s = reopen(t, s, options)
 	if got := storetest.Must(s.Bitmap(t.Context(), "huge"))(t); bitmap.XorCount(got, bits) != 1 {
 		t.Error("the bitmap came back wrong")
+	}
+}
+
+// Eviction writes back part of a segment when its batch fills, and the rest must not be forgotten.
+func TestEvictionAmidLargeWriteBacksLosesNothing(t *testing.T) {
+	options := Options{FS: vfs.NewMem(), tune: func(b *budget) { b.table = 20 << 20 }}
+	s, model := open(t, options), storetest.Model{}
+	for round := range 40 {
+		var changes []store.Change
+		for i := range 1000 {
+			change := storetest.Raise(strconv.Itoa(round*1000+i)+strings.Repeat("k", 1000), "a")
+			change.Deadline = storetest.FarFuture
+			model.Apply(change)
+			changes = append(changes, change)
+		}
+		storetest.Apply(t, s, changes...)
+	}
+	eventually(t, "nothing is dirty", func() bool { return s.dirty.Load() == 0 })
+	if difference := model.Difference(t, reopen(t, s, options)); difference != "" {
+		t.Fatal(difference)
+	}
+}
+
+func TestAnUnreadableValueFailsOnlyItsOwnBatch(t *testing.T) {
+	options := Options{FS: vfs.NewMem()}
+	s := open(t, options)
+	if err := s.disk.db.Set(appendValueKey(nil, firstEpoch, "damaged"), []byte{0x7f}, pebble.Sync); err != nil {
+		t.Fatal(err)
+	}
+	s = reopen(t, s, options)
+	_, err := s.Apply(t.Context(), store.Batch{Changes: []store.Change{storetest.Raise("sound", "a"), storetest.Raise("damaged", "a")}})
+	if !errors.Is(err, errDamaged) {
+		t.Fatalf("got %v", err)
+	}
+	if !storetest.Apply(t, s, storetest.Raise("sound", "a")).Results[0].Created {
+		t.Fatal("half of the failed batch was applied")
 	}
 }

@@ -22,8 +22,9 @@ type segment struct {
 	serial        uint64
 	id            int
 	used, garbage int
-	// These may be set with no such entry left, and are never clear while there is one.
-	hasDirty, hasTombstones bool
+	dirty         int
+	// hasTombstones may be set with none left, and is never clear while there is one.
+	hasTombstones bool
 }
 
 func (s *segment) entryAt(offset int) Entry {
@@ -149,19 +150,19 @@ type Cursor struct {
 func (t *Table) Clean(at *Cursor, save func(Entry) (more bool)) bool {
 	place, found := slices.BinarySearchFunc(t.queue, at.serial, func(s *segment, serial uint64) int { return cmp.Compare(s.serial, serial) })
 	if !found || at.offset == 0 {
-		for place < len(t.queue) && !t.queue[place].hasDirty {
+		for place < len(t.queue) && t.queue[place].dirty == 0 {
 			place++
 		}
 		if place == len(t.queue) {
 			return false
 		}
 		*at = Cursor{serial: t.queue[place].serial}
-		t.queue[place].hasDirty = false
 	}
 	for entry := range t.queue[place].living(at.offset) {
 		if entry.dirty() {
 			entry.bytes[atFlags] &^= flagDirty
 			t.dirty--
+			t.queue[place].dirty--
 			if !save(entry) {
 				at.offset = offsetOf(entry.ref) + len(entry.bytes)
 				return true

@@ -75,7 +75,7 @@ func (t *Table) Put(old Entry, hash uint64, key string, kind Kind, deadline int6
 func (t *Table) MarkDirty(entry Entry) {
 	if !entry.dirty() {
 		entry.bytes[atFlags] |= flagDirty
-		t.segmentOf(entry).hasDirty = true
+		t.segmentOf(entry).dirty++
 		t.dirty++
 	}
 }
@@ -93,7 +93,10 @@ func (t *Table) Clear() {
 func (t *Table) replace(hash uint32, old, entry Entry) {
 	t.index.slots[t.index.locate(hash, old.ref)].ref = entry.ref
 	home := t.segmentOf(entry)
-	home.hasDirty = home.hasDirty || entry.dirty()
+	if entry.dirty() {
+		t.segmentOf(old).dirty--
+		home.dirty++
+	}
 	home.hasTombstones = home.hasTombstones || old.Kind() == Tombstone
 	t.discard(old)
 }

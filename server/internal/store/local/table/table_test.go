@@ -53,6 +53,12 @@ func TestAgreesWithAMap(t *testing.T) {
 			if table.Dirty() != 0 {
 				t.Fatalf("step %d: %d entries are still dirty", step, table.Dirty())
 			}
+		case choice == 1:
+			// A walk that is given up must leave the rest for the next one.
+			table.Clean(&Cursor{}, func(e Entry) bool {
+				table.MarkDirty(e)
+				return false
+			})
 		case choice < 5:
 			table.Evict(func(e Entry) {
 				if model[string(e.Key())].dirty {
