@@ -15,17 +15,22 @@ import (
 type Server struct {
 	*process
 	URL, Data, AdminToken string
+	// RESP is the address of the Redis port, or "off" for a server that has none.
+	RESP string
 
 	t     testing.TB
 	flags []string
 }
 
-var listening = regexp.MustCompile(`(?m)^Listening on (http://\S+)\n`)
+var (
+	listening = regexp.MustCompile(`(?m)^Listening on (http://\S+)\n`)
+	redisPort = regexp.MustCompile(`(?m)^Redis port on (\S+)\n`)
+)
 
-// StartServer starts a server on a free port, with an empty data folder.
+// StartServer starts a server on free ports, with an empty data folder.
 func StartServer(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	s := &Server{URL: "http://127.0.0.1:0", Data: t.TempDir(), t: t, flags: flags}
+	s := &Server{URL: "http://127.0.0.1:0", RESP: "127.0.0.1:0", Data: t.TempDir(), t: t, flags: flags}
 	s.Restart()
 	token, err := os.ReadFile(filepath.Join(s.Data, "admin-token"))
 	if err != nil {
@@ -35,15 +40,21 @@ func StartServer(t testing.TB, flags ...string) *Server {
 	return s
 }
 
-// Restart kills the server if it is running, and starts it with the same port and folder.
+// Restart kills the server if it is running, and starts it with the same ports and folder.
 func (s *Server) Restart() {
 	s.t.Helper()
 	if s.process != nil {
 		s.Kill()
 	}
 	arguments := append([]string{"serve", "--data", s.Data, "--http", strings.TrimPrefix(s.URL, "http://")}, s.flags...)
-	s.process = start(s.t, Command(s.t, arguments...), listening.MatchString)
+	command := Command(s.t, arguments...)
+	command.Env = append(command.Env, "HEADCOUNT_RESP="+s.RESP)
+	s.process = start(s.t, command, listening.MatchString)
 	s.URL = listening.FindStringSubmatch(s.Output())[1]
+	s.RESP = "off"
+	if line := redisPort.FindStringSubmatch(s.Output()); line != nil {
+		s.RESP = line[1]
+	}
 }
 
 // Dial returns a client with the admin token, which is closed when the test ends.

@@ -41,7 +41,7 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Command prepares a run of the headcount binary, which is built once. It runs in an empty folder,
-// with no HEADCOUNT_ variables.
+// and its only HEADCOUNT_ variable moves the Redis port to a free one.
 func Command(t testing.TB, arguments ...string) *exec.Cmd {
 	t.Helper()
 	if buildFolder == "" {
@@ -53,6 +53,7 @@ func Command(t testing.TB, arguments ...string) *exec.Cmd {
 	}
 	command := exec.CommandContext(t.Context(), path, arguments...)
 	command.Dir = t.TempDir()
+	command.Env = []string{"HEADCOUNT_RESP=127.0.0.1:0"}
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "HEADCOUNT_") {
 			command.Env = append(command.Env, variable)
