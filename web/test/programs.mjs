@@ -68,15 +68,17 @@ export async function start(path, args, ready, env = {}) {
   return { match, kill };
 }
 
-/** A server with the demo on. After kill(), restart() brings it back on the same port and data. */
+/** A server with the demo on. After kill(), restart() brings it back on the same ports and data. */
 export async function startServer() {
   const data = temporaryFolder();
-  const serve = (address) =>
-    start(headcountBinary(), ["serve", "--http", address, "--data", data, "--demo"], /Listening on (http:\/\/\S+)\s/, {
+  const serve = (http, resp) =>
+    start(headcountBinary(), ["serve", "--http", http, "--data", data, "--demo"], /Listening on (http:\/\/\S+)\s/, {
       HEADCOUNT_ADMIN_TOKEN: token,
+      HEADCOUNT_RESP: resp,
     });
-  let running = await serve("127.0.0.1:0");
+  let running = await serve("127.0.0.1:0", "127.0.0.1:0");
   const url = running.match[1];
+  const resp = /Redis port on (\S+)/.exec(running.match.input)?.[1] ?? "off";
 
   async function call(method, path, body) {
     const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json", Connection: "close" };
@@ -86,12 +88,13 @@ export async function startServer() {
   }
   return {
     url,
+    resp,
     call,
     pfcount: async (key) => (await call("GET", `/v1/pfcount?key=${key}`)).count,
     bitcount: async (key) => (await call("GET", `/v1/bitcount?key=${key}`)).count,
     kill: () => running.kill(),
     async restart() {
-      running = await serve(new URL(url).host);
+      running = await serve(new URL(url).host, resp);
     },
   };
 }
