@@ -83,7 +83,7 @@ type Info struct {
 // Op is what a Change does.
 type Op uint8
 
-// The operations. The first four create a missing key.
+// The operations. All but Delete and Expire create a missing key.
 const (
 	Raise Op = iota + 1
 	SetBits
@@ -91,6 +91,8 @@ const (
 	Increment
 	Delete
 	Expire
+	// Replace makes the key the bitmap Bits or, if that is nil, the counter Amount. An HLL refuses it.
+	Replace
 )
 
 // Change is one operation on one key.
@@ -100,8 +102,10 @@ type Change struct {
 	Registers *hll.Sketch
 	Bits      *bitmap.Bitmap
 	Amount    int64
-	// Deadline, in Unix milliseconds, is what Expire sets, 0 meaning never. The other operations
-	// set it only when they create the key.
+	// Length is the least length in bytes that SetBits or Replace leave a bitmap with, as a Redis string.
+	Length uint64
+	// Deadline, in Unix milliseconds, is what Expire and Replace set, 0 meaning never. The other
+	// operations set it only when they create the key.
 	Deadline int64
 	// Entry is the index of the wire entry that this change came from.
 	Entry int
@@ -155,7 +159,7 @@ type Result struct {
 	// that the key existed.
 	Changed bool
 	Created bool
-	// Count is the key's Info.Count after one of the first four operations.
+	// Count is the key's Info.Count after any operation but Delete and Expire.
 	Count int64
 	// Err is why the change was refused.
 	Err *fault.Error

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
@@ -99,7 +100,7 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 		return result
 	}
 	result.Created, result.Count = !existed, c.describe(change.Key).Count
-	if result.Created && change.Deadline != 0 {
+	if result.Created && change.Deadline != 0 || change.Op == store.Replace {
 		tx.setDeadline(&c, change.Deadline)
 	}
 	return result
@@ -108,16 +109,26 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 func (tx *Tx) applyToValue(c *cell, change *store.Change) (changed bool, refusal *fault.Error) {
 	switch change.Op {
 	case store.Raise:
-		changed, err := tx.raise(c, change.Registers)
+		sketch, err := c.sketch()
 		if err != nil {
 			return false, store.WrongType(c.key, store.HLL)
 		}
-		return changed, nil
+		return tx.raise(c, &sketch, change.Registers), nil
 	case store.SetBits, store.ClearBits:
 		if !c.servesAsBitmap() {
 			return false, store.WrongType(c.key, store.Bitmap)
 		}
-		return tx.changeBits(c, change.Bits, change.Op == store.SetBits) > 0, nil
+		changed = tx.changeBits(c, change.Bits, change.Op == store.SetBits) > 0
+		if change.Length > 0 {
+			tx.write(c, min(change.Length, MaxLength), nil)
+		}
+		return changed, nil
+	case store.Replace:
+		if _, err := c.sketch(); err == nil && c.exists() {
+			return false, fault.New(wire.CodeWrongType, "key %.80q holds an HLL", c.key)
+		}
+		tx.replace(c, replacement(change))
+		return true, nil
 	case store.Increment:
 		switch _, err := tx.increment(c, change.Amount); {
 		case errors.Is(err, ErrOverflow):
@@ -128,4 +139,13 @@ func (tx *Tx) applyToValue(c *cell, change *store.Change) (changed bool, refusal
 		return change.Amount != 0, nil
 	}
 	return false, fault.New(wire.CodeUnsupported, "unknown operation %d", change.Op)
+}
+
+func replacement(change *store.Change) value {
+	if change.Bits == nil {
+		return value{kind: kindCounter, data: strconv.AppendInt(nil, change.Amount, 10)}
+	}
+	b := bitString{change.Bits.Clone(), min(change.Length, MaxLength)}
+	b.cover(b.bits)
+	return b.value(0)
 }

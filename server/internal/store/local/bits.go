@@ -19,6 +19,13 @@ func bitStringOf(text []byte) bitString {
 	return b
 }
 
+// cover makes the string long enough to hold some bits.
+func (b *bitString) cover(bits *bitmap.Bitmap) {
+	if highest, ok := bits.Max(); ok {
+		b.length = max(b.length, uint64(highest)/8+1)
+	}
+}
+
 func (b bitString) appendTo(dst []byte) []byte {
 	return b.bits.AppendPortable(appendNumber(dst, b.length))
 }
@@ -75,9 +82,7 @@ func (tx *Tx) changeBits(c *cell, bits *bitmap.Bitmap, on bool) (flipped uint64)
 		flipped = b.bits.Remove(bits)
 	}
 	oldLength := b.length
-	if highest, ok := bits.Max(); ok {
-		b.length = max(b.length, uint64(highest)/8+1)
-	}
+	b.cover(bits)
 	if flipped == 0 && b.length == oldLength && c.exists() {
 		return 0
 	}

@@ -40,6 +40,9 @@ func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
 	} else if !c.shard.complete {
 		tx.load(c, why)
 	}
+	if tx.err != nil {
+		c.value = value{} // so that nothing is changed in place
+	}
 	if tx.expired(c.deadline) {
 		if why == toWrite {
 			tx.remove(c)
@@ -110,6 +113,7 @@ func (tx *Tx) update(c *cell, next value) {
 	sooner := next.deadline != 0 && (c.deadline == 0 || next.deadline < c.deadline || tx.replaying)
 	c.hold(next)
 	c.shard.table.MarkDirty(c.entry)
+	c.entry.Set(markCounted, false)
 	if sooner {
 		c.entry.Set(markUnfiled, true)
 		tx.store.noteUnfiled(next.deadline)

@@ -11,9 +11,11 @@ var (
 	ErrOverflow   = errors.New("the result does not fit in 64 bits")
 )
 
+const maxIntegerSize = len("-9223372036854775808")
+
 // ParseInteger reads a 64-bit integer in its one spelling: no plus, leading zero or space.
 func ParseInteger(text []byte) (int64, bool) {
-	if len(text) == 0 || len(text) > 20 {
+	if len(text) == 0 || len(text) > maxIntegerSize {
 		return 0, false
 	}
 	digits := text

@@ -18,6 +18,9 @@ const (
 	effectRaise     effect = 4 // a delta
 	effectSetBits   effect = 5 // a Roaring portable bitmap
 	effectClearBits effect = 6 // the same
+	effectRegisters effect = 7 // raises, each a 2-byte index and a rank
+	effectWrite     effect = 8 // an offset, then the bytes to put there
+	effectFlush     effect = 9 // the new epoch; the key is empty
 
 	privateEffect = 0x80
 )
@@ -66,7 +69,7 @@ func cutItem(effects []byte) (it item, rest []byte, err error) {
 func (tx *Tx) replay(it item) error {
 	var c cell
 	tx.open(&c, it.namespace, it.key, toWrite)
-	isSketch, isString := c.kind == kindSketch || !c.exists(), c.kind != kindSketch
+	isSketch, isString := c.kind == kindSketch || !c.exists(), !c.isSketch()
 	switch it.effect {
 	case effectPut:
 		whole, err := decodeValue(it.payload)
@@ -82,12 +85,25 @@ func (tx *Tx) replay(it item) error {
 			return err
 		}
 		tx.setDeadline(&c, int64(deadline))
-	case effectRaise:
-		registers, err := hll.ParseDelta(it.payload)
+	case effectRaise, effectRegisters:
+		parse := hll.ParseDelta
+		if it.effect == effectRegisters {
+			parse = parseRegisters
+		}
+		registers, err := parse(it.payload)
 		if err == nil && isSketch {
-			_, err = tx.raise(&c, registers)
+			sketch := hll.Borrow(c.data)
+			tx.raise(&c, &sketch, registers)
 		}
 		return err
+	case effectWrite:
+		offset, data, err := cutNumber(it.payload)
+		if err != nil || offset > MaxLength || offset+uint64(len(data)) > MaxLength {
+			return errDamaged
+		}
+		if isString {
+			tx.write(&c, offset, data)
+		}
 	case effectSetBits, effectClearBits:
 		bits, err := bitmap.ParsePortable(it.payload)
 		if err == nil && isString {

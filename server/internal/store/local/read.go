@@ -104,17 +104,30 @@ func (s *Store) Exists(_ context.Context, key string) (exists bool, err error) {
 }
 
 // servesAsBitmap is the rule outside the Redis port, where not every string is a bitmap.
-func (v *value) servesAsBitmap() bool { return v.kind != kindSketch && v.kind != kindCounter }
+func (v *value) servesAsBitmap() bool {
+	if v.kind == kindText {
+		_, err := v.sketch()
+		return err != nil
+	}
+	return v.isBits() || !v.exists()
+}
+
+func (v *value) size(key string) int64 {
+	size := entryOverhead + len(key) + len(v.data)
+	if v.large != nil {
+		size += v.large.memorySize()
+	}
+	return int64(size)
+}
 
 func (v *value) describe(key string) store.Info {
 	info := store.Info{Key: key}
 	if !v.exists() {
 		return info
 	}
-	info.Deadline, info.Size = v.deadline, int64(entryOverhead+len(key)+len(v.data))
+	info.Deadline, info.Size = v.deadline, v.size(key)
 	if v.large != nil {
 		info.Type, info.Count = store.Bitmap, int64(v.large.count())
-		info.Size += int64(v.large.memorySize())
 	} else if sketch, err := v.sketch(); err == nil {
 		info.Type, info.Count = store.HLL, int64(sketch.Count())
 	} else if number, ok := v.integer(); ok {

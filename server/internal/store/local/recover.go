@@ -50,7 +50,12 @@ func (tx *Tx) replayGroup(effects []byte) error {
 			return err
 		}
 		effects = rest
-		if err := tx.run(it.namespace, []string{it.key}, false, func() error { return tx.replay(it) }); err != nil {
+		replay := tx.replay
+		if it.effect == effectFlush {
+			tx.WantAll()
+			replay = tx.replayFlush
+		}
+		if err := tx.run(it.namespace, []string{it.key}, false, func() error { return replay(it) }); err != nil {
 			return err
 		}
 		if err := tx.store.upkeep.evict(); err != nil {

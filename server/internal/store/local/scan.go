@@ -1,9 +1,12 @@
 package local
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
 // Scan implements store.Store.
@@ -20,16 +23,66 @@ func following(prefix, after string) string {
 	return prefix + after + "\x00"
 }
 
-// scan visits up to limit names that start with prefix, in order, from the name from onwards. The
-// names come from the disk, and the values from memory where it has them. Nothing is kept.
+// Names visits, in order, up to limit keys that start with prefix, from the key from onwards. A walk
+// that starts with an empty from and goes on in later calls meets every key that outlasts it.
+func (s *Store) Names(prefix, from string, limit int, visit func(key string)) error {
+	kindOnly := func(encoded []byte) (value, error) {
+		v, _, err := cutKind(encoded)
+		return v, err
+	}
+	return s.walk(walk{public, prefix, from, limit, from == "", kindOnly}, func(c *cell) { visit(c.key) })
+}
+
+// Names visits, in no order, the keys that start with prefix. It needs WantAll, and unlike
+// Store.Names it sees what the transaction has done.
+func (tx *Tx) Names(prefix string, visit func(key string)) {
+	s := tx.store
+	for i := range keyShardCount {
+		for entry := range s.shards[i].table.All {
+			if key := string(entry.Key()); strings.HasPrefix(key, prefix) && entry.Kind() != table.Tombstone && !tx.expired(entry.Deadline()) {
+				visit(key)
+			}
+		}
+	}
+	lower := appendValueKey(nil, s.space(public), prefix)
+	tx.err = cmp.Or(tx.err, s.disk.each(lower, pastPrefix(lower), func(diskKey, encoded []byte) (bool, error) {
+		var c cell
+		tx.openResident(&c, public, string(diskKey[sectionPrefixSize:]))
+		stored, _, err := cutKind(encoded)
+		if err == nil && !c.entry.Exists() && !tx.expired(stored.deadline) {
+			visit(c.key)
+		}
+		return true, err
+	}))
+}
+
 func (s *Store) scan(n namespace, prefix, from string, limit int, visit func(*cell)) error {
+	return s.walk(walk{n, prefix, from, limit, true, decodeValue}, visit)
+}
+
+// walk is up to limit names that start with prefix, from the name from onwards.
+type walk struct {
+	namespace    namespace
+	prefix, from string
+	limit        int
+	// fresh includes the names that were created since the last checkpoint.
+	fresh  bool
+	decode func(encoded []byte) (value, error)
+}
+
+// walk takes the names from the disk, in order, and the values from memory where it has them.
+// Nothing is kept.
+func (s *Store) walk(w walk, visit func(*cell)) error {
+	n, prefix, from, limit := w.namespace, w.prefix, w.from, w.limit
 	s.scanning.RLock()
 	defer s.scanning.RUnlock()
 	if s.closed {
 		return errClosed
 	}
-	if err := s.upkeep.awaitListing(); err != nil {
-		return err
+	if w.fresh {
+		if err := s.upkeep.awaitListing(); err != nil {
+			return err
+		}
 	}
 	space, commits := s.space(n), s.upkeep.commits.Load()
 	lower, upper := appendValueKey(nil, space, max(prefix, from)), pastPrefix(appendValueKey(nil, space, prefix))
@@ -44,7 +97,7 @@ func (s *Store) scan(n namespace, prefix, from string, limit int, visit func(*ce
 				// The iterator's value is current unless something has been written back since it opened.
 				if tx.openResident(&c, n, key); c.entry.Exists() || s.upkeep.commits.Load() != commits || s.space(n) != space {
 					tx.open(&c, n, key, toGlance)
-				} else if c.value, err = decodeValue(encoded); err != nil {
+				} else if c.value, err = w.decode(encoded); err != nil {
 					return err
 				}
 				if c.exists() && !tx.expired(c.deadline) {

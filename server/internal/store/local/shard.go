@@ -23,6 +23,8 @@ const (
 	markChunks = table.FirstMark << iota
 	// markUnfiled says that the expiry index on disk lacks this key's deadline.
 	markUnfiled
+	// markCounted says that PFCOUNT came after the last change, which Redis shows in an HLL's header.
+	markCounted
 )
 
 type shardSet uint64

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/headcount/headcount/core/hll"
@@ -12,10 +13,17 @@ func (v *value) sketch() (hll.Sketch, error) {
 	if v.kind == kindSketch || !v.exists() {
 		return hll.Borrow(v.data), nil
 	}
-	if v.kind != kindText {
-		return hll.Sketch{}, hll.ErrNotRedis
+	switch v.kind {
+	case kindCopied:
+		return hll.Borrow(v.data[cacheSize:]), nil
+	case kindText:
+		return parseSketch(v.data)
 	}
-	parsed, err := hll.ParseRedis(v.data)
+	return hll.Sketch{}, hll.ErrNotRedis
+}
+
+func parseSketch(text []byte) (hll.Sketch, error) {
+	parsed, err := hll.ParseRedis(text)
 	if err != nil {
 		return hll.Sketch{}, err
 	}
@@ -33,16 +41,30 @@ func (tx *Tx) keepSketch(c *cell, sketch *hll.Sketch, effect effect, delta func(
 	tx.record(effect, c, delta)
 }
 
-// raise merges registers into a key.
-func (tx *Tx) raise(c *cell, registers *hll.Sketch) (changed bool, err error) {
-	sketch, err := c.sketch()
-	if err != nil {
-		return false, err
-	}
+// raise merges registers into a cell's sketch.
+func (tx *Tx) raise(c *cell, sketch, registers *hll.Sketch) (changed bool) {
 	if changed = sketch.Merge(registers); changed || !c.exists() {
-		tx.keepSketch(c, &sketch, effectRaise, registers.AppendDelta)
+		tx.keepSketch(c, sketch, effectRaise, registers.AppendDelta)
 	}
-	return changed, nil
+	return changed
+}
+
+// registerSize is that of an index and a rank in effectRegisters.
+const registerSize = 3
+
+func appendRegister(dst []byte, r hll.Register) []byte {
+	return append(dst, byte(r.Index), byte(r.Index>>8), r.Rank)
+}
+
+func parseRegisters(data []byte) (*hll.Sketch, error) {
+	if len(data)%registerSize != 0 {
+		return nil, errDamaged
+	}
+	sketch := new(hll.Sketch)
+	for r := range slices.Chunk(data, registerSize) {
+		sketch.Raise(hll.Register{Index: uint16(r[0]) | uint16(r[1])<<8, Rank: r[2]})
+	}
+	return sketch, nil
 }
 
 var unions = sync.Pool{New: func() any { return new(hll.Union) }}

@@ -25,6 +25,7 @@ type Tx struct {
 	// replaying is set during recovery, when nothing expires and nothing is journalled.
 	replaying bool
 	diskKey   []byte
+	scratch   []byte
 }
 
 // NewTx returns a Tx on the store.

@@ -3,6 +3,7 @@ package local
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/store/local/table"
@@ -15,6 +16,7 @@ const (
 	kindCounter   table.Kind = 3 // a decimal number
 	kindBits      table.Kind = 4 // the length in bytes, then a Roaring portable bitmap
 	kindLargeBits table.Kind = 5 // nothing: the value is on the Go heap
+	kindCopied    table.Kind = 6 // an HLL as SET gave it: the 8 bytes of Redis's cached count, then the state
 
 	hasDeadline = 0x80
 )
@@ -29,6 +31,10 @@ type value struct {
 
 func (v *value) exists() bool { return v.kind != table.Tombstone }
 
+func (v *value) isSketch() bool { return v.kind == kindSketch || v.kind == kindCopied }
+
+func (v *value) isBits() bool { return v.kind == kindBits || v.kind == kindLargeBits }
+
 // appendValue encodes a value for the disk: the kind, the deadline if there is one, and the data.
 // A sketch is written as a delta, and a large bitmap as the head that goes with its chunks.
 func appendValue(dst []byte, v value) []byte {
@@ -37,6 +43,9 @@ func appendValue(dst []byte, v value) []byte {
 	case kindSketch:
 		sketch := hll.Borrow(v.data)
 		return sketch.AppendDelta(dst)
+	case kindCopied:
+		sketch := hll.Borrow(v.data[cacheSize:])
+		return sketch.AppendDelta(append(dst, v.data[:cacheSize]...))
 	case kindLargeBits:
 		return v.large.appendHead(dst)
 	}
@@ -58,19 +67,23 @@ func appendKind(dst []byte, kind table.Kind, deadline int64) []byte {
 	return appendNumber(append(dst, byte(kind)|hasDeadline), uint64(deadline))
 }
 
-// decodeValue reads either encoding. A large bitmap's head comes back without its bits.
-func decodeValue(encoded []byte) (v value, err error) {
+// cutKind reads the kind and the deadline of an encoded value.
+func cutKind(encoded []byte) (v value, data []byte, err error) {
 	if len(encoded) == 0 {
-		return value{}, errDamaged
+		return value{}, nil, errDamaged
 	}
-	v.kind = table.Kind(encoded[0] &^ hasDeadline)
-	data := encoded[1:]
-	if encoded[0]&hasDeadline != 0 {
-		var deadline uint64
-		if deadline, data, err = cutNumber(data); err != nil {
-			return value{}, err
-		}
-		v.deadline = int64(deadline)
+	var deadline uint64
+	if data = encoded[1:]; encoded[0]&hasDeadline != 0 {
+		deadline, data, err = cutNumber(data)
+	}
+	return value{kind: table.Kind(encoded[0] &^ hasDeadline), deadline: int64(deadline)}, data, err
+}
+
+// decodeValue reads either encoding. A large bitmap's head comes back without its bits.
+func decodeValue(encoded []byte) (value, error) {
+	v, data, err := cutKind(encoded)
+	if err != nil {
+		return value{}, err
 	}
 	switch v.kind {
 	case kindSketch:
@@ -79,6 +92,12 @@ func decodeValue(encoded []byte) (v value, err error) {
 			return value{}, errDamaged
 		}
 		v.data = sketch.State()
+	case kindCopied:
+		sketch, err := hll.ParseDelta(data[min(cacheSize, len(data)):])
+		if err != nil || len(data) < cacheSize {
+			return value{}, errDamaged
+		}
+		v.data = slices.Concat(data[:cacheSize], sketch.State())
 	case kindText, kindCounter:
 		if len(data) > maxTextSize {
 			return value{}, errDamaged

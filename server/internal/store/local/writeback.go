@@ -73,8 +73,9 @@ func (u *upkeep) gather(index int, at *table.Cursor) bool {
 	s.lock(1 << index)
 	defer s.unlock(1 << index)
 	n := namespaceOf(index)
+	// Even with nothing to save: a flush may have dropped the dirty keys, and must be durable first.
+	u.batchGroup = max(u.batchGroup, sh.lastGroup)
 	return sh.table.Clean(at, func(entry table.Entry) bool {
-		u.batchGroup = max(u.batchGroup, sh.lastGroup)
 		u.batchShards |= 1 << index
 		u.save(n, entry, sh.valueOf(entry))
 		return !u.batchIsFull()

@@ -33,6 +33,17 @@ func (t *Table) Bytes() int { return t.used + len(t.index.memory) }
 // Dirty returns the number of entries that await write-back.
 func (t *Table) Dirty() int { return t.dirty }
 
+// All yields every entry, tombstones too, in no order. The table must not change meanwhile.
+func (t *Table) All(yield func(Entry) bool) {
+	for _, segment := range t.queue {
+		for entry := range segment.living(0) {
+			if !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
 // Find returns the entry for key, or the zero Entry.
 func (t *Table) Find(hash uint64, key string) Entry {
 	slots := t.index.slots

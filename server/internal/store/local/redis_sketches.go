@@ -1,0 +1,129 @@
+package local
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/headcount/headcount/core/hll"
+)
+
+// The header of an HLL in Redis's format ends with a cached count.
+const (
+	cacheOffset = 8
+	cacheSize   = 8
+	headerSize  = cacheOffset + cacheSize
+
+	// No valid string is longer: the sparse form spends at most two bytes on a register.
+	maxRedisSketch = headerSize + 2*hll.Registers
+)
+
+// Add adds elements to an HLL, and reports whether that created it or raised a register.
+func (tx *Tx) Add(key string, elements [][]byte) (changed bool, err error) {
+	var c cell
+	tx.open(&c, public, key, toWrite)
+	sketch, err := c.anySketch()
+	if err != nil {
+		return false, err
+	}
+	raised := tx.scratch[:0]
+	for _, element := range elements {
+		if register := hll.RegisterOf(element); sketch.Raise(register) {
+			raised = appendRegister(raised, register)
+		}
+	}
+	if changed = len(raised) > 0 || !c.exists(); changed {
+		tx.keepSketch(&c, &sketch, effectRegisters, func(dst []byte) []byte { return append(dst, raised...) })
+	}
+	tx.scratch = recycle(raised, 4<<10)
+	return changed, nil
+}
+
+// Count estimates the size of the union of HLLs.
+func (tx *Tx) Count(keys []string) (uint64, error) {
+	if len(keys) > 1 {
+		union := borrowUnion()
+		defer unions.Put(union)
+		err := tx.unite(union, keys)
+		return union.Count(), err
+	}
+	var c cell
+	tx.open(&c, public, keys[0], toRead)
+	sketch, err := c.anySketch()
+	if c.kind == kindSketch && c.entry.Exists() {
+		c.entry.Set(markCounted, true)
+	}
+	return sketch.Count(), err
+}
+
+// Merge merges HLLs into another, which it creates if need be.
+func (tx *Tx) Merge(key string, sources []string) error {
+	var target cell
+	tx.open(&target, public, key, toWrite)
+	sketch, err := target.anySketch()
+	if err != nil {
+		return err
+	}
+	if len(sources) == 1 && sources[0] != key {
+		var c cell
+		tx.open(&c, public, sources[0], toRead)
+		source, err := c.anySketch()
+		if err == nil {
+			tx.raise(&target, &sketch, &source)
+		}
+		return err
+	}
+	union := borrowUnion()
+	defer unions.Put(union)
+	if err = tx.unite(union, sources); err == nil {
+		tx.raise(&target, &sketch, union.Sketch())
+	}
+	return err
+}
+
+func (tx *Tx) unite(union *hll.Union, keys []string) error {
+	var c cell
+	for _, key := range keys {
+		tx.open(&c, public, key, toRead)
+		sketch, err := c.anySketch()
+		if err != nil {
+			return err
+		}
+		union.Add(&sketch)
+	}
+	return nil
+}
+
+// anySketch is sketch, and also takes a bitmap whose bytes spell an HLL.
+func (c *cell) anySketch() (hll.Sketch, error) {
+	if !c.isBits() {
+		return c.sketch()
+	}
+	// One byte too many is enough for a longer string to get the right error.
+	whole := c.string()
+	start := whole.AppendTo(nil, 0, min(whole.Len(), maxRedisSketch+1))
+	return parseSketch(start)
+}
+
+// sketchText spells a sketch as Redis would.
+func (c *cell) sketchText() []byte {
+	sketch, _ := c.sketch()
+	text := sketch.AppendRedis(nil)
+	if c.kind == kindCopied {
+		copy(text[cacheOffset:headerSize], c.data)
+	} else if c.entry.Exists() && c.entry.Has(markCounted) {
+		binary.LittleEndian.PutUint64(text[cacheOffset:], sketch.Count())
+	}
+	return text
+}
+
+// copiedSketch returns text as the data of a kindCopied, if it would be spelt the same again.
+func copiedSketch(text []byte) (data []byte, ok bool) {
+	sketch, err := hll.ParseRedis(text)
+	if err != nil {
+		return nil, false
+	}
+	again := sketch.AppendRedis(nil)
+	copy(again[cacheOffset:headerSize], text[cacheOffset:])
+	return slices.Concat(text[cacheOffset:headerSize], sketch.State()), bytes.Equal(again, text)
+}
