@@ -7,6 +7,7 @@ programs() {
 	cat <<-LIST
 		chromium chromium
 		redis-server redis-server
+		redis-cli redis-tools
 		npm npm
 	LIST
 }
@@ -15,6 +16,7 @@ missing_packages() {
 	programs | while read -r program package; do
 		has "$program" || echo "$package"
 	done
+	/usr/bin/python3 -c 'import redis' 2>/dev/null || echo python3-redis
 }
 
 # apt_install works as root, or where sudo needs no password.
@@ -26,12 +28,22 @@ apt_install() {
 		$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
+# Debian's Redis lacks the newer BITOP operations, so the differential test takes this one as a
+# second peer when it is there.
+install_redis8() {
+	if has micromamba && ! [ -x .build/redis8/bin/redis-server ]; then
+		micromamba create -y -q -p "$PWD/.build/redis8" -c conda-forge 'redis-server=8.8' >/dev/null ||
+			echo "Could not install Redis 8; the differential test runs without it"
+	fi
+}
+
 install_tools() {
 	packages=$(missing_packages)
 	if [ -n "$packages" ]; then
 		echo "Installing" $packages
 		apt_install $packages || echo "Could not install" $packages
 	fi
+	install_redis8
 	if has npm && ! [ web/node_modules/.package-lock.json -nt web/package-lock.json ]; then
 		(cd web && npm ci --no-audit --no-fund) || return 1
 	fi
