@@ -11,9 +11,10 @@ import (
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Run the server."`
-	Add   addCommand   `cmd:"" help:"Add each line of the input to a HyperLogLog."`
-	Count countCommand `cmd:"" help:"Print a key's count, or that of the union of several HyperLogLogs."`
+	Serve  serveCommand  `cmd:"" help:"Run the server."`
+	Add    addCommand    `cmd:"" help:"Add each line of the input to a HyperLogLog."`
+	Count  countCommand  `cmd:"" help:"Print a key's count, or that of the union of several HyperLogLogs."`
+	Import importCommand `cmd:"" help:"Bring in data from elsewhere."`
 }
 
 func main() {
@@ -29,6 +30,7 @@ func main() {
 		kong.Description("Counts distinct things and keeps sets of ids, over many keys, in little memory."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Vars{"data": "./headcount-data"},
+		kong.Writers(os.Stdout, withoutPasswords{os.Stderr}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
 	parsed.FatalIfErrorf(parsed.Run())

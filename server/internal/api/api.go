@@ -58,6 +58,7 @@ func (a *API) Handler() http.Handler {
 		{http.MethodGet, "/v1/key", a.getKey},
 		{http.MethodDelete, "/v1/key", a.deleteKey},
 		{http.MethodPost, "/v1/expire", a.expire},
+		{http.MethodPost, "/v1/import", a.importer()},
 		{http.MethodGet, "/v1/sites", a.listSites},
 		{http.MethodGet, "/v1/sites/:site", a.getSite},
 		{http.MethodPut, "/v1/sites/:site", a.putSite},

@@ -1,0 +1,5 @@
+package main
+
+type importCommand struct {
+	Redis importRedisCommand `cmd:"" help:"Copy HyperLogLogs, bitmaps and counters from a live Redis."`
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/headcount/headcount/cmd/headcount/internal/fromredis"
+)
+
+// redisPasswordVariable is the one that redis-cli reads.
+const redisPasswordVariable = "REDISCLI_AUTH"
+
+type importRedisCommand struct {
+	connection
+	URL   string `arg:"" help:"redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. The password may be in REDISCLI_AUTH instead."`
+	Match string `default:"*" placeholder:"PATTERN" help:"Copy only the keys that match this pattern of Redis's SCAN."`
+}
+
+func (c *importRedisCommand) Run(ctx context.Context) error {
+	source, err := fromredis.Open(ctx, c.URL, os.Getenv(redisPasswordVariable))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }() // nothing was written to it
+
+	// Dialling explains a wrong URL or token as the other commands do.
+	server, err := c.dial(ctx, func(error) {})
+	if err != nil {
+		return err
+	}
+	_ = server.Close() // nothing was written to it
+	token, _, err := c.token()
+	if err != nil {
+		return err
+	}
+
+	total := int64(-1)
+	if c.Match == "*" {
+		total = source.Size(ctx)
+	}
+	bar := progressbar.NewOptions64(total,
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("keys"),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	// The bar fails when Redis has gained keys since they were counted, which harms nothing.
+	report, err := fromredis.Copy(ctx, source, c.Match, fromredis.Target{URL: c.Server, Token: token, Timeout: c.Timeout},
+		func(keys int) { _ = bar.Add(keys) })
+	_ = bar.Finish()
+	if err == nil || report.Copied() > 0 {
+		fmt.Print(describeImport(report, source.String()))
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	if err != nil {
+		return fmt.Errorf("%w; the import is incomplete, and safe to run again", err)
+	}
+	return nil
+}
+
+func describeImport(report fromredis.Report, source string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Copied %s from %s: %s, %s and %s.\n", quantity(report.Copied(), "key"), source,
+		quantity(report.HLLs, "HyperLogLog"), quantity(report.Bitmaps, "bitmap"), quantity(report.Counters, "counter"))
+	if report.Copied() > 0 {
+		before := humanize.Bytes(uint64(report.RedisBytes))
+		if report.Unmeasured {
+			before = "unknown (MEMORY USAGE was refused)"
+		}
+		fmt.Fprintf(&text, "Memory: %s in Redis, %s in Headcount.\n", before, humanize.Bytes(uint64(report.HeadcountBytes)))
+	}
+	for _, reason := range slices.Sorted(maps.Keys(report.Skipped)) {
+		skipped := report.Skipped[reason]
+		var names []string
+		for _, key := range skipped.Examples {
+			names = append(names, fmt.Sprintf("%.60q", key))
+		}
+		if skipped.Count > int64(len(names)) {
+			names = append(names, "…")
+		}
+		fmt.Fprintf(&text, "Skipped %s, %s: %s\n", quantity(skipped.Count, "key"), reason, strings.Join(names, ", "))
+	}
+	return text.String()
+}
+
+func quantity(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+}
+
+var redisCredentials = regexp.MustCompile(`(?i)(rediss?://).*@`)
+
+// withoutPasswords is for the parser's errors, which repeat an argument that is out of place.
+type withoutPasswords struct{ io.Writer }
+
+func (w withoutPasswords) Write(line []byte) (int, error) {
+	_, err := w.Writer.Write(redisCredentials.ReplaceAll(line, []byte("$1…@")))
+	return len(line), err
+}

@@ -1,0 +1,168 @@
+// Package fromredis copies HLLs, bitmaps and counters from a live Redis to a Headcount server.
+//
+// It only reads from Redis, and its memory does not depend on the number of keys or on their
+// length. No error of its own holds a password.
+package fromredis
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/headcount/headcount/core/bitmap"
+)
+
+// A request is sent once it has this many keys, which is the server's limit, or this much data.
+const (
+	requestKeys  = 1000
+	requestBytes = 1 << 20
+)
+
+// part is an entry that waits for its request. A long bitmap takes several.
+type part struct {
+	entry
+	of   *original
+	last bool
+}
+
+type copier struct {
+	source *Source
+	target Target
+	report Report
+
+	parts []part
+	keys  map[string]bool
+	bytes int
+}
+
+// Copy copies the keys that match a pattern, and calls progress with the number of keys that it
+// has just been through. The report holds after an error too.
+func Copy(ctx context.Context, source *Source, pattern string, target Target, progress func(keys int)) (Report, error) {
+	c := &copier{source: source, target: target, report: Report{Skipped: map[string]Skipped{}}, keys: map[string]bool{}}
+	err := c.run(ctx, pattern, progress)
+	return c.report, err
+}
+
+func (c *copier) run(ctx context.Context, pattern string, progress func(int)) error {
+	for cursor := uint64(0); ; {
+		keys, next, err := c.source.redis.Scan(ctx, cursor, pattern, pageSize).Result()
+		if err != nil {
+			return c.source.failure(err)
+		}
+		// SCAN's count is a hint, which Redis passes by a few keys.
+		for page := range slices.Chunk(keys, pageSize+pageSize/10) {
+			originals, err := c.source.describe(ctx, page)
+			if err != nil {
+				return err
+			}
+			for _, o := range originals {
+				if err := c.copyKey(ctx, &o); err != nil {
+					return err
+				}
+				o.head = nil
+				progress(1)
+			}
+		}
+		if cursor = next; cursor == 0 {
+			return c.flush(ctx)
+		}
+	}
+}
+
+func (c *copier) skip(o *original, reason string) {
+	o.skip = reason
+	c.report.addSkipped(o.key, reason)
+}
+
+func (c *copier) copyKey(ctx context.Context, o *original) error {
+	if o.skip != "" {
+		c.skip(o, o.skip)
+		return nil
+	}
+	// SCAN may repeat a key, and a request may not.
+	if c.keys[o.key] {
+		return nil
+	}
+	e, ok := classify(o.head)
+	switch {
+	case !ok:
+		c.skip(o, reasonCorrupt)
+		return nil
+	case e.Type == typeBitmap:
+		return c.copyBitmap(ctx, o)
+	}
+	return c.add(ctx, part{e, o, true})
+}
+
+func (c *copier) copyBitmap(ctx context.Context, o *original) error {
+	bits := new(bitmap.Bitmap)
+	bits.WriteBytes(o.head, 0)
+	partOf := func(last bool) part {
+		return part{entry{Type: typeBitmap, Data: bits.AppendPortable(nil), Length: o.length}, o, last}
+	}
+	for offset := int64(len(o.head)); offset < o.length; {
+		if bits.PortableSize() >= requestBytes {
+			// A part of this size is sent at once, so a refusal is known before more is read.
+			if err := c.add(ctx, partOf(false)); err != nil || o.skip != "" {
+				return err
+			}
+			bits = new(bitmap.Bitmap)
+		}
+		start, data, err := c.source.piece(ctx, o, offset)
+		if errors.Is(err, errGone) {
+			c.skip(o, reasonGone)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		bits.WriteBytes(data, uint64(start))
+		offset = start + int64(len(data))
+	}
+	return c.add(ctx, partOf(true))
+}
+
+func (c *copier) add(ctx context.Context, p part) error {
+	p.Key = []byte(p.of.key)
+	c.parts, c.keys[p.of.key] = append(c.parts, p), true
+	if c.bytes += len(p.Key) + len(p.Data); len(c.parts) < requestKeys && c.bytes < requestBytes {
+		return nil
+	}
+	return c.flush(ctx)
+}
+
+func (c *copier) flush(ctx context.Context) error {
+	results, err := c.target.send(ctx, c.entries)
+	if err != nil {
+		return err
+	}
+	for i, p := range c.parts {
+		switch {
+		case results[i].Error != nil:
+			c.skip(p.of, reasonOf(results[i].Error))
+		case p.last:
+			c.report.addCopied(p.of, p.Type, results[i].Size)
+		}
+	}
+	c.parts, c.bytes = nil, 0
+	clear(c.keys)
+	return nil
+}
+
+// entries drops the parts whose keys have expired, and gives the others the time that they have
+// left, so that no two clocks need agree.
+func (c *copier) entries() []entry {
+	entries := make([]entry, 0, len(c.parts))
+	c.parts = slices.DeleteFunc(c.parts, func(p part) bool {
+		if !p.of.deadline.IsZero() {
+			if p.TTL = time.Until(p.of.deadline).Milliseconds(); p.TTL <= 0 {
+				c.skip(p.of, reasonGone)
+				return true
+			}
+		}
+		entries = append(entries, p.entry)
+		return false
+	})
+	return entries
+}

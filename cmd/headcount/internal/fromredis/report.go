@@ -1,0 +1,79 @@
+package fromredis
+
+import "github.com/headcount/headcount/core/wire"
+
+const maxExamples = 5
+
+const (
+	reasonGone       = "deleted, expired or replaced during the import"
+	reasonKeyLength  = "name empty or over 1,024 bytes"
+	reasonLongString = "string over 512 MiB"
+	reasonCorrupt    = "corrupt HyperLogLog"
+	reasonClash      = "already in Headcount with another type"
+	reasonOverflow   = "counter would overflow"
+)
+
+// Report says what an import did.
+type Report struct {
+	HLLs, Bitmaps, Counters int64
+	// RedisBytes and HeadcountBytes are the memory that the copied keys take on each side.
+	RedisBytes, HeadcountBytes int64
+	// Unmeasured says that Redis did not tell its side.
+	Unmeasured bool
+	// Skipped is by reason.
+	Skipped map[string]Skipped
+}
+
+// Skipped is the keys that were left out for one reason.
+type Skipped struct {
+	Count    int64
+	Examples []string
+}
+
+// Copied returns the number of keys that are now in Headcount.
+func (r *Report) Copied() int64 { return r.HLLs + r.Bitmaps + r.Counters }
+
+func (r *Report) addCopied(o *original, valueType string, size int64) {
+	switch valueType {
+	case typeHLL:
+		r.HLLs++
+	case typeBitmap:
+		r.Bitmaps++
+	default:
+		r.Counters++
+	}
+	r.RedisBytes += max(o.memory, 0)
+	r.HeadcountBytes += size
+	r.Unmeasured = r.Unmeasured || o.memory < 0
+}
+
+func (r *Report) addSkipped(key, reason string) {
+	skipped := r.Skipped[reason]
+	if skipped.Count++; len(skipped.Examples) < maxExamples {
+		skipped.Examples = append(skipped.Examples, key)
+	}
+	r.Skipped[reason] = skipped
+}
+
+// reasonToSkip goes by a key's name and the answer to TYPE.
+func reasonToSkip(key, redisType string) string {
+	switch {
+	case redisType == "none":
+		return reasonGone
+	case redisType != "string":
+		return "of type " + redisType
+	case key == "" || len(key) > wire.MaxKey:
+		return reasonKeyLength
+	}
+	return ""
+}
+
+func reasonOf(refused *refusal) string {
+	switch refused.Code {
+	case wire.CodeWrongType:
+		return reasonClash
+	case wire.CodeOutOfRange:
+		return reasonOverflow
+	}
+	return "refused as " + string(refused.Code)
+}

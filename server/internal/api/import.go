@@ -1,0 +1,116 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/intake"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const (
+	maxImportKeys   = 1000
+	maxStringLength = 512 << 20
+)
+
+// importedKey has its bytes in base64, as encoding/json reads them.
+type importedKey struct {
+	Key    []byte     `json:"key_base64"`
+	Type   store.Type `json:"type"`
+	Data   []byte     `json:"data_base64"`
+	Length int64      `json:"length"`
+	Value  int64      `json:"value"`
+	TTL    int64      `json:"ttl_ms"`
+}
+
+func (a *API) importer() func(*call) error {
+	in := intake.New(a.Store)
+	return func(c *call) error {
+		if err := a.Gate.MayAdminister(c.caller); err != nil {
+			return err
+		}
+		copies, err := a.importedCopies(c)
+		if err != nil {
+			return err
+		}
+		outcomes, err := in.Merge(c.ctx, func(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+			return a.Gate.Apply(ctx, c.caller, batches...)
+		}, copies)
+		if err != nil {
+			return err
+		}
+		results := make([]echo.Map, len(outcomes))
+		for i, outcome := range outcomes {
+			results[i] = echo.Map{"size": outcome.Size}
+			if refusal := outcome.Refusal; refusal != nil {
+				results[i] = echo.Map{"error": echo.Map{"code": refusal.Code, "message": refusal.Message}}
+			}
+		}
+		return c.answer(echo.Map{"results": results})
+	}
+}
+
+func (a *API) importedCopies(c *call) ([]intake.Copy, error) {
+	now := time.Now().UnixMilli()
+	var body struct {
+		Keys []importedKey `json:"keys"`
+	}
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	if len(body.Keys) > maxImportKeys {
+		return nil, fault.New(wire.CodeTooLarge, "an import may have at most %d keys", maxImportKeys)
+	}
+	copies, seen := make([]intake.Copy, len(body.Keys)), map[string]bool{}
+	for i, imported := range body.Keys {
+		key := string(imported.Key)
+		err := a.Gate.MayRead(c.caller, key)
+		if err == nil {
+			copies[i], err = imported.parse(now)
+		}
+		if failure, ok := errors.AsType[*fault.Error](err); ok {
+			return nil, &fault.Error{Code: failure.Code, Message: fmt.Sprintf("keys[%d]: %s", i, failure.Message)}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if seen[key] {
+			return nil, malformed("keys[%d]: %.80q comes twice", i, key)
+		}
+		seen[key] = true
+	}
+	return copies, nil
+}
+
+func (k importedKey) parse(now int64) (parsed intake.Copy, err error) {
+	switch {
+	case k.TTL < 0 || k.TTL > maxExpirySeconds*1000:
+		return parsed, fault.New(wire.CodeOutOfRange, "ttl_ms must be from 0 to %d", int64(maxExpirySeconds*1000))
+	case k.Length < 0 || k.Length > maxStringLength:
+		return parsed, fault.New(wire.CodeOutOfRange, "length must be from 0 to %d", maxStringLength)
+	}
+	parsed = intake.Copy{Key: string(k.Key), Type: k.Type, Length: uint64(k.Length), Value: k.Value}
+	if k.TTL != 0 {
+		parsed.Deadline = now + k.TTL
+	}
+	switch {
+	case k.Type == store.HLL && k.Value == 0 && k.Length == 0:
+		parsed.Registers, err = hll.ParseDelta(k.Data)
+	case k.Type == store.Bitmap && k.Value == 0:
+		parsed.Bits, err = bitmap.ParsePortable(k.Data)
+	case k.Type != store.Counter || k.Data != nil || k.Length != 0:
+		return parsed, malformed("wanted type hll with data_base64, bitmap with data_base64 and length, or counter with value")
+	}
+	if err != nil {
+		return parsed, malformed("data_base64 is not of type %s: %v", k.Type, err)
+	}
+	return parsed, nil
+}
