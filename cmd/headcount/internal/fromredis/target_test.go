@@ -1,0 +1,41 @@
+package fromredis
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestSendRetriesOnlyWhatMayPass(t *testing.T) {
+	for _, test := range []struct {
+		status  int
+		timeout time.Duration
+		tries   int32
+		failure string
+	}{
+		{http.StatusServiceUnavailable, time.Minute, 2, ""},
+		{http.StatusServiceUnavailable, -1, 1, "not now"},
+		{http.StatusForbidden, time.Minute, 1, "not now"},
+	} {
+		var tries atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			answer := `{"results":[{"size":9}]}`
+			if tries.Add(1) == 1 {
+				w.WriteHeader(test.status)
+				answer = `{"error":{"code":"any","message":"not now"}}`
+			}
+			_, _ = io.WriteString(w, answer)
+		}))
+		results, err := Target{URL: server.URL, Timeout: test.timeout}.send(t.Context(), func() []entry { return []entry{{}} })
+		server.Close()
+		passed := test.failure == "" && err == nil && results[0].Size == 9
+		failed := test.failure != "" && err != nil && strings.Contains(err.Error(), test.failure)
+		if tries.Load() != test.tries || !passed && !failed {
+			t.Errorf("%+v: %d tries, %v, %v", test, tries.Load(), results, err)
+		}
+	}
+}
