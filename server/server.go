@@ -1,6 +1,6 @@
 // Package server runs a Headcount server: a store, and the doors that lead to it.
 //
-// A Server holds its data folder and its port from New until Run returns.
+// A Server holds its data folder and its ports from New until Run returns.
 package server
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/api"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/resp"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
@@ -33,6 +34,9 @@ type Config struct {
 	Data string
 	// HTTP is the address to listen on, by default "127.0.0.1:8080". Port 0 picks a free one.
 	HTTP string
+	// RESP is the address of the Redis port. By default there is none. Bound to loopback it is open
+	// to all, and elsewhere it needs a token.
+	RESP string
 	// AdminToken may do everything. By default it is kept in the file admin-token in Data, and
 	// generated at the first start.
 	AdminToken string
@@ -55,17 +59,21 @@ type Server struct {
 	gateway  *gateway.Gateway
 	listener net.Listener
 	http     *http.Server
+	// resp is nil if there is no Redis port.
+	resp        *resp.Server
+	respAddress string
 }
 
-// New opens the store and binds the port. Only Run lets go of them.
+// New opens the store and binds the ports. Only Run lets go of them.
 func New(config Config) (*Server, error) {
 	if config.Memory < 0 || config.SyncInterval < 0 {
 		return nil, errors.New("the memory budget and the sync interval must not be negative")
 	}
+	memory := cmp.Or(config.Memory, 512<<20)
 	data, log := cmp.Or(config.Data, "headcount-data"), cmp.Or(config.Logger, slog.Default())
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	keys, err := local.Open(local.Options{
-		Dir: filepath.Join(data, "store"), Memory: cmp.Or(config.Memory, 512<<20), SyncInterval: config.SyncInterval, Logger: log,
+		Dir: filepath.Join(data, "store"), Memory: memory, SyncInterval: config.SyncInterval, Logger: log,
 	})
 	if err != nil {
 		return nil, err
@@ -85,7 +93,7 @@ func New(config Config) (*Server, error) {
 		Store: keys, Sites: registry, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}
-	return &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
+	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
 		Handler:           routes.Handler(),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
@@ -93,16 +101,30 @@ func New(config Config) (*Server, error) {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    128 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}}, nil
+	}}
+	if config.RESP != "" {
+		port, err := net.Listen("tcp", config.RESP)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), keys.Close())
+		}
+		s.resp = resp.New(port, resp.Options{Store: keys, Gate: gate, Log: log, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+		s.respAddress = reachable(port)
+	}
+	return s, nil
 }
 
 // URL is where this machine reaches the server, such as "http://127.0.0.1:8080".
-func (s *Server) URL() string {
-	address := *s.listener.Addr().(*net.TCPAddr)
+func (s *Server) URL() string { return "http://" + reachable(s.listener) }
+
+// RESPAddress is where this machine reaches the Redis port, or "" if there is none.
+func (s *Server) RESPAddress() string { return s.respAddress }
+
+func reachable(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + address.String()
+	return address.String()
 }
 
 // Run serves until ctx ends. Then it lets requests finish, closes sockets as going away, closes
@@ -110,6 +132,9 @@ func (s *Server) URL() string {
 func (s *Server) Run(ctx context.Context) error {
 	served := make(chan error, 1)
 	go func() { served <- s.http.Serve(s.listener) }()
+	if s.resp != nil {
+		go s.resp.Serve()
+	}
 	var err error
 	select {
 	case err = <-served:
@@ -121,6 +146,9 @@ func (s *Server) Run(ctx context.Context) error {
 		}
 	}
 	s.gateway.Close()
+	if s.resp != nil {
+		s.resp.Close(drainTime)
+	}
 	return errors.Join(err, s.store.Close())
 }
 

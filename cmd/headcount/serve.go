@@ -18,6 +18,7 @@ import (
 type serveCommand struct {
 	Data         string         `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"Folder for the data and the admin token (${default})."`
 	HTTP         string         `env:"HEADCOUNT_HTTP" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Address for HTTP and websockets (${default})."`
+	RESP         string         `env:"HEADCOUNT_RESP" default:"127.0.0.1:6380" placeholder:"HOST:PORT" help:"Address for Redis clients, or off (${default})."`
 	Demo         bool           `env:"HEADCOUNT_DEMO" help:"Serve the demo page, and let it write to its keys."`
 	Memory       byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for the whole process (${default})."`
 	Sync         syncInterval   `env:"HEADCOUNT_SYNC" default:"always" placeholder:"always|1s" help:"Sync the disk before each ack, or at an interval (${default})."`
@@ -26,9 +27,13 @@ type serveCommand struct {
 
 func (c *serveCommand) Run(ctx context.Context) error {
 	adminToken := os.Getenv(adminTokenVariable)
+	if c.RESP == "off" {
+		c.RESP = ""
+	}
 	s, err := server.New(server.Config{
 		Data:           c.Data,
 		HTTP:           c.HTTP,
+		RESP:           c.RESP,
 		AdminToken:     adminToken,
 		Demo:           c.Demo,
 		Memory:         int64(c.Memory),
@@ -38,6 +43,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if c.RESP != "" {
+		fmt.Println("Redis port on", s.RESPAddress())
 	}
 	fmt.Println("Listening on", s.URL())
 	if c.Demo {

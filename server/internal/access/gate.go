@@ -47,6 +47,12 @@ type Caller struct {
 	peer Peer
 }
 
+// Neighbour is a caller of a Redis port that is bound to loopback, who needs no token.
+func Neighbour() *Caller { return &Caller{role: admin} }
+
+// Covers reports whether the caller may read, or write, every key with some prefix.
+func (c *Caller) Covers(_ string, _ bool) bool { return c.role == admin }
+
 // Anonymous reports whether the caller showed no token.
 func (c *Caller) Anonymous() bool { return c.role == anonymous }
 

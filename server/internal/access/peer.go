@@ -1,6 +1,7 @@
 package access
 
 import (
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -35,10 +36,20 @@ func (p Proxies) PeerOf(request *http.Request) Peer {
 		}
 		address, hops = hop, hops[:max(comma, 0)]
 	}
+	return Peer{Address: subscriberOf(address), Origin: keep(request.Header.Get("Origin")), Host: keep(request.Host)}
+}
+
+// PeerAt is the peer at the other end of a plain connection.
+func PeerAt(remote net.Addr) Peer {
+	address, _ := parseHop(remote.String())
+	return Peer{Address: subscriberOf(address)}
+}
+
+func subscriberOf(address netip.Addr) netip.Addr {
 	if address.Is6() {
-		address = netip.PrefixFrom(address, 64).Masked().Addr()
+		return netip.PrefixFrom(address, 64).Masked().Addr()
 	}
-	return Peer{Address: address, Origin: keep(request.Header.Get("Origin")), Host: keep(request.Host)}
+	return address
 }
 
 func keep(header string) string {

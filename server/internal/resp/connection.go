@@ -1,0 +1,200 @@
+package resp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/store/local"
+)
+
+// redisVersion is the release of Redis whose behaviour this door follows. Clients choose features by it.
+const redisVersion = "8.8.0"
+
+const maxLabel = 1024
+
+func ping(s *session, arguments [][]byte) error {
+	switch len(arguments) {
+	case 1:
+		s.reply.status("PONG")
+		return nil
+	case 2:
+		return echo(s, arguments)
+	}
+	return wrongArity("ping")
+}
+
+func echo(s *session, arguments [][]byte) error {
+	s.reply.bulk(text(arguments[1]))
+	return nil
+}
+
+func selectDatabase(s *session, arguments [][]byte) error {
+	index, err := integerOf(arguments[1])
+	if err == nil && index != 0 {
+		return refusal("ERR DB index is out of range")
+	}
+	s.reply.ok()
+	return err
+}
+
+func quit(s *session, _ [][]byte) error {
+	s.quitting = true
+	s.reply.ok()
+	return nil
+}
+
+// auth takes any user name, since the token alone says who the caller is.
+func auth(s *session, arguments [][]byte) error {
+	if len(arguments) > 3 {
+		return errSyntax
+	}
+	s.reply.ok()
+	return s.identify(arguments[len(arguments)-1])
+}
+
+func (s *session) identify(token []byte) error {
+	if s.executing {
+		return refusal("ERR a token cannot be shown inside a transaction")
+	}
+	caller, err := s.server.Gate.Identify(context.Background(), access.PeerAt(s.conn.RemoteAddr()), string(token), "")
+	if err != nil {
+		return refusal("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	s.admit(caller)
+	return nil
+}
+
+func hello(s *session, arguments [][]byte) error {
+	version, ok := int64(2), true
+	if s.reply.resp3 {
+		version = 3
+	}
+	if len(arguments) > 1 {
+		version, ok = local.ParseInteger(arguments[1])
+	}
+	if !ok {
+		return refusal("ERR Protocol version is not an integer or out of range")
+	} else if version != 2 && version != 3 {
+		return refusal("NOPROTO unsupported protocol version")
+	}
+	if err := s.helloOptions(arguments[min(2, len(arguments)):]); err != nil {
+		return err
+	}
+	s.reply.resp3 = version == 3
+	s.reply.pairs(7)
+	s.reply.bulk("server", "redis", "version", redisVersion, "proto")
+	s.reply.integer(version)
+	s.reply.bulk("id")
+	s.reply.integer(s.label.id)
+	s.reply.bulk("mode", "standalone", "role", "master", "modules")
+	s.reply.array(0)
+	return nil
+}
+
+func (s *session) helloOptions(options [][]byte) error {
+	var token, name [][]byte
+	for len(options) > 0 {
+		switch {
+		case is(options[0], "auth") && len(options) > 2:
+			token, options = options[2:3], options[3:]
+		case is(options[0], "setname") && len(options) > 1:
+			if name, options = options[1:2], options[2:]; !isLabel(name[0]) {
+				return errName
+			}
+		default:
+			return refuse("ERR Syntax error in HELLO option '%s'", clip(options[0], maxLabel))
+		}
+	}
+	if token != nil {
+		if err := s.identify(token[0]); err != nil {
+			return err
+		}
+	}
+	if s.caller == nil {
+		return refusal("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
+	}
+	if name != nil {
+		s.relabel(&s.label.name, name[0])
+	}
+	return nil
+}
+
+const errName = refusal("ERR Client names cannot contain spaces, newlines or special characters.")
+
+func isLabel(label []byte) bool {
+	return len(label) <= maxLabel && !slices.ContainsFunc(label, func(b byte) bool { return b <= ' ' || b > '~' })
+}
+
+func (s *session) relabel(field *string, label []byte) {
+	s.server.mutex.Lock()
+	defer s.server.mutex.Unlock()
+	*field = string(label)
+}
+
+func clientID(s *session, _ [][]byte) error {
+	s.reply.integer(s.label.id)
+	return nil
+}
+
+func clientGetName(s *session, _ [][]byte) error {
+	if s.label.name == "" {
+		s.reply.null()
+	} else {
+		s.reply.bulk(s.label.name)
+	}
+	return nil
+}
+
+func clientSetName(s *session, arguments [][]byte) error {
+	if !isLabel(arguments[2]) {
+		return errName
+	}
+	s.relabel(&s.label.name, arguments[2])
+	s.reply.ok()
+	return nil
+}
+
+func clientSetInfo(s *session, arguments [][]byte) error {
+	field := &s.label.library
+	if is(arguments[2], "lib-ver") {
+		field = &s.label.version
+	} else if !is(arguments[2], "lib-name") {
+		return refuse("ERR Unrecognized option '%s'", clip(arguments[2], maxLabel))
+	}
+	if !isLabel(arguments[3]) {
+		return refuse("ERR %s cannot contain spaces, newlines or special characters.", arguments[2])
+	}
+	s.relabel(field, arguments[3])
+	s.reply.ok()
+	return nil
+}
+
+func (s *session) describe() string {
+	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d flags=N db=0 lib-name=%s lib-ver=%s\n",
+		s.label.id, s.conn.RemoteAddr(), s.conn.LocalAddr(), s.label.name, time.Since(s.label.opened)/time.Second, s.label.library, s.label.version)
+}
+
+func clientInfo(s *session, _ [][]byte) error {
+	s.reply.document(s.describe())
+	return nil
+}
+
+func clientList(s *session, _ [][]byte) error {
+	if s.server.Gate.MayAdminister(s.caller) != nil {
+		return refusal("NOPERM this token has no permissions to run the 'client|list' command")
+	}
+	s.server.mutex.Lock()
+	defer s.server.mutex.Unlock()
+	var lines strings.Builder
+	for _, other := range slices.SortedFunc(maps.Keys(s.server.sessions), func(a, b *session) int { return cmp.Compare(a.label.id, b.label.id) }) {
+		lines.WriteString(other.describe())
+	}
+	s.reply.document(lines.String())
+	return nil
+}

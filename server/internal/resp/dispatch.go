@@ -1,0 +1,188 @@
+package resp
+
+import (
+	"strings"
+	"unsafe"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/store/local"
+)
+
+// call is a command with its arguments, the first of which is its name.
+type call struct {
+	*command
+	arguments [][]byte
+}
+
+func (s *session) dispatch(arguments [][]byte) {
+	c := call{lookUp(commands, arguments[0]), arguments}
+	if c.command == nil && (is(arguments[0], "post") || is(arguments[0], "host:")) {
+		// A web page is trying to pass an HTTP request off as commands.
+		s.reply.rewind(place{})
+		s.unanswered, s.quitting = 0, true
+		return
+	}
+	s.unanswered++
+	err := s.check(&c)
+	switch {
+	case err != nil:
+	case c.flags&immediate != 0:
+		err = c.run(s, arguments)
+		if err != nil {
+			s.reply.failure(err)
+		}
+		return
+	case s.multi != nil:
+		err = s.enqueue(c)
+	default:
+		s.transact([]call{c})
+	}
+	if err != nil {
+		s.reply.failure(err)
+		if s.multi != nil {
+			s.multi.spoilt = true
+		}
+	}
+}
+
+// check finds a call's subcommand, and makes the refusals that also spoil a MULTI.
+func (s *session) check(c *call) error {
+	if c.command == nil {
+		return unknownCommand(c.arguments)
+	}
+	if c.subcommands != nil && len(c.arguments) > 1 {
+		parent := c.name
+		if c.command = lookUp(c.subcommands, c.arguments[1]); c.command == nil {
+			return refuse("ERR unknown subcommand '%s'. Try %s HELP.", clip(c.arguments[1], 128), strings.ToUpper(parent))
+		}
+	}
+	if count := len(c.arguments); count < -c.arity || c.arity > 0 && count != c.arity {
+		return wrongArity(c.name)
+	}
+	if s.caller == nil {
+		if c.flags&beforeAuth == 0 {
+			return refusal("NOAUTH Authentication required.")
+		}
+		return nil
+	}
+	if c.flags&(allKeys|listsKeys) != 0 && !s.caller.Covers("", c.flags&writes != 0) {
+		return refuse("NOPERM this token has no permissions to run the '%s' command", c.name)
+	}
+	for i, key := range c.keys() {
+		if len(key) > wire.MaxKey {
+			return refuse("ERR a key has at most %d bytes", wire.MaxKey)
+		}
+		if !s.caller.Covers(text(key), c.flags&writes != 0 && (i == 0 || c.flags&writesFirst == 0)) {
+			return refusal("NOPERM No permissions to access a key")
+		}
+	}
+	return nil
+}
+
+func (c call) keys() [][]byte {
+	switch {
+	case c.firstKey == 0:
+		return nil
+	case c.lastKey < 0:
+		return c.arguments[c.firstKey:]
+	}
+	return c.arguments[c.firstKey : c.lastKey+1]
+}
+
+// transact runs calls as one transaction, which is one record of the journal.
+func (s *session) transact(calls []call) {
+	var flags flag
+	keys := 0
+	for _, c := range calls {
+		flags |= c.flags
+		for _, key := range c.keys() {
+			s.tx.Want(text(key))
+			keys++
+		}
+	}
+	if flags&allKeys != 0 || flags&listsKeys != 0 && s.executing {
+		s.tx.WantAll()
+	}
+	start := s.reply.place()
+	err := s.tx.Begin(flags&writes != 0)
+	if err == nil {
+		if flags&writes != 0 && keys > 1 {
+			s.prepare(calls)
+		}
+		if s.executing {
+			s.reply.array(len(calls))
+		}
+		for _, c := range calls {
+			s.runCall(c)
+		}
+		err = s.tx.End()
+	}
+	if err != nil {
+		s.reply.rewind(start)
+		s.reply.failure(storageRefusal(err))
+	}
+}
+
+func (s *session) prepare(calls []call) {
+	for _, c := range calls {
+		for _, key := range c.keys() {
+			s.tx.Prepare(text(key))
+		}
+	}
+}
+
+func (s *session) runCall(c call) {
+	start, journalled := s.reply.place(), s.tx.Journalled()
+	if err := c.run(s, c.arguments); err != nil {
+		s.reply.rewind(start)
+		s.reply.failure(err)
+	}
+	if s.tx.Journalled() != journalled {
+		s.server.changes.Add(1)
+	}
+}
+
+func unknownCommand(arguments [][]byte) error {
+	var shown string
+	for _, argument := range arguments[1:] {
+		if len(shown) >= 128 {
+			break
+		}
+		shown += "'" + clip(argument, 128-len(shown)) + "' "
+	}
+	if shown != "" {
+		shown = ", with args beginning with: " + shown
+	}
+	return refuse("ERR unknown command '%s'%s", clip(arguments[0], 128), shown)
+}
+
+func wrongArity(name string) error {
+	return refuse("ERR wrong number of arguments for '%s' command", name)
+}
+
+// text views an argument as a string, which must not be kept: the buffer will be used again.
+func text(argument []byte) string { return unsafe.String(unsafe.SliceData(argument), len(argument)) }
+
+// texts is text for many, and lasts until its next call.
+func (s *session) texts(arguments [][]byte) []string {
+	if s.keys = s.keys[:0]; cap(s.keys) > 1024 {
+		s.keys = nil
+	}
+	for _, argument := range arguments {
+		s.keys = append(s.keys, text(argument))
+	}
+	return s.keys
+}
+
+// is compares an argument with a keyword in lower case. Equal lengths keep Unicode's folding out.
+func is(argument []byte, keyword string) bool {
+	return len(argument) == len(keyword) && strings.EqualFold(text(argument), keyword)
+}
+
+func integerOf(argument []byte) (int64, error) {
+	number, ok := local.ParseInteger(argument)
+	if !ok {
+		return 0, errNotInteger
+	}
+	return number, nil
+}

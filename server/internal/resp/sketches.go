@@ -1,0 +1,34 @@
+package resp
+
+import (
+	"errors"
+
+	"github.com/headcount/headcount/core/hll"
+)
+
+func pfadd(s *session, arguments [][]byte) error {
+	changed, err := s.tx.Add(text(arguments[1]), arguments[2:])
+	s.reply.boolean(changed)
+	return sketchRefusal(err)
+}
+
+func pfcount(s *session, arguments [][]byte) error {
+	count, err := s.tx.Count(s.texts(arguments[1:]))
+	s.reply.integer(int64(count))
+	return sketchRefusal(err)
+}
+
+func pfmerge(s *session, arguments [][]byte) error {
+	s.reply.ok()
+	return sketchRefusal(s.tx.Merge(text(arguments[1]), s.texts(arguments[2:])))
+}
+
+func sketchRefusal(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, hll.ErrCorrupt):
+		return refusal("INVALIDOBJ Corrupted HLL object detected")
+	}
+	return refusal("WRONGTYPE Key is not a valid HyperLogLog string value.")
+}
