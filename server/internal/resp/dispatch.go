@@ -25,6 +25,9 @@ func (s *session) dispatch(arguments [][]byte) {
 	s.unanswered++
 	err := s.check(&c)
 	switch {
+	case err != nil && c.command != nil && c.name == "exec":
+		s.endMulti()
+		err = refuse("EXECABORT Transaction discarded because of: %s", strings.TrimPrefix(err.Error(), "ERR "))
 	case err != nil:
 	case c.flags&immediate != 0:
 		err = c.run(s, arguments)

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/headcount/headcount/server/internal/testbed"
+)
+
+// peakMemory returns the most memory that the server has had resident, in bytes.
+func peakMemory(t *testing.T, c *respConn) (peak int64) {
+	t.Helper()
+	status, err := os.ReadFile("/proc/" + c.info("process_id") + "/status")
+	check(t, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &peak)
+	check(t, err)
+	return peak << 10
+}
+
+func TestTheHighestBitNeverBuildsTheFlatString(t *testing.T) {
+	const flat = 512 << 20
+	server := testbed.StartServer(t)
+	c := dialRESP(t, server.RESP)
+	c.expect("SETBIT k 4294967295 1", ":0")
+	if usage := c.integer("MEMORY", "USAGE", "k"); usage >= 1000 {
+		t.Errorf("the key takes %d bytes", usage)
+	}
+	c.expect("BITOP NOT others k", ":536870912")
+	for restarts := range 2 {
+		for command, want := range map[string]string{
+			"STRLEN k":                     ":536870912",
+			"BITCOUNT k":                   ":1",
+			"BITCOUNT k 1 -2 BIT":          ":0",
+			"BITPOS k 1":                   ":4294967295",
+			"GETRANGE k -2 -1":             "$\x00\x01",
+			"BITFIELD k GET u8 #536870911": "*[:1]",
+			"BITCOUNT others":              ":4294967295",
+			"BITPOS others 0":              ":4294967295",
+			"GETRANGE others -2 -1":        "$\xff\xfe",
+			"BITOP XOR all k others":       ":536870912",
+			"SETRANGE k 5 \x00":            ":536870912",
+			"PFCOUNT k":                    "-WRONGTYPE…",
+			"INCR k":                       "-ERR value is not an integer or out of range",
+			"APPEND k x":                   "-ERR string exceeds maximum allowed size…",
+		} {
+			c.expect(command, want)
+		}
+		c.expect("BITCOUNT all", ":4294967296")
+		if peak := peakMemory(t, c); peak > flat/2 {
+			t.Errorf("after %d restarts the server has held %d MiB", restarts, peak>>20)
+		}
+		server.Restart()
+		c = dialRESP(t, server.RESP)
+	}
+}
