@@ -3,11 +3,9 @@ package local
 import (
 	"math/rand/v2"
 	"strconv"
-	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/storetest"
@@ -21,24 +19,6 @@ func randomBatch(random *rand.Rand, sequence uint64) store.Batch {
 	return batch
 }
 
-// failAtWrite cuts the power at the k-th write, and fails that write and all later ones.
-func failAtWrite(disk *vfs.MemFS, k int64, seed uint64, afterCut *atomic.Pointer[vfs.MemFS]) vfs.FS {
-	var writes atomic.Int64
-	return errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose {
-			return nil
-		}
-		switch write := writes.Add(1); {
-		case write == k:
-			random := rand.New(rand.NewPCG(seed, 0))
-			afterCut.Store(disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 50, RNG: random}))
-		case write < k:
-			return nil
-		}
-		return errorfs.ErrInjected
-	}))
-}
-
 // After the cut the client sends its unacked batch again, so the store must end exactly where the
 // model does: a lost ack, a doubled increment or half a batch would all show.
 func TestPowerCutAtTheKthWrite(t *testing.T) {
@@ -47,10 +27,10 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 			random, model := rand.New(rand.NewPCG(seed, 1)), storetest.Model{}
 			disk, sequence := vfs.NewCrashableMem(), uint64(0)
 			for range 2 {
-				var afterCut atomic.Pointer[vfs.MemFS]
+				cut := cutPowerAt(disk, 1+random.Int64N(400), seed)
 				var unacked []store.Batch
-				s, err := Open(Options{Dir: "store", FS: failAtWrite(disk, 1+random.Int64N(400), seed, &afterCut), tune: tiny})
-				for err == nil {
+				s, err := Open(Options{Dir: "store", FS: cut, tune: tiny})
+				for err == nil && !cut.hasBegun() {
 					sequence++
 					unacked = []store.Batch{randomBatch(random, sequence)}
 					for _, change := range unacked[0].Changes {
@@ -58,11 +38,10 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 					}
 					_, err = s.Apply(t.Context(), unacked...)
 				}
-				if s != nil && (s.Ready(t.Context()) == nil || s.Close() == nil) {
+				if err != nil && s != nil && (s.Ready(t.Context()) == nil || s.Close() == nil) {
 					t.Fatal("a store whose disk failed says that it is well")
 				}
-				eventually(t, "the power is cut", func() bool { return afterCut.Load() != nil })
-				disk = afterCut.Load()
+				disk = <-cut.survivor
 				s = open(t, Options{FS: disk, tune: tiny})
 				storetest.Must(s.Apply(t.Context(), unacked...))(t)
 				if difference := model.Difference(t, s); difference != "" || keyCount(s) != int64(len(model)) {

@@ -55,7 +55,11 @@ func makeFolder(files vfs.FS, path string) error {
 	if err := files.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
-	folder, err := files.OpenDir(parent)
+	return syncFolder(files, parent)
+}
+
+func syncFolder(files vfs.FS, path string) error {
+	folder, err := files.OpenDir(path)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package local
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
 
 // guardedFS keeps failed writes from Pebble, which answers some of them by panicking in goroutines
 // of its own. Instead the store fails, and the goroutine that met the error is parked for good.
@@ -24,6 +28,11 @@ func (g guardedFS) open(attempt func() (vfs.File, error)) (vfs.File, error) {
 }
 
 func (g guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// Pebble creates a marker that names its new manifest before it has synced the folder, so a power
+	// cut could keep the one and lose the other.
+	if strings.HasPrefix(g.PathBase(name), "marker.") {
+		g.health.insist(func() error { return syncFolder(g.FS, g.PathDir(name)) })
+	}
 	return g.open(func() (vfs.File, error) { return g.FS.Create(name, category) })
 }
 

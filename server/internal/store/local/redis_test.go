@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -104,10 +103,10 @@ func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
 	for seed := range uint64(40) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, disk := rand.New(rand.NewPCG(seed, 2)), vfs.NewCrashableMem()
-			var afterCut atomic.Pointer[vfs.MemFS]
+			cut := cutPowerAt(disk, 1+random.Int64N(600), seed)
 			acked, attempted := flatModel{}, flatModel{}
-			s, err := Open(Options{Dir: "store", FS: failAtWrite(disk, 1+random.Int64N(600), seed, &afterCut), tune: tiny})
-			for err == nil {
+			s, err := Open(Options{Dir: "store", FS: cut, tune: tiny})
+			for err == nil && !cut.hasBegun() {
 				acked = maps.Clone(attempted)
 				err = s.durably(func(tx *Tx) error {
 					tx.WantAll()
@@ -119,8 +118,7 @@ func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
 					})
 				})
 			}
-			eventually(t, "the power is cut", func() bool { return afterCut.Load() != nil })
-			if s = open(t, Options{FS: afterCut.Load(), tune: tiny}); !acked.equals(t, s) && !attempted.equals(t, s) {
+			if s = open(t, Options{FS: <-cut.survivor, tune: tiny}); !acked.equals(t, s) && !attempted.equals(t, s) {
 				t.Fatal("the store holds neither the last acked state nor the next")
 			}
 		})
