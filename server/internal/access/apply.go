@@ -27,7 +27,7 @@ func (g *Gate) Apply(ctx context.Context, caller *Caller, batches ...store.Batch
 }
 
 func emptied(batch store.Batch) store.Batch {
-	return store.Batch{Mark: batch.Mark, Refusals: slices.Clone(batch.Refusals), Changes: make([]store.Change, 0, len(batch.Changes))}
+	return store.Batch{Mark: batch.Mark, Swaps: batch.Swaps, Refusals: slices.Clone(batch.Refusals), Changes: make([]store.Change, 0, len(batch.Changes))}
 }
 
 // admit adds a change to a batch, or else its refusal.

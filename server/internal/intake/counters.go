@@ -1,14 +1,11 @@
 package intake
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
-	"sync"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
@@ -16,8 +13,7 @@ import (
 )
 
 // A counter's note is a record of the value that its last copy had: a version byte, and then the
-// value in eight bytes. It is written before the counter moves, so a crash between the two never
-// counts anything twice.
+// value in eight bytes. It is stored in the batch that moves the counter.
 const (
 	notePrefix  = "import/"
 	noteVersion = 1
@@ -34,65 +30,32 @@ func encodeNote(value int64) []byte {
 	return binary.BigEndian.AppendUint64([]byte{noteVersion}, uint64(value))
 }
 
-// noteCounters works out what each counter is to gain. The notes are written at once, so that they
-// share commits.
-func (in *Intake) noteCounters(ctx context.Context, merges []merge) error {
-	var group sync.WaitGroup
-	failures := make([]error, len(merges))
-	for i := range merges {
-		if m := &merges[i]; m.Type == store.Counter && m.refusal == nil {
-			group.Go(func() { failures[i] = in.noteCounter(ctx, m) })
-		}
-	}
-	group.Wait()
-	failure := cmp.Or(failures...)
-	if failure == nil {
-		return nil
-	}
-	// No counter will move, so no note may say that it has.
-	for i := range merges {
-		if failures[i] == nil && merges[i].refusal == nil {
-			if err := in.restoreNote(ctx, &merges[i]); err != nil {
-				return err
-			}
-		}
-	}
-	return failure
-}
-
-func (in *Intake) noteCounter(ctx context.Context, m *merge) (err error) {
+// planCounter works out what a counter is to gain, and how its note changes with it.
+func (in *Intake) planCounter(ctx context.Context, m *merge) error {
 	name := noteName(m.Key)
-	if m.oldNote, err = in.store.Record(ctx, name); err != nil {
+	note, err := in.store.Record(ctx, name)
+	if err != nil {
 		return err
 	}
 	var noted int64
 	// A counter that is gone took the earlier copies with it.
-	if m.held.Type != store.Missing && m.oldNote != nil {
-		if len(m.oldNote) != noteSize || m.oldNote[0] != noteVersion {
+	if m.held.Type != store.Missing && note != nil {
+		if len(note) != noteSize || note[0] != noteVersion {
 			return fmt.Errorf("record %s is not of version %d", name, noteVersion)
 		}
-		noted = int64(binary.BigEndian.Uint64(m.oldNote[1:]))
+		noted = int64(binary.BigEndian.Uint64(note[1:]))
 	}
-	if m.amount = m.Value - noted; (m.amount < m.Value) != (noted > 0) {
+	m.amount, m.swaps = m.Value-noted, []store.Swap{{Name: name, Old: note, Value: encodeNote(m.Value)}}
+	if (m.amount < m.Value) != (noted > 0) {
 		m.refusal = fault.New(wire.CodeOutOfRange, "counter %.80q would move by more than 64 bits hold", m.Key)
-		return nil
 	}
-	note := encodeNote(m.Value)
-	if bytes.Equal(note, m.oldNote) {
-		return nil
-	}
-	swapped, err := in.store.Swap(ctx, name, m.oldNote, note)
-	if err == nil && !swapped {
-		return fault.New(wire.CodeBusy, "another import is writing counter %.80q", m.Key)
-	}
-	return err
+	return nil
 }
 
-// restoreNote takes back the note of a counter that did not move.
-func (in *Intake) restoreNote(ctx context.Context, m *merge) error {
-	if m.Type != store.Counter {
-		return nil
+// restoreNote takes back the note of a counter that refused to move.
+func (in *Intake) restoreNote(ctx context.Context, m *merge) (err error) {
+	for _, swap := range m.swaps {
+		_, err = in.store.Swap(ctx, swap.Name, swap.Value, swap.Old)
 	}
-	_, err := in.store.Swap(ctx, noteName(m.Key), encodeNote(m.Value), m.oldNote)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -52,9 +53,9 @@ type merge struct {
 	Copy
 	held    store.Info
 	refusal *fault.Error
-	// amount is what a counter is to gain, and oldNote what its note was.
-	amount  int64
-	oldNote []byte
+	// amount is what a counter is to gain, and swaps has its note.
+	amount int64
+	swaps  []store.Swap
 }
 
 // Merge stores copies of distinct keys, each whole or not at all.
@@ -80,10 +81,11 @@ func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outc
 		merges[i] = merge{Copy: copies[i], held: held}
 		if held.Type != store.Missing && held.Type != copies[i].Type {
 			merges[i].refusal = store.WrongType(keys[i], copies[i].Type)
+		} else if copies[i].Type == store.Counter {
+			if err := in.planCounter(ctx, &merges[i]); err != nil {
+				return nil, err
+			}
 		}
-	}
-	if err := in.noteCounters(ctx, merges); err != nil {
-		return nil, err
 	}
 	if err := in.write(ctx, apply, merges); err != nil {
 		return nil, err
@@ -113,6 +115,9 @@ func (in *Intake) write(ctx context.Context, apply Apply, merges []merge) error 
 		return err
 	}
 	for i, receipt := range receipts {
+		if receipt.Status == store.Conflict {
+			return fault.New(wire.CodeBusy, "another import is writing counter %.80q", sent[i].Key)
+		}
 		if len(receipt.Refusals) == 0 {
 			continue
 		}
@@ -138,5 +143,5 @@ func (m *merge) batch() store.Batch {
 	if m.held.Deadline != 0 && (m.Deadline == 0 || m.Deadline > m.held.Deadline) {
 		changes = append(changes, store.Change{Op: store.Expire, Key: m.Key, Deadline: m.Deadline})
 	}
-	return store.Batch{Changes: changes}
+	return store.Batch{Changes: changes, Swaps: m.swaps}
 }

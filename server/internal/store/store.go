@@ -91,8 +91,6 @@ const (
 	Increment
 	Delete
 	Expire
-	// Replace makes the key the bitmap Bits or, if that is nil, the counter Amount. An HLL refuses it.
-	Replace
 )
 
 // Change is one operation on one key.
@@ -102,10 +100,10 @@ type Change struct {
 	Registers *hll.Sketch
 	Bits      *bitmap.Bitmap
 	Amount    int64
-	// Length is the least length in bytes that SetBits or Replace leave a bitmap with, as a Redis string.
+	// Length is the least length in bytes that SetBits leaves a bitmap with, as a Redis string.
 	Length uint64
-	// Deadline, in Unix milliseconds, is what Expire and Replace set, 0 meaning never. The other
-	// operations set it only when they create the key.
+	// Deadline, in Unix milliseconds, is what Expire sets, 0 meaning never. The other operations
+	// set it only when they create the key.
 	Deadline int64
 	// Entry is the index of the wire entry that this change came from.
 	Entry int
@@ -115,11 +113,19 @@ type Change struct {
 // refuses is skipped, and the rest go ahead.
 type Batch struct {
 	Changes []Change
+	// Swaps are made with the changes. If a record no longer holds its old value, nothing is done.
+	Swaps []Swap
 	// Mark, if set, makes a repeat of the batch change nothing.
 	Mark *Mark
 	// Refusals are the entries that were refused before they reached the store. They are kept
 	// with the mark, so that a repeat gets the same answer.
 	Refusals []wire.Refusal
+}
+
+// Swap replaces a record's value. An empty value stands for no record.
+type Swap struct {
+	Name       string
+	Old, Value []byte
 }
 
 // Mark is a batch's place among those of its writer.
@@ -141,6 +147,8 @@ const (
 	Repeated
 	// OutOfOrder means that nothing was done, because earlier batches of the writer are missing.
 	OutOfOrder
+	// Conflict means that nothing was done, because a record to be swapped had changed.
+	Conflict
 )
 
 // Receipt is the answer to a batch.

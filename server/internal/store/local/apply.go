@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
@@ -28,8 +27,14 @@ func (s *Store) Apply(_ context.Context, batches ...store.Batch) ([]store.Receip
 }
 
 func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) {
+	if err := checkSwaps(batch.Swaps); err != nil {
+		return receipt, err
+	}
 	for i := range batch.Changes {
 		tx.Want(batch.Changes[i].Key)
+	}
+	for i := range batch.Swaps {
+		tx.want(private, recordPrefix+batch.Swaps[i].Name)
 	}
 	if batch.Mark == nil {
 		err = tx.run(public, nil, true, func() error {
@@ -59,6 +64,9 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 		return store.Receipt{Status: status, Refusals: memory.refusalsOf(batch.Mark.Sequence)}, nil
 	}
 	receipt := tx.applyChanges(batch)
+	if receipt.Status != store.Applied {
+		return receipt, nil
+	}
 	memory.remember(batch.Mark.Sequence, receipt.Refusals)
 	tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + markLifetime, data: memory.encode()})
 	return receipt, nil
@@ -66,8 +74,13 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 
 func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
 	receipt := store.Receipt{Results: make([]store.Result, len(batch.Changes)), Refusals: slices.Clone(batch.Refusals)}
-	for i := 1; i < len(batch.Changes); i++ {
-		tx.Prepare(batch.Changes[i].Key)
+	if len(batch.Changes)+len(batch.Swaps) > 1 {
+		for i := range batch.Changes {
+			tx.Prepare(batch.Changes[i].Key)
+		}
+	}
+	if !tx.swap(batch.Swaps) {
+		return store.Receipt{Status: store.Conflict}
 	}
 	for i := range batch.Changes {
 		change := &batch.Changes[i]
@@ -100,7 +113,7 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 		return result
 	}
 	result.Created, result.Count = !existed, c.describe(change.Key).Count
-	if result.Created && change.Deadline != 0 || change.Op == store.Replace {
+	if result.Created && change.Deadline != 0 {
 		tx.setDeadline(&c, change.Deadline)
 	}
 	return result
@@ -123,12 +136,6 @@ func (tx *Tx) applyToValue(c *cell, change *store.Change) (changed bool, refusal
 			tx.write(c, min(change.Length, MaxLength), nil)
 		}
 		return changed, nil
-	case store.Replace:
-		if _, err := c.sketch(); err == nil && c.exists() {
-			return false, fault.New(wire.CodeWrongType, "key %.80q holds an HLL", c.key)
-		}
-		tx.replace(c, replacement(change))
-		return true, nil
 	case store.Increment:
 		switch _, err := tx.increment(c, change.Amount); {
 		case errors.Is(err, ErrOverflow):
@@ -139,13 +146,4 @@ func (tx *Tx) applyToValue(c *cell, change *store.Change) (changed bool, refusal
 		return change.Amount != 0, nil
 	}
 	return false, fault.New(wire.CodeUnsupported, "unknown operation %d", change.Op)
-}
-
-func replacement(change *store.Change) value {
-	if change.Bits == nil {
-		return value{kind: kindCounter, data: strconv.AppendInt(nil, change.Amount, 10)}
-	}
-	b := bitString{change.Bits.Clone(), min(change.Length, MaxLength)}
-	b.cover(b.bits)
-	return b.value(0)
 }

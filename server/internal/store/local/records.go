@@ -29,24 +29,36 @@ func (s *Store) Record(_ context.Context, name string) (data []byte, err error) 
 }
 
 // Swap implements store.Store.
-func (s *Store) Swap(_ context.Context, name string, old, data []byte) (swapped bool, err error) {
-	name = recordPrefix + name
-	if len(name) > maxNameSize || len(data) > store.MaxRecord {
-		return false, fault.New(wire.CodeTooLarge, "a record has at most %d bytes", store.MaxRecord)
+func (s *Store) Swap(ctx context.Context, name string, old, data []byte) (swapped bool, err error) {
+	receipts, err := s.Apply(ctx, store.Batch{Swaps: []store.Swap{{Name: name, Old: old, Value: data}}})
+	return err == nil && receipts[0].Status == store.Applied, err
+}
+
+func checkSwaps(swaps []store.Swap) error {
+	for _, swap := range swaps {
+		if len(recordPrefix)+len(swap.Name) > maxNameSize || len(swap.Value) > store.MaxRecord {
+			return fault.New(wire.CodeTooLarge, "a record has at most %d bytes", store.MaxRecord)
+		}
 	}
-	err = s.durably(func(tx *Tx) error {
-		return tx.run(private, []string{name}, true, func() error {
-			var c cell
-			tx.open(&c, private, name, toWrite)
-			if swapped = bytes.Equal(c.data, old); swapped && len(data) == 0 {
-				tx.remove(&c)
-			} else if swapped {
-				tx.replace(&c, value{kind: kindText, data: data})
-			}
-			return nil
-		})
-	})
-	return swapped && err == nil, err
+	return nil
+}
+
+// swap makes all the swaps or none.
+func (tx *Tx) swap(swaps []store.Swap) (swapped bool) {
+	var c cell
+	for _, swap := range swaps {
+		if tx.open(&c, private, recordPrefix+swap.Name, toPrepare); !bytes.Equal(c.data, swap.Old) {
+			return false
+		}
+	}
+	for _, swap := range swaps {
+		if tx.open(&c, private, recordPrefix+swap.Name, toWrite); len(swap.Value) == 0 {
+			tx.remove(&c)
+		} else if !bytes.Equal(c.data, swap.Value) {
+			tx.replace(&c, value{kind: kindText, data: swap.Value})
+		}
+	}
+	return true
 }
 
 // Records implements store.Store.

@@ -27,6 +27,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"KeysExpire":                 keysExpire,
 		"ScansPageInOrder":           scansPageInOrder,
 		"RecordsAreSwappedAndHidden": recordsAreSwappedAndHidden,
+		"SwapsGuardTheirBatch":       swapsGuardTheirBatch,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, open(t)) })
 	}
@@ -202,4 +203,13 @@ func recordsAreSwappedAndHidden(t *testing.T, s store.Store) {
 	want(t, "deleted", Must(s.Record(ctx, "site/a"))(t) == nil, true)
 	_, err := s.Swap(ctx, "big", nil, make([]byte, store.MaxRecord+1))
 	want(t, "code", fault.Of(err).Code, wire.CodeTooLarge)
+}
+
+func swapsGuardTheirBatch(t *testing.T, s store.Store) {
+	batch := store.Batch{Changes: []store.Change{increment("n", 5)}, Swaps: []store.Swap{{Name: "progress", Value: []byte("1")}}}
+	receipts := Must(s.Apply(t.Context(), batch, batch))(t)
+	want(t, "the first", receipts[0].Status, store.Applied)
+	want(t, "the second", receipts[1].Status, store.Conflict)
+	want(t, "the counter", Must(s.Stat(t.Context(), "n"))(t)[0].Count, 5)
+	want(t, "the record", string(Must(s.Record(t.Context(), "progress"))(t)), "1")
 }
