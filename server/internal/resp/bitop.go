@@ -6,37 +6,45 @@ import (
 	"github.com/headcount/headcount/core/bitmap"
 )
 
-type bitmaps = []*bitmap.Bitmap
+// sources are read one at a time, so that many of them take no more memory than two.
+type sources struct {
+	keys [][]byte
+	read func(key []byte) *bitmap.Bitmap
+}
+
+func (s sources) first() *bitmap.Bitmap { return s.read(s.keys[0]) }
+func (s sources) rest() sources         { return sources{s.keys[1:], s.read} }
 
 // operations build a result that shares no memory with their sources.
 var operations = map[string]struct {
 	leastSources int
-	combine      func(sources bitmaps) *bitmap.Bitmap
+	combine      func(sources) *bitmap.Bitmap
 }{
-	"AND":   {1, func(all bitmaps) *bitmap.Bitmap { return fold(bitmap.And, all) }},
-	"OR":    {1, func(all bitmaps) *bitmap.Bitmap { return fold(bitmap.Or, all) }},
-	"XOR":   {1, func(all bitmaps) *bitmap.Bitmap { return fold(bitmap.Xor, all) }},
-	"NOT":   {1, func(all bitmaps) *bitmap.Bitmap { return all[0].Clone() }},
-	"DIFF":  {2, func(all bitmaps) *bitmap.Bitmap { return fold(bitmap.AndNot, all) }},
-	"DIFF1": {2, func(all bitmaps) *bitmap.Bitmap { return bitmap.AndNot(fold(bitmap.Or, all[1:]), all[0]) }},
-	"ANDOR": {2, func(all bitmaps) *bitmap.Bitmap { return bitmap.And(fold(bitmap.Or, all[1:]), all[0]) }},
-	"ONE":   {1, inExactlyOne},
+	"AND":   {1, func(s sources) *bitmap.Bitmap { return s.fold(bitmap.And) }},
+	"OR":    {1, func(s sources) *bitmap.Bitmap { return s.fold(bitmap.Or) }},
+	"XOR":   {1, func(s sources) *bitmap.Bitmap { return s.fold(bitmap.Xor) }},
+	"NOT":   {1, func(s sources) *bitmap.Bitmap { return s.first().Clone() }},
+	"DIFF":  {2, func(s sources) *bitmap.Bitmap { return s.fold(bitmap.AndNot) }},
+	"DIFF1": {2, func(s sources) *bitmap.Bitmap { return bitmap.AndNot(s.rest().fold(bitmap.Or), s.first()) }},
+	"ANDOR": {2, func(s sources) *bitmap.Bitmap { return bitmap.And(s.rest().fold(bitmap.Or), s.first()) }},
+	"ONE":   {1, sources.inExactlyOne},
 }
 
-func fold(combine func(a, b *bitmap.Bitmap) *bitmap.Bitmap, sources bitmaps) *bitmap.Bitmap {
-	if len(sources) == 1 {
-		return sources[0].Clone()
+func (s sources) fold(combine func(a, b *bitmap.Bitmap) *bitmap.Bitmap) *bitmap.Bitmap {
+	result := s.first()
+	if len(s.keys) == 1 {
+		return result.Clone()
 	}
-	result := sources[0]
-	for _, source := range sources[1:] {
-		result = combine(result, source)
+	for _, key := range s.keys[1:] {
+		result = combine(result, s.read(key))
 	}
 	return result
 }
 
-func inExactlyOne(sources bitmaps) *bitmap.Bitmap {
+func (s sources) inExactlyOne() *bitmap.Bitmap {
 	seen, repeated := new(bitmap.Bitmap), new(bitmap.Bitmap)
-	for _, source := range sources {
+	for _, key := range s.keys {
+		source := s.read(key)
 		repeated.Merge(bitmap.And(seen, source))
 		seen.Merge(source)
 	}
@@ -54,16 +62,16 @@ func bitop(s *session, arguments [][]byte) error {
 	case len(keys) < operation.leastSources:
 		return refuse("ERR BITOP %s must be called with at least two source keys.", name)
 	}
-	sources, length := make(bitmaps, len(keys)), uint64(0)
-	for i, key := range keys {
+	var length uint64
+	result := operation.combine(sources{keys, func(key []byte) *bitmap.Bitmap {
 		value, _ := s.tx.Get(text(key))
-		sources[i], length = value.Bits(), max(length, value.Len())
-	}
+		length = max(length, value.Len())
+		return value.Bits()
+	}})
 	if s.reply.integer(int64(length)); length == 0 {
 		s.tx.Delete(target)
 		return nil
 	}
-	result := operation.combine(sources)
 	if name == "NOT" {
 		result.FlipRange(0, length*8)
 		result.Compact()

@@ -6,8 +6,9 @@ type flag uint8
 
 const (
 	writes flag = 1 << iota
-	// writesFirst says that the keys after the first are only read.
+	// writesFirst says that the keys after the first are only read, and before anything is written.
 	writesFirst
+	deletes
 	// allKeys locks every key.
 	allKeys
 	// listsKeys does so only inside a MULTI.
@@ -61,8 +62,8 @@ func rows() []row {
 		{"decr", 2, writes, 1, 1, increment(-1), "Takes one from a counter."},
 		{"decrby", 3, writes, 1, 1, increment(-1), "Takes from a counter."},
 
-		{"del", -2, writes, 1, -1, del, "Deletes keys."},
-		{"unlink", -2, writes, 1, -1, del, "Deletes keys."},
+		{"del", -2, writes | deletes, 1, -1, del, "Deletes keys."},
+		{"unlink", -2, writes | deletes, 1, -1, del, "Deletes keys."},
 		{"exists", -2, 0, 1, -1, exists, "Counts the keys that exist."},
 		{"type", 2, 0, 1, 1, typeOf, "Gives a key's type, which is string or none."},
 		{"rename", 3, writes, 1, 2, rename, "Moves a value to another key."},

@@ -109,7 +109,7 @@ func (s *session) transact(calls []call) {
 	start := s.reply.place()
 	err := s.tx.Begin(flags&writes != 0)
 	if err == nil {
-		if flags&writes != 0 && keys > 1 {
+		if flags&writes != 0 && keys > 1 && (s.executing || flags&writesFirst == 0) {
 			s.prepare(calls)
 		}
 		if s.executing {
@@ -129,14 +129,19 @@ func (s *session) transact(calls []call) {
 func (s *session) prepare(calls []call) {
 	for _, c := range calls {
 		for _, key := range c.keys() {
-			s.tx.Prepare(text(key))
+			if s.executing && s.isSwollen() {
+				return
+			}
+			s.tx.Prepare(text(key), c.flags&deletes != 0)
 		}
 	}
 }
 
 func (s *session) runCall(c call) {
 	start, journalled := s.reply.place(), s.tx.Journalled()
-	if err := c.run(s, c.arguments); err != nil {
+	if s.executing && s.isSwollen() {
+		s.reply.failure(errHugeTransaction)
+	} else if err := c.run(s, c.arguments); err != nil {
 		s.reply.rewind(start)
 		s.reply.failure(err)
 	}
@@ -144,6 +149,10 @@ func (s *session) runCall(c call) {
 		s.server.changes.Add(1)
 	}
 }
+
+// isSwollen reports whether a transaction has used all the memory that one may. There is no undoing
+// its commands so far, so the rest of them fail.
+func (s *session) isSwollen() bool { return s.tx.Footprint()+s.reply.size() > 4*s.server.maxBulk() }
 
 func unknownCommand(arguments [][]byte) error {
 	var shown string

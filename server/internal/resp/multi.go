@@ -10,6 +10,8 @@ type multi struct {
 	spoilt bool
 }
 
+const errHugeTransaction = refusal("OOM the transaction does not fit in the memory set aside for requests; see --memory")
+
 // sliceSize is what an argument takes beside its bytes, with the allocator's rounding.
 const sliceSize = 32
 
@@ -19,8 +21,8 @@ func (s *session) enqueue(c call) error {
 		for _, argument := range c.arguments {
 			size += sliceSize + len(argument)
 		}
-		if !s.server.pool.take(size) {
-			return refusal("OOM the transaction does not fit in the memory set aside for requests; see --memory")
+		if !s.server.requests.take(size) {
+			return errHugeTransaction
 		}
 		kept := call{c.command, make([][]byte, len(c.arguments))}
 		for i, argument := range c.arguments {
@@ -34,7 +36,7 @@ func (s *session) enqueue(c call) error {
 
 func (s *session) endMulti() {
 	if s.multi != nil {
-		s.server.pool.give(s.multi.charge)
+		s.server.requests.give(s.multi.charge)
 		s.multi = nil
 	}
 }

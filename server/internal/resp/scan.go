@@ -64,7 +64,9 @@ func parseScanOptions(arguments [][]byte) (o scanOptions, err error) {
 		case len(arguments) < 2:
 			return o, errSyntax
 		case is(arguments[0], "match"):
-			o.pattern = pattern(arguments[1])
+			if o.pattern = pattern(arguments[1]); len(o.pattern) > maxPattern {
+				return o, errLongPattern
+			}
 		case is(arguments[0], "type"):
 			o.wantsNone = !is(arguments[1], "string")
 		case is(arguments[0], "count"):
@@ -114,6 +116,9 @@ func scan(s *session, arguments [][]byte) error {
 
 func keys(s *session, arguments [][]byte) error {
 	wanted, room := pattern(arguments[1]), s.server.maxBulk()-s.reply.size()
+	if len(wanted) > maxPattern {
+		return errLongPattern
+	}
 	var found replies
 	count := 0
 	err := s.listNames(wanted.prefix(), "", math.MaxInt, func(name string) {

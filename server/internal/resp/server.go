@@ -2,7 +2,7 @@
 //
 // A connection runs every command that has arrived, waits once for the journal, and only then sends
 // the replies. So a pipeline shares one commit, and no reply shows a state that a crash could undo.
-// Whatever a connection buffers beyond its first kilobytes comes out of one pool of fixed size.
+// Whatever a connection buffers beyond its first kilobytes comes out of pools of fixed size.
 package resp
 
 import (
@@ -28,7 +28,7 @@ type Options struct {
 	Store *local.Store
 	Gate  *access.Gate
 	Log   *slog.Logger
-	// Memory is the budget of the whole process, of which buffers may take a quarter.
+	// Memory is the budget of the whole process, which sets the size of the pools.
 	Memory int64
 	// SyncsAlways is only reported, by CONFIG GET.
 	SyncsAlways bool
@@ -39,8 +39,9 @@ type Server struct {
 	Options
 	listener net.Listener
 	started  time.Time
-	pool     pool
-	cursors  cursors
+	// The pools are apart so that a client that reads nothing cannot keep others from writing.
+	requests, replies pool
+	cursors           cursors
 	// accepted, commands and changes are for INFO.
 	accepted, commands, changes atomic.Int64
 
@@ -54,7 +55,8 @@ type Server struct {
 // New returns a server that takes the listener over.
 func New(listener net.Listener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
-	s.pool.free.Store(options.Memory / 4)
+	s.requests.free.Store(options.Memory / 4)
+	s.replies.free.Store(options.Memory / 8)
 	return s
 }
 

@@ -50,7 +50,7 @@ type label struct {
 
 func newSession(server *Server, conn net.Conn, id int64) *session {
 	s := &session{server: server, conn: conn, tx: server.Store.NewTx(), label: label{id: id, opened: time.Now()}}
-	s.in.pool, s.out.pool, s.out.conn = &server.pool, &server.pool, conn
+	s.in.pool, s.out.pool, s.out.conn = &server.requests, &server.replies, conn
 	s.parser.limits = limitsBeforeAuth
 	if server.address().IP.IsLoopback() {
 		s.admit(access.Neighbour())
@@ -94,8 +94,12 @@ func (s *session) run() {
 // receive reads more bytes. It answers first, unless more of a pipeline is on its way.
 func (s *session) receive() error {
 	expected := s.in.filled || len(s.in.unread()) > 0
+	size := len(s.in.buffer)
 	if err := s.in.makeRoom(s.parser.needed); err != nil {
 		return err
+	}
+	if len(s.in.buffer) != size {
+		s.parser.arguments, s.keys = nil, nil // they would keep the old buffer alive
 	}
 	if expected && s.unanswered > 0 {
 		s.lingering = true

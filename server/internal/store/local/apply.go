@@ -76,7 +76,7 @@ func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
 	receipt := store.Receipt{Results: make([]store.Result, len(batch.Changes)), Refusals: slices.Clone(batch.Refusals)}
 	if len(batch.Changes)+len(batch.Swaps) > 1 {
 		for i := range batch.Changes {
-			tx.Prepare(batch.Changes[i].Key)
+			tx.Prepare(batch.Changes[i].Key, batch.Changes[i].Op == store.Delete)
 		}
 	}
 	if !tx.swap(batch.Swaps) {
@@ -98,15 +98,15 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 	if len(change.Key) > wire.MaxKey {
 		return store.Result{Err: fault.New(wire.CodeInvalidKey, "a key has at most %d bytes", wire.MaxKey)}
 	}
+	if change.Op == store.Delete {
+		return store.Result{Changed: tx.Delete(change.Key)}
+	}
 	var c cell
 	if tx.open(&c, public, change.Key, toWrite); tx.err != nil {
 		return result
 	}
 	existed := c.exists()
-	switch change.Op {
-	case store.Delete:
-		return store.Result{Changed: tx.remove(&c)}
-	case store.Expire:
+	if change.Op == store.Expire {
 		return store.Result{Changed: tx.setDeadline(&c, change.Deadline)}
 	}
 	if result.Changed, result.Err = tx.applyToValue(&c, change); result.Err != nil {

@@ -28,6 +28,7 @@ const (
 	toRead                    // if there is room, or on its second use in a short while
 	toPrepare                 // always, and its absence too: it is about to be written
 	toWrite                   // always
+	toReplace                 // like toWrite, but a large bitmap's head is enough, as it is about to go
 )
 
 // open finds a key. An expired one reads as missing, and is deleted if the purpose is to write.
@@ -44,19 +45,24 @@ func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
 		c.value = value{} // so that nothing is changed in place
 	}
 	if tx.expired(c.deadline) {
-		if why == toWrite {
+		if why >= toWrite {
 			tx.remove(c)
 		}
 		c.value = value{}
 	}
 }
 
-// Prepare brings a key into memory. A transaction that changes several keys prepares all but the
-// first beforehand, so that one which cannot be read fails it before it has changed anything.
-func (tx *Tx) Prepare(key string) {
+// Prepare brings a key into memory. A transaction that changes several keys prepares them
+// beforehand, so that one which cannot be read fails it before it has changed anything.
+// One that is only to be deleted is checked, and not kept.
+func (tx *Tx) Prepare(key string, toDelete bool) {
+	why := toPrepare
+	if toDelete {
+		why = toGlance
+	}
 	if len(key) <= wire.MaxKey && !tx.store.shards[public.shardOf(table.Hash(key))].complete {
 		var c cell
-		tx.open(&c, public, key, toPrepare)
+		tx.open(&c, public, key, why)
 	}
 }
 
@@ -89,7 +95,7 @@ func (tx *Tx) load(c *cell, why purpose) {
 	if why == toDescribe && chunked {
 		why = toGlance
 	}
-	if err == nil && chunked && why != toGlance {
+	if err == nil && chunked && why != toGlance && why != toReplace {
 		err = s.disk.loadChunks(space, c.key, loaded.large)
 	}
 	switch {

@@ -53,7 +53,7 @@ func (u *upkeep) reapNamespace(n namespace) error {
 		err := tx.run(n, []string{key}, false, func() error {
 			var c cell
 			if tx.open(&c, n, key, toGlance); !c.exists() {
-				tx.open(&c, n, key, toWrite) // which deletes it if it is there and expired
+				tx.open(&c, n, key, toReplace) // which deletes it if it is there and expired
 			} else if c.deadline != 0 {
 				u.file(n, space, key, c.deadline)
 			}

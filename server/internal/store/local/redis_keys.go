@@ -3,6 +3,7 @@ package local
 import (
 	"bytes"
 	"math"
+	"math/bits"
 )
 
 // The methods in the files named redis_* are for the Redis port, to which every value is a string.
@@ -31,7 +32,7 @@ func (tx *Tx) Size(key string) (size int64, exists bool) {
 // Delete removes a key.
 func (tx *Tx) Delete(key string) (existed bool) {
 	var c cell
-	tx.open(&c, public, key, toWrite)
+	tx.open(&c, public, key, toReplace)
 	return tx.remove(&c)
 }
 
@@ -46,7 +47,7 @@ func (tx *Tx) Rename(from, to string) (existed bool) {
 		moved.large = &largeBits{bitString: moved.large.bitString}
 	}
 	tx.remove(&source)
-	tx.open(&target, public, to, toWrite)
+	tx.open(&target, public, to, toReplace)
 	tx.replace(&target, moved)
 	return true
 }
@@ -91,6 +92,16 @@ func (s *Store) moveTo(epoch uint32, isEmpty bool) {
 
 // Journalled returns the size of the transaction's effects so far. It grows with every change.
 func (tx *Tx) Journalled() int { return len(tx.change.effects) }
+
+// Footprint returns how much memory the transaction has added so far, to the table and the journal.
+func (tx *Tx) Footprint() int {
+	size := len(tx.change.effects)
+	for set := tx.shards; set != 0; set &= set - 1 {
+		sh := &tx.store.shards[bits.TrailingZeros64(uint64(set))]
+		size += sh.table.Bytes() + sh.largeBytes - sh.reportedBytes
+	}
+	return size
+}
 
 // Resident returns the bytes that keys and records take in memory.
 func (s *Store) Resident() int64 { return s.resident.Load() }

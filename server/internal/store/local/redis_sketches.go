@@ -59,26 +59,33 @@ func (tx *Tx) Count(keys []string) (uint64, error) {
 // Merge merges HLLs into another, which it creates if need be.
 func (tx *Tx) Merge(key string, sources []string) error {
 	var target cell
-	tx.open(&target, public, key, toWrite)
-	sketch, err := target.anySketch()
-	if err != nil {
+	tx.open(&target, public, key, toPrepare) // which changes nothing until the sources have been read
+	if _, err := target.anySketch(); err != nil {
 		return err
 	}
-	if len(sources) == 1 && sources[0] != key {
+	if len(sources) == 1 && sources[0] == key {
+		sources = nil
+	}
+	merged, err := tx.sketchOf(sources)
+	if err == nil {
+		tx.open(&target, public, key, toWrite)
+		sketch, _ := target.anySketch()
+		tx.raise(&target, &sketch, &merged)
+	}
+	return err
+}
+
+// sketchOf returns the union of some keys, which is lent if there is only one.
+func (tx *Tx) sketchOf(keys []string) (hll.Sketch, error) {
+	if len(keys) == 1 {
 		var c cell
-		tx.open(&c, public, sources[0], toRead)
-		source, err := c.anySketch()
-		if err == nil {
-			tx.raise(&target, &sketch, &source)
-		}
-		return err
+		tx.open(&c, public, keys[0], toRead)
+		return c.anySketch()
 	}
 	union := borrowUnion()
 	defer unions.Put(union)
-	if err = tx.unite(union, sources); err == nil {
-		tx.raise(&target, &sketch, union.Sketch())
-	}
-	return err
+	err := tx.unite(union, keys)
+	return *union.Sketch(), err
 }
 
 func (tx *Tx) unite(union *hll.Union, keys []string) error {

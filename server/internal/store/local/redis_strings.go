@@ -71,7 +71,7 @@ func (tx *Tx) Get(key string) (value String, exists bool) {
 // Set replaces a key's value and deadline.
 func (tx *Tx) Set(key string, text []byte, deadline int64) {
 	var c cell
-	if tx.open(&c, public, key, toWrite); tx.expired(deadline) {
+	if tx.open(&c, public, key, toReplace); tx.expired(deadline) {
 		tx.remove(&c)
 	} else if len(text) > maxTextSize {
 		tx.replace(&c, bitStringOf(text).value(deadline))
@@ -85,7 +85,7 @@ func (tx *Tx) Set(key string, text []byte, deadline int64) {
 // SetBitmap replaces a key with a string of some length that has no deadline. It takes bits over.
 func (tx *Tx) SetBitmap(key string, bits *bitmap.Bitmap, length uint64) {
 	var c cell
-	tx.open(&c, public, key, toWrite)
+	tx.open(&c, public, key, toReplace)
 	tx.replace(&c, bitString{bits, length}.value(0))
 }
 
