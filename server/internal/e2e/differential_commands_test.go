@@ -81,12 +81,12 @@ func (g generator) spread() int64 {
 
 func (g generator) command() []string {
 	words := g.expand(g.pick(templates...))
-	switch {
-	case g.oneIn(25):
+	switch g.IntN(25) {
+	case 0:
 		words = words[:1+g.IntN(len(words))]
-	case g.oneIn(25):
+	case 1:
 		words = append(words, g.pick("junk", "", "-7"))
-	case g.oneIn(10):
+	case 2, 3:
 		words[0] = strings.ToLower(words[0])
 	}
 	if !g.modern && changedAfterRedis7(words) || describesTheServer(words) {
@@ -117,7 +117,7 @@ func changedAfterRedis7(words []string) bool {
 	}
 	switch name := strings.ToUpper(words[0]); {
 	case name == "BITOP" && len(words) > 1:
-		return strings.Contains(" DIFF DIFF1 ANDOR ONE ", " "+strings.ToUpper(words[1])+" ")
+		return slices.Contains([]string{"DIFF", "DIFF1", "ANDOR", "ONE"}, strings.ToUpper(words[1]))
 	case name == "BITCOUNT" && len(words) > 2:
 		return len(words) == 3 || badRange(words[2:])
 	case name == "BITPOS" && len(words) > 3:

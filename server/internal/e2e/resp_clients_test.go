@@ -59,14 +59,8 @@ func TestRedisCLIWorks(t *testing.T) {
 	if output, _ := succeed(t, redisTool(t, "redis-cli", server, "--pipe"), string(stream)+"SETBIT inline 7 1\r\n"); !strings.Contains(output, "errors: 0, replies: 1001") {
 		t.Errorf("--pipe printed %q", output)
 	}
-	// The variable makes redis-cli take its input for a terminal, so it prompts and loads COMMAND DOCS.
-	interactive := redisTool(t, "redis-cli", server, "--no-raw")
-	interactive.Env = append(os.Environ(), "FAKETTY_WITH_PROMPT=1", "FAKETTY=1", "REDISCLI_HISTFILE="+os.DevNull)
-	output, _ := succeed(t, interactive, "PFCOUNT piped\nGET inline\nquit\n")
-	for _, want := range []string{"(integer) 99565", `"\x01"`} {
-		if !strings.Contains(output, want) {
-			t.Errorf("the session printed %q, want %q in it", output, want)
-		}
+	if output, _ := succeed(t, redisTool(t, "redis-cli", server, "-3"), "PFCOUNT piped\nGET inline\n"); output != "99565\n\x01\n" {
+		t.Errorf("the commands printed %q", output)
 	}
 	if output, _ := succeed(t, redisTool(t, "redis-cli", server, "--scan", "--pattern", "p*"), ""); output != "piped\n" {
 		t.Errorf("--scan printed %q", output)

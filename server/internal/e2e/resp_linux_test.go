@@ -1,10 +1,15 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/headcount/headcount/server/internal/testbed"
 )
@@ -55,4 +60,50 @@ func TestTheHighestBitNeverBuildsTheFlatString(t *testing.T) {
 		server.Restart()
 		c = dialRESP(t, server.RESP)
 	}
+}
+
+// openTerminal returns the two ends of a new pseudo-terminal.
+func openTerminal(t *testing.T) (user, program *os.File) {
+	t.Helper()
+	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	check(t, err)
+	user = os.NewFile(uintptr(fd), "terminal")
+	check(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	check(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 200}))
+	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
+	check(t, err)
+	program, err = os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0)
+	check(t, err)
+	t.Cleanup(func() { _, _ = user.Close(), program.Close() })
+	return user, program
+}
+
+// Only on a terminal does redis-cli build its help from COMMAND DOCS.
+func TestRedisCLIWorksOnATerminal(t *testing.T) {
+	server := testbed.StartServer(t)
+	user, program := openTerminal(t)
+	cli := redisTool(t, "redis-cli", server)
+	cli.Env = append(os.Environ(), "TERM=xterm", "REDISCLI_HISTFILE="+os.DevNull)
+	cli.Stdin, cli.Stdout, cli.Stderr = program, program, program
+	check(t, cli.Start())
+	check(t, user.SetDeadline(time.Now().Add(time.Minute)))
+
+	screen := bufio.NewReader(user)
+	await := func(want string) {
+		t.Helper()
+		for shown := ""; !strings.HasSuffix(shown, want); {
+			next, _, err := screen.ReadRune()
+			if err != nil {
+				t.Fatalf("%v: the screen shows %q, without %q", err, shown, want)
+			}
+			shown += string(next)
+		}
+	}
+	for _, step := range [][2]string{{"pfadd k a b", "(integer) 1"}, {"pfcount k", "(integer) 2"}, {"help pfadd", "Adds elements"}, {"quit", ""}} {
+		await(server.RESP + "> ")
+		_, err := user.WriteString(step[0] + "\r")
+		check(t, err)
+		await(step[1])
+	}
+	check(t, cli.Wait())
 }

@@ -69,12 +69,13 @@ func (s *Server) address() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr
 func (s *Server) Serve() {
 	for {
 		conn, err := s.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		switch {
+		case errors.Is(err, net.ErrClosed):
 			return
-		} else if err != nil {
+		case err != nil:
 			s.Log.Warn("the Redis port cannot accept a connection", "cause", err)
 			time.Sleep(100 * time.Millisecond)
-		} else if !s.start(conn) {
+		case !s.start(conn):
 			// A new socket's buffer is empty, so this does not block.
 			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
 			_ = conn.Close()
