@@ -73,11 +73,25 @@ func TestImportNeverShortensALife(t *testing.T) {
 		s.expectImport(importedBits("b", step.ttl*time.Hour, uint32(step.ttl)), "")
 		expectLife(step.want * time.Hour)
 	}
-	s.expect(asAdmin, "GET /v1/bitcount?key=b", "", `{"count":4}`)
+	s.expect(asAdmin, "GET /v1/bitcount?key=b", "", `{"count":1}`)
 
 	s.expect(asAdmin, "POST /v1/expire", `{"key":"b","seconds":3600}`, `{}`)
-	s.expectImport(importedCounter("b", 1), wire.CodeWrongType)
+	s.expectImport(importedKey("b", `"type":"counter","value":1,"ttl_ms":60000`), "")
 	expectLife(time.Hour)
+	s.expectImport(importedBits("b", 2*time.Hour, 1), "")
+	expectLife(2 * time.Hour)
+}
+
+func TestImportTakesEachPartOfABitmapTwice(t *testing.T) {
+	s := start(t, server.Config{})
+	for _, ids := range [][]uint32{{1, 9, 17}, {2, 10, math.MaxUint32}, {3}} {
+		for _, id := range ids {
+			part := strings.Replace(importedBits("b", 0, id), "{", fmt.Sprintf(`{"offset":%d,`, id/8), 1)
+			s.expectImport(part, "")
+			s.expectImport(part, "")
+		}
+		s.expect(asAdmin, "GET /v1/bitcount?key=b", "", fmt.Sprintf(`{"count":%d}`, len(ids)))
+	}
 }
 
 func TestImportChecksEverythingFirst(t *testing.T) {
@@ -100,6 +114,8 @@ func TestImportChecksEverythingFirst(t *testing.T) {
 		{importedKey("k", `"type":"hll","data_base64":"/w=="`), wire.CodeMalformed, "not of type hll"},
 		{importedKey("k", `"type":"bitmap","data_base64":"/w=="`), wire.CodeMalformed, "not of type bitmap"},
 		{importedKey("k", `"type":"bitmap","length":536870913`), wire.CodeOutOfRange, "length"},
+		{importedKey("k", `"type":"bitmap","offset":-1`), wire.CodeOutOfRange, "offset"},
+		{importedKey("k", `"type":"counter","offset":1`), wire.CodeMalformed, "offset"},
 		{importedKey("k", `"type":"counter","ttl_ms":-1`), wire.CodeOutOfRange, "ttl_ms"},
 		{importedKey("k", `"type":"counter","value":1.5`), wire.CodeMalformed, "whole number"},
 	} {

@@ -82,18 +82,25 @@ func describeImport(report fromredis.Report, source string) string {
 		}
 		fmt.Fprintf(&text, "Memory: %s in Redis, %s in Headcount.\n", before, humanize.Bytes(uint64(report.HeadcountBytes)))
 	}
+	if report.Merged.Count > 0 {
+		fmt.Fprintf(&text, "Merged %s, also written in Headcount: %s\n", quantity(report.Merged.Count, "key"), examples(report.Merged))
+	}
 	for _, reason := range slices.Sorted(maps.Keys(report.Skipped)) {
 		skipped := report.Skipped[reason]
-		var names []string
-		for _, key := range skipped.Examples {
-			names = append(names, fmt.Sprintf("%.60q", key))
-		}
-		if skipped.Count > int64(len(names)) {
-			names = append(names, "…")
-		}
-		fmt.Fprintf(&text, "Skipped %s, %s: %s\n", quantity(skipped.Count, "key"), reason, strings.Join(names, ", "))
+		fmt.Fprintf(&text, "Skipped %s, %s: %s\n", quantity(skipped.Count, "key"), reason, examples(skipped))
 	}
 	return text.String()
+}
+
+func examples(keys fromredis.Tally) string {
+	var names []string
+	for _, key := range keys.Examples {
+		names = append(names, fmt.Sprintf("%.60q", key))
+	}
+	if keys.Count > int64(len(names)) {
+		names = append(names, "…")
+	}
+	return strings.Join(names, ", ")
 }
 
 func quantity(n int64, noun string) string {

@@ -27,6 +27,7 @@ type importedKey struct {
 	Type   store.Type `json:"type"`
 	Data   []byte     `json:"data_base64"`
 	Length int64      `json:"length"`
+	Offset int64      `json:"offset"`
 	Value  int64      `json:"value"`
 	TTL    int64      `json:"ttl_ms"`
 }
@@ -50,6 +51,9 @@ func (a *API) importer() func(*call) error {
 		results := make([]echo.Map, len(outcomes))
 		for i, outcome := range outcomes {
 			results[i] = echo.Map{"size": outcome.Size}
+			if outcome.Merged {
+				results[i]["merged"] = true
+			}
 			if refusal := outcome.Refusal; refusal != nil {
 				results[i] = echo.Map{"error": echo.Map{"code": refusal.Code, "message": refusal.Message}}
 			}
@@ -96,8 +100,12 @@ func (k importedKey) parse(now int64) (parsed intake.Copy, err error) {
 		return parsed, fault.New(wire.CodeOutOfRange, "ttl_ms must be from 0 to %d", int64(maxExpirySeconds*1000))
 	case k.Length < 0 || k.Length > maxStringLength:
 		return parsed, fault.New(wire.CodeOutOfRange, "length must be from 0 to %d", maxStringLength)
+	case k.Offset < 0 || k.Offset >= maxStringLength:
+		return parsed, fault.New(wire.CodeOutOfRange, "offset must be from 0 to %d", maxStringLength-1)
+	case k.Offset != 0 && k.Type != store.Bitmap:
+		return parsed, malformed("only a bitmap has an offset")
 	}
-	parsed = intake.Copy{Key: string(k.Key), Type: k.Type, Length: uint64(k.Length), Value: k.Value}
+	parsed = intake.Copy{Key: string(k.Key), Type: k.Type, Length: uint64(k.Length), Offset: uint64(k.Offset), Value: k.Value}
 	if k.TTL != 0 {
 		parsed.Deadline = now + k.TTL
 	}

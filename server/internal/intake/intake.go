@@ -1,7 +1,8 @@
 // Package intake merges copies of another system's keys into the store.
 //
-// Merging the same copy again changes nothing, and a merge never undoes a write: registers only
-// rise, bits are only set, a counter moves by what its original moved, and no life is shortened.
+// Merging the same copy again changes nothing. A bitmap or counter that still holds just its last
+// copy is replaced. Otherwise registers only rise, bits are only set, and a counter moves by what
+// its original moved. No life is shortened.
 package intake
 
 import (
@@ -23,6 +24,8 @@ type Copy struct {
 	Bits      *bitmap.Bitmap
 	// Length is a bitmap's length in bytes as a Redis string.
 	Length uint64
+	// Offset is the byte at which a part starts. Parts come in order, and do not overlap.
+	Offset uint64
 	Value  int64
 	// Deadline is in Unix milliseconds, or 0.
 	Deadline int64
@@ -31,7 +34,9 @@ type Copy struct {
 // Outcome is what became of a copy.
 type Outcome struct {
 	// Size is the key's store.Info.Size afterwards.
-	Size    int64
+	Size int64
+	// Merged says that a bitmap or counter held more than its last copy. Only a first part says so.
+	Merged  bool
 	Refusal *fault.Error
 }
 
@@ -53,9 +58,14 @@ type merge struct {
 	Copy
 	held    store.Info
 	refusal *fault.Error
-	// amount is what a counter is to gain, and swaps has its note.
+	merged  bool
+	// recreate deletes the key first.
+	recreate bool
+	// stale is what a bitmap is to lose, and amount what a counter is to gain.
+	stale  *bitmap.Bitmap
 	amount int64
-	swaps  []store.Swap
+	// swaps has the key's note.
+	swaps []store.Swap
 }
 
 // Merge stores copies of distinct keys, each whole or not at all.
@@ -65,7 +75,7 @@ func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outc
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	// A caller who leaves must not part a counter from its note.
+	// A caller who leaves must not part a key from its note.
 	ctx = context.WithoutCancel(ctx)
 
 	keys := make([]string, len(copies))
@@ -79,12 +89,8 @@ func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outc
 	merges := make([]merge, len(copies))
 	for i, held := range infos {
 		merges[i] = merge{Copy: copies[i], held: held}
-		if held.Type != store.Missing && held.Type != copies[i].Type {
-			merges[i].refusal = store.WrongType(keys[i], copies[i].Type)
-		} else if copies[i].Type == store.Counter {
-			if err := in.planCounter(ctx, &merges[i]); err != nil {
-				return nil, err
-			}
+		if err := in.plan(ctx, &merges[i]); err != nil {
+			return nil, err
 		}
 	}
 	if err := in.write(ctx, apply, merges); err != nil {
@@ -95,7 +101,7 @@ func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outc
 	}
 	outcomes := make([]Outcome, len(copies))
 	for i, info := range infos {
-		outcomes[i] = Outcome{Size: info.Size, Refusal: merges[i].refusal}
+		outcomes[i] = Outcome{Size: info.Size, Merged: merges[i].merged, Refusal: merges[i].refusal}
 	}
 	return outcomes, nil
 }
@@ -116,7 +122,7 @@ func (in *Intake) write(ctx context.Context, apply Apply, merges []merge) error 
 	}
 	for i, receipt := range receipts {
 		if receipt.Status == store.Conflict {
-			return fault.New(wire.CodeBusy, "another import is writing counter %.80q", sent[i].Key)
+			return fault.New(wire.CodeBusy, "another import is writing key %.80q", sent[i].Key)
 		}
 		if len(receipt.Refusals) == 0 {
 			continue
@@ -139,8 +145,19 @@ func (m *merge) batch() store.Batch {
 	default:
 		change.Op, change.Amount = store.Increment, m.amount
 	}
-	changes := []store.Change{change}
-	if m.held.Deadline != 0 && (m.Deadline == 0 || m.Deadline > m.held.Deadline) {
+	outlives := m.held.Deadline != 0 && (m.Deadline == 0 || m.Deadline > m.held.Deadline)
+	var changes []store.Change
+	if m.recreate {
+		changes = append(changes, store.Change{Op: store.Delete, Key: m.Key})
+		if !outlives {
+			change.Deadline = m.held.Deadline
+		}
+	}
+	changes = append(changes, change)
+	if m.stale != nil && m.stale.Count() > 0 {
+		changes = append(changes, store.Change{Op: store.ClearBits, Key: m.Key, Bits: m.stale})
+	}
+	if outlives {
 		changes = append(changes, store.Change{Op: store.Expire, Key: m.Key, Deadline: m.Deadline})
 	}
 	return store.Batch{Changes: changes, Swaps: m.swaps}

@@ -39,7 +39,7 @@ type copier struct {
 // Copy copies the keys that match a pattern, and calls progress with the number of keys that it
 // has just been through. The report holds after an error too.
 func Copy(ctx context.Context, source *Source, pattern string, target Target, progress func(keys int)) (Report, error) {
-	c := &copier{source: source, target: target, report: Report{Skipped: map[string]Skipped{}}, keys: map[string]bool{}}
+	c := &copier{source: source, target: target, report: Report{Skipped: map[string]Tally{}}, keys: map[string]bool{}}
 	err := c.run(ctx, pattern, progress)
 	return c.report, err
 }
@@ -98,8 +98,9 @@ func (c *copier) copyKey(ctx context.Context, o *original) error {
 func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 	bits := new(bitmap.Bitmap)
 	bits.WriteBytes(o.head, 0)
+	var partStart int64
 	partOf := func(last bool) part {
-		return part{entry{Type: typeBitmap, Data: bits.AppendPortable(nil), Length: o.length}, o, last}
+		return part{entry{Type: typeBitmap, Data: bits.AppendPortable(nil), Length: o.length, Offset: partStart}, o, last}
 	}
 	for offset := int64(len(o.head)); offset < o.length; {
 		if bits.PortableSize() >= requestBytes {
@@ -107,7 +108,7 @@ func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 			if err := c.add(ctx, partOf(false)); err != nil || o.skip != "" {
 				return err
 			}
-			bits = new(bitmap.Bitmap)
+			bits, partStart = new(bitmap.Bitmap), offset
 		}
 		start, data, err := c.source.piece(ctx, o, offset)
 		if errors.Is(err, errGone) {
@@ -138,6 +139,7 @@ func (c *copier) flush(ctx context.Context) error {
 		return err
 	}
 	for i, p := range c.parts {
+		p.of.merged = p.of.merged || results[i].Merged
 		switch {
 		case results[i].Error != nil:
 			c.skip(p.of, reasonOf(results[i].Error))

@@ -20,14 +20,23 @@ type Report struct {
 	RedisBytes, HeadcountBytes int64
 	// Unmeasured says that Redis did not tell its side.
 	Unmeasured bool
+	// Merged is the copied bitmaps and counters that were also written in Headcount.
+	Merged Tally
 	// Skipped is by reason.
-	Skipped map[string]Skipped
+	Skipped map[string]Tally
 }
 
-// Skipped is the keys that were left out for one reason.
-type Skipped struct {
+// Tally is a number of keys, with the first few names.
+type Tally struct {
 	Count    int64
 	Examples []string
+}
+
+func (t Tally) with(key string) Tally {
+	if t.Count++; len(t.Examples) < maxExamples {
+		t.Examples = append(t.Examples, key)
+	}
+	return t
 }
 
 // Copied returns the number of keys that are now in Headcount.
@@ -42,17 +51,16 @@ func (r *Report) addCopied(o *original, valueType string, size int64) {
 	default:
 		r.Counters++
 	}
+	if o.merged {
+		r.Merged = r.Merged.with(o.key)
+	}
 	r.RedisBytes += max(o.memory, 0)
 	r.HeadcountBytes += size
 	r.Unmeasured = r.Unmeasured || o.memory < 0
 }
 
 func (r *Report) addSkipped(key, reason string) {
-	skipped := r.Skipped[reason]
-	if skipped.Count++; len(skipped.Examples) < maxExamples {
-		skipped.Examples = append(skipped.Examples, key)
-	}
-	r.Skipped[reason] = skipped
+	r.Skipped[reason] = r.Skipped[reason].with(key)
 }
 
 // reasonToSkip goes by a key's name and the answer to TYPE.

@@ -95,6 +95,8 @@ type original struct {
 	deadline time.Time
 	// memory is -1 if Redis does not tell.
 	memory int64
+	// merged says that Headcount had writes of its own to the key.
+	merged bool
 }
 
 // exec leaves the errors that Redis answered with to their commands.

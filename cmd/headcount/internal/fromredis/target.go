@@ -34,13 +34,15 @@ type entry struct {
 	Type   string `json:"type"`
 	Data   []byte `json:"data_base64,omitempty"`
 	Length int64  `json:"length,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
 	Value  int64  `json:"value,omitempty"`
 	TTL    int64  `json:"ttl_ms,omitempty"`
 }
 
 type result struct {
-	Size  int64    `json:"size"`
-	Error *refusal `json:"error"`
+	Size   int64    `json:"size"`
+	Merged bool     `json:"merged"`
+	Error  *refusal `json:"error"`
 }
 
 type refusal struct {
