@@ -42,7 +42,8 @@ type Config struct {
 	AdminToken string
 	// Demo serves the page /demo, and lets anyone write the keys that it uses.
 	Demo bool
-	// Memory is the store's memory budget in bytes, by default 512 MiB.
+	// Memory is the budget of the whole process in bytes, and so also sets Go's memory limit. By
+	// default the store plans for 512 MiB and leaves that limit alone.
 	Memory int64
 	// SyncInterval is how long an acked write may wait to be synced to disk. By default every
 	// write is synced before it is acked.
@@ -73,7 +74,8 @@ func New(config Config) (*Server, error) {
 	data, log := cmp.Or(config.Data, "headcount-data"), cmp.Or(config.Logger, slog.Default())
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	keys, err := local.Open(local.Options{
-		Dir: filepath.Join(data, "store"), Memory: memory, SyncInterval: config.SyncInterval, Logger: log,
+		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
+		SyncInterval: config.SyncInterval, Logger: log,
 	})
 	if err != nil {
 		return nil, err

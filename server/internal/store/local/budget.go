@@ -5,15 +5,22 @@ import "fmt"
 const (
 	defaultMemory = 512 << 20
 	leastMemory   = 64 << 20
+	// programSize is about how much of the binary is resident.
+	programSize = 24 << 20
 )
 
 // budget is how the process's memory is shared out, and how far write-back may lag.
 type budget struct {
+	memory int64
 	// table is what resident keys may take. Eviction starts at it, and writers wait a sixteenth above.
 	table int64
 	// cache is Pebble's block cache, out of which it also pays for its memtables.
 	cache    int64
 	memtable int64
+	// heap is set aside for the rest of Go's memory, garbage included.
+	heap int64
+	// unsynced is how much of the journal may wait in memory before writers do.
+	unsynced int64
 	// A checkpoint starts at either of these, and writers wait at twice as much. They bound recovery,
 	// which reads each dirty key from disk once and replays the journal.
 	dirtyKeys, journalBytes int64
@@ -26,9 +33,11 @@ func divide(memory int64) (budget, error) {
 	if memory < leastMemory {
 		return budget{}, fmt.Errorf("a memory budget of %d bytes is below the least, %d MiB", memory, leastMemory>>20)
 	}
-	b := budget{memtable: min(memory/32, 16<<20), dirtyKeys: 128 << 10, journalBytes: 64 << 20}
+	b := budget{
+		memory: memory, memtable: min(memory/32, 16<<20), heap: min(8<<20+memory/10, 256<<20), unsynced: min(memory/16, 64<<20),
+		dirtyKeys: 128 << 10, journalBytes: 24 << 20,
+	}
 	b.cache = 2*b.memtable + min(memory/5, 256<<20)
-	program := 32<<20 + memory/10
-	b.table = memory - b.cache - program
+	b.table = memory - b.cache - b.heap - programSize
 	return b, nil
 }

@@ -137,6 +137,9 @@ func (tx *Tx) update(c *cell, next value) {
 // replace gives a cell a whole new value.
 func (tx *Tx) replace(c *cell, next value) {
 	tx.update(c, next)
+	if next.large != nil && len(tx.change.effects) == 0 && !tx.replaying && next.large.memorySize() >= largeChange {
+		tx.change.effects = (*largeBuffers.Get().(*[]byte))[:0]
+	}
 	tx.record(effectPut, c, func(dst []byte) []byte { return appendWholeValue(dst, c.value) })
 }
 

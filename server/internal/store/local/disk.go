@@ -14,9 +14,10 @@ import (
 
 var errDamaged = errors.New("stored data is damaged")
 
-// disk is Pebble. Once a write has failed, a call that writes may never return: see health.
+// disk is Pebble and the journal's files. Once a write has failed, a call that writes may never return: see health.
 type disk struct {
 	db     *pebble.DB
+	log    *logFiles
 	lock   *pebble.Lock
 	health *health
 }
@@ -37,7 +38,10 @@ func openDisk(options Options, budget budget, health *health) (*disk, error) {
 	if d.db, err = pebble.Open(options.Dir, settings); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	if err := d.checkFormat(); err != nil {
+	if err = d.checkFormat(); err == nil {
+		d.log, err = openLogFiles(options.FS, options.FS.PathJoin(options.Dir, "journal"))
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	return d, nil

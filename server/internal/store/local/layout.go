@@ -9,7 +9,6 @@ import "encoding/binary"
 //	'd' space(4) 'e' deadline(8) key   look at this key at that time; it may have expired
 //	'd' space(4) 'v' key               a value
 //	'f'                                the format version, in decimal
-//	'j' group(8)                       a group of the journal: a position, then effects
 //
 // Space 0 is private. The keys live in the space named by the epoch, and a flush moves to the next.
 const (
@@ -29,8 +28,6 @@ var (
 	checkpointKey = []byte{'c'}
 	formatKey     = []byte{'f'}
 )
-
-func groupKey(group uint64) []byte { return binary.BigEndian.AppendUint64([]byte{'j'}, group) }
 
 func appendSpace(dst []byte, space uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, 'd'), space)

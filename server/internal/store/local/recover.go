@@ -1,10 +1,6 @@
 package local
 
-import (
-	"fmt"
-	"math"
-	"time"
-)
+import "time"
 
 // recover rebuilds the dirty keys by replaying the journal since the last checkpoint.
 func (s *Store) recover(syncInterval time.Duration) error {
@@ -25,19 +21,9 @@ func (s *Store) recover(syncInterval time.Duration) error {
 
 	tx := &Tx{store: s, replaying: true}
 	var size int64
-	err := s.disk.each(groupKey(last.group+1), groupKey(math.MaxUint64), func(_, encoded []byte) (bool, error) {
-		end, effects, err := cutPosition(encoded)
-		if err == nil && end.group != last.group+1 {
-			err = errDamaged
-		}
-		if err == nil {
-			err = tx.replayGroup(effects)
-		}
-		if err != nil {
-			return false, fmt.Errorf("group %d of the journal: %w", last.group+1, err)
-		}
+	err := s.disk.log.replay(last.group, func(end position, effects []byte) error {
 		last, size = end, size+int64(len(effects))
-		return true, nil
+		return tx.replayGroup(effects)
 	})
 	s.journal = newJournal(s.disk, syncInterval, last, size)
 	return err

@@ -68,8 +68,8 @@ type shard struct {
 	complete bool
 	// lastGroup is the journal group of the latest change.
 	lastGroup uint64
-	// reportedBytes and reportedDirty are this shard's part of the store's sums.
-	reportedBytes, reportedDirty int
+	// The reported numbers are this shard's part of the store's sums.
+	reportedBytes, reportedOnHeap, reportedDirty int
 	// missed remembers the cold keys that were read lately without being kept.
 	missed [256]uint32
 }
@@ -91,6 +91,10 @@ func (s *Store) unlock(set shardSet) {
 		if bytes := sh.table.Bytes() + sh.largeBytes; bytes != sh.reportedBytes {
 			s.resident.Add(int64(bytes - sh.reportedBytes))
 			sh.reportedBytes = bytes
+		}
+		if sh.largeBytes != sh.reportedOnHeap {
+			s.onHeap.Add(int64(sh.largeBytes - sh.reportedOnHeap))
+			sh.reportedOnHeap = sh.largeBytes
 		}
 		if dirty := sh.table.Dirty(); dirty != sh.reportedDirty {
 			s.dirty.Add(int64(dirty - sh.reportedDirty))

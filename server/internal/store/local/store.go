@@ -13,6 +13,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -31,6 +32,8 @@ type Options struct {
 	Dir string
 	// Memory is the budget for the whole process, in bytes.
 	Memory int64
+	// OwnsProcess lets the store set Go's memory limit, and give way when the rest of the heap grows.
+	OwnsProcess bool
 	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
 	SyncInterval time.Duration
 	Logger       *slog.Logger
@@ -58,6 +61,10 @@ type Store struct {
 	epoch atomic.Uint32
 	// resident and dirty are the sums of the shards' bytes and dirty entries.
 	resident, dirty atomic.Int64
+	// onHeap is the part of resident that large bitmaps take.
+	onHeap atomic.Int64
+	// room is what resident may be: the table's budget, less what the rest of the process has taken of it.
+	room atomic.Int64
 	// created counts the names that have come into being, so that a scan can tell if the disk lacks any.
 	created atomic.Uint64
 	// soonestUnfiled is the earliest deadline that the expiry index on disk may lack, or 0.
@@ -92,6 +99,7 @@ func Open(options Options) (*Store, error) {
 		options.tune(&budget)
 	}
 	s := &Store{health: newHealth(options.Logger), budget: budget, now: options.Now}
+	s.room.Store(budget.table)
 	s.txs.New = func() any { return s.NewTx() }
 	s.closeOnce = sync.OnceValue(s.close)
 	if err := s.health.guard(func() error { return s.open(options) }); err != nil {
@@ -99,6 +107,9 @@ func Open(options Options) (*Store, error) {
 	}
 	go s.journal.run()
 	go s.upkeep.run()
+	if options.OwnsProcess {
+		go s.governHeap()
+	}
 	return s, nil
 }
 
@@ -131,7 +142,8 @@ func (s *Store) close() error {
 		}
 		s.journal.stop()
 		s.dropTables()
-		return s.disk.close()
+		log := s.disk.log
+		return errors.Join(log.close(), log.remove(len(log.files)), s.disk.close())
 	})
 }
 

@@ -43,13 +43,14 @@ func (tx *Tx) want(n namespace, key string) { tx.shards |= 1 << n.shardOf(table.
 // After an error there is no transaction to end.
 func (tx *Tx) Begin(writes bool) error {
 	s := tx.store
-	if writes {
-		if err := s.upkeep.admit(); err != nil {
+	// The check comes under the locks, or all who queue for them would pass it at once.
+	for s.lock(tx.shards); writes && s.upkeep.isPressed(); s.lock(tx.shards) {
+		s.unlock(tx.shards)
+		if err := s.upkeep.awaitRoom(); err != nil {
 			tx.shards = 0
 			return err
 		}
 	}
-	s.lock(tx.shards)
 	if tx.shards != 0 && s.closed {
 		s.unlock(tx.shards)
 		tx.shards = 0
@@ -64,13 +65,12 @@ func (tx *Tx) Begin(writes bool) error {
 func (tx *Tx) End() error {
 	s, err := tx.store, tx.err
 	var written uint64
-	var full bool
 	if len(tx.change.effects) > 0 && !tx.replaying {
 		if err != nil {
 			// Half a transaction is in memory, and must reach neither the disk nor a reader.
 			s.health.fail(err)
 		}
-		written, full = s.journal.append(&tx.change)
+		written = s.journal.append(&tx.change)
 	}
 	for set := tx.shards; set != 0; set &= set - 1 {
 		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
@@ -79,11 +79,9 @@ func (tx *Tx) End() error {
 	}
 	s.unlock(tx.shards)
 	tx.shards, tx.err = 0, nil
-	tx.change = change{effects: recycle(tx.change.effects, 64<<10)}
+	tx.change = change{effects: recycle(tx.change.effects, largeChange)}
 	if err != nil {
 		s.health.logger.Error("a stored value cannot be read", "cause", err)
-	} else if full {
-		err = s.journal.sync(written)
 	}
 	return err
 }

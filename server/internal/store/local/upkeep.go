@@ -109,18 +109,30 @@ func (u *upkeep) lags(times int64) bool {
 	return s.dirty.Load() >= times*s.budget.dirtyKeys || s.journal.backlog.Load() >= times*s.budget.journalBytes
 }
 
-func (u *upkeep) isFull() bool { return u.store.resident.Load() > u.store.budget.table }
+func (u *upkeep) isFull() bool { return u.store.resident.Load() > u.store.room.Load() }
 
 func (u *upkeep) isOverfull() bool {
-	return u.store.resident.Load() > u.store.budget.table+u.store.budget.table/16
+	return u.store.resident.Load() > u.store.room.Load()/16*17
 }
 
-// admit holds a writer back while memory or the journal is past its budget.
-func (u *upkeep) admit() error {
-	if err := u.store.health.err(); err != nil || !u.isFull() && !u.lags(1) {
-		return err
+// isPressed reports whether writers must wait, or be refused. It wakes the goroutine well before that.
+func (u *upkeep) isPressed() bool {
+	s := u.store
+	if u.isFull() || u.lags(1) {
+		nudge(u.wake)
 	}
-	nudge(u.wake)
+	return u.isOverfull() || u.lags(2) || s.journal.unsynced.Load() > s.budget.unsynced || s.health.err() != nil
+}
+
+// awaitRoom holds a writer back while memory or the journal is past its budget.
+func (u *upkeep) awaitRoom() error {
+	s := u.store
+	if s.journal.unsynced.Load() > s.budget.unsynced {
+		_, group := s.journal.keys()
+		if err := s.journal.sync(group); err != nil {
+			return err
+		}
+	}
 	for u.isOverfull() || u.lags(2) {
 		u.mutex.Lock()
 		progress := u.progress
@@ -130,17 +142,17 @@ func (u *upkeep) admit() error {
 		case <-progress:
 		case <-u.stopping:
 			return errClosed
-		case <-u.store.health.failed:
-			return u.store.health.cause
+		case <-s.health.failed:
+			return s.health.cause
 		}
 	}
-	return nil
+	return s.health.err()
 }
 
 // welcomes reports whether a cold key that is only being read should stay in memory. Once memory is
 // nearly full that takes a second read, so that a pass over many keys does not push out the hot ones.
 func (u *upkeep) welcomes(sh *shard, hash uint64) bool {
-	if u.store.resident.Load() < u.store.budget.table/16*14 {
+	if u.store.resident.Load() < u.store.room.Load()/16*14 {
 		return true
 	}
 	if !sh.missedLately(hash) || u.isOverfull() {

@@ -8,7 +8,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
-// Journal commits queue behind a write-back batch in Pebble, so these stay small.
+// Eviction waits for a write-back batch to be committed, so these stay small.
 const writeBackBatchSize = 256 << 10
 
 // checkpoint writes back every dirty key, and then trims the journal that is no longer needed.
@@ -33,19 +33,17 @@ func (u *upkeep) checkpoint() error {
 	}
 	batch := u.openBatch()
 	set(batch, checkpointKey, end.appendTo(nil))
-	if end.group != u.last.group {
-		eraseRange(batch, groupKey(u.last.group+1), groupKey(end.group+1))
-	}
 	if end.epoch != u.last.epoch {
 		eraseRange(batch, appendSpace(nil, firstEpoch), appendSpace(nil, end.epoch))
 	}
-	if err := u.commit(); err != nil {
+	if err := u.commitWith(pebble.Sync); err != nil {
 		return err
 	}
 	u.last = end
 	u.listed.Store(created)
 	s.journal.backlog.Add(-size)
-	return nil
+	u.announce()
+	return s.disk.log.trim(end.group)
 }
 
 func (u *upkeep) commitIfFull() error {
@@ -104,9 +102,11 @@ func (u *upkeep) save(n namespace, entry table.Entry, v value) {
 	set(batch, u.key, u.value)
 }
 
-// commit writes the batch behind the journal that it depends on. It needs no sync of its own: if
-// it is lost, so is the later trimming of that journal.
-func (u *upkeep) commit() error {
+// commit writes the batch behind the journal that it depends on. It needs no sync of its own: the
+// checkpoint that trims that journal has one.
+func (u *upkeep) commit() error { return u.commitWith(pebble.NoSync) }
+
+func (u *upkeep) commitWith(options *pebble.WriteOptions) error {
 	if u.batch == nil {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (u *upkeep) commit() error {
 	if err := s.journal.sync(u.batchGroup); err != nil {
 		return err
 	}
-	if err := s.disk.commit(u.batch, pebble.NoSync); err != nil {
+	if err := s.disk.commit(u.batch, options); err != nil {
 		return err
 	}
 	u.commits.Add(1)

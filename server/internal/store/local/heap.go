@@ -1,0 +1,58 @@
+package local
+
+import (
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	governTick = 100 * time.Millisecond
+	// Once writes stop, this much unused heap is worth a collection to give it back at once.
+	idleSurplus = 16 << 20
+	quietTicks  = 10
+)
+
+// heapFigures are the Go runtime's.
+type heapFigures struct{ needed, held int64 }
+
+func readHeap() heapFigures {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	at := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return heapFigures{needed: at(0) + at(1), held: at(2) - at(3)}
+}
+
+// governHeap keeps the table and the Go heap within one budget until the store closes. The collector
+// gets what the table leaves, and the table gives way to what the collector cannot free.
+func (s *Store) governHeap() {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	ticker := time.NewTicker(governTick)
+	defer ticker.Stop()
+	var lastGroup uint64
+	for quiet := 0; ; quiet++ {
+		select {
+		case <-ticker.C:
+		case <-s.upkeep.stopping:
+			return
+		}
+		b, heap, onHeap := s.budget, readHeap(), s.onHeap.Load()
+		outside, inside := programSize+s.resident.Load()-onHeap+b.cache, onHeap
+		if cacheIsOnHeap {
+			outside, inside = outside-b.cache, inside+b.cache
+		}
+		// With less than a fifth to spare, the collector would take most of the processor.
+		least := heap.needed + heap.needed/5 + 12<<20
+		debug.SetMemoryLimit(max(b.memory-outside, least))
+		s.room.Store(max(b.table-max(least-inside-b.heap, 0), b.table/4))
+
+		if group := s.journal.durable.Load(); group != lastGroup || s.dirty.Load() > 0 {
+			lastGroup, quiet = group, 0
+		} else if quiet == quietTicks && heap.held-inside > idleSurplus {
+			debug.FreeOSMemory()
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package local
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// The journal's files are named FIRSTGROUP-SALT.log, in hexadecimal. Each group in one is:
+//
+//	salt(8) position(20) size(8) checksum of the effects(4) checksum of the header so far(4) effects
+//
+// The salt marks where groups start, so that reading can go on past damage, and no value can pose
+// as a group. Only one group is ever unsynced. So a bad one at the end is a write that was never
+// acked, and a bad one before a good one is damage.
+const (
+	logNameFormat   = "%016x-%016x.log"
+	groupHeaderSize = 8 + positionSize + 8 + 4 + 4
+
+	logFileSize = 16 << 20
+	// Small groups overwrite zeros written ahead of them. On ext4 that sync takes 105 µs, and one
+	// that lengthens the file 160 µs.
+	zerosAhead = 512 << 10
+	smallGroup = 16 << 10
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	zeros      [zerosAhead]byte
+)
+
+type logFile struct{ first, salt uint64 }
+
+// logFiles is the journal on disk. One goroutine may write while another trims.
+type logFiles struct {
+	fs     vfs.FS
+	folder string
+
+	mutex sync.Mutex
+	files []logFile
+
+	// current is the last of files, once something has been written.
+	current         vfs.File
+	salt            uint64
+	written, zeroed int64
+}
+
+func openLogFiles(fs vfs.FS, folder string) (*logFiles, error) {
+	if err := makeFolder(fs, folder); err != nil {
+		return nil, err
+	}
+	names, err := fs.List(folder)
+	slices.Sort(names)
+	l := &logFiles{fs: fs, folder: folder}
+	for _, name := range names {
+		var file logFile
+		if _, err := fmt.Sscanf(name, logNameFormat, &file.first, &file.salt); err == nil {
+			l.files = append(l.files, file)
+		}
+	}
+	return l, err
+}
+
+func (l *logFiles) path(file logFile) string {
+	return l.fs.PathJoin(l.folder, fmt.Sprintf(logNameFormat, file.first, file.salt))
+}
+
+// replay shows use the groups after last, in order, and makes them durable if they were not.
+func (l *logFiles) replay(last uint64, use func(end position, effects []byte) error) error {
+	for _, file := range l.files {
+		data, err := l.read(file)
+		if err != nil {
+			return err
+		}
+		if file.first > last+1 {
+			return fmt.Errorf("group %d is missing before %s: %w", last+1, l.path(file), errDamaged)
+		}
+		for end, effects, ok := nextGroup(&data, file.salt); ok; end, effects, ok = nextGroup(&data, file.salt) {
+			if end.group <= last {
+				continue
+			}
+			if last++; end.group != last {
+				err = errDamaged
+			} else {
+				err = use(end, effects)
+			}
+			if err != nil {
+				return fmt.Errorf("group %d in %s: %w", last, l.path(file), err)
+			}
+		}
+	}
+	// A file with no whole group would share its first number with the next file.
+	for len(l.files) > 0 && l.files[len(l.files)-1].first > last {
+		if err := l.fs.Remove(l.path(l.files[len(l.files)-1])); err != nil {
+			return err
+		}
+		l.files = l.files[:len(l.files)-1]
+	}
+	return syncFolder(l.fs, l.folder)
+}
+
+func (l *logFiles) read(file logFile) (data []byte, err error) {
+	opened, err := l.fs.OpenReadWrite(l.path(file), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return nil, err
+	}
+	info, err := opened.Stat()
+	if err == nil {
+		data = make([]byte, info.Size())
+		_, err = io.ReadFull(opened, data)
+	}
+	return data, errors.Join(err, opened.Sync(), opened.Close())
+}
+
+// nextGroup finds the next group that is whole, and moves data past it.
+func nextGroup(data *[]byte, salt uint64) (end position, effects []byte, ok bool) {
+	order := binary.BigEndian
+	for marker := order.AppendUint64(nil, salt); ; {
+		at := bytes.Index(*data, marker)
+		if at < 0 || len(*data)-at < groupHeaderSize {
+			return position{}, nil, false
+		}
+		header, rest := (*data)[at:at+groupHeaderSize], (*data)[at+groupHeaderSize:]
+		end, fields, _ := cutPosition(header[len(marker):])
+		size := order.Uint64(fields)
+		if order.Uint32(fields[12:]) == crc32.Checksum(header[:groupHeaderSize-4], castagnoli) &&
+			size <= uint64(len(rest)) && order.Uint32(fields[8:]) == crc32.Checksum(rest[:size], castagnoli) {
+			*data = rest[size:]
+			return end, rest[:size], true
+		}
+		*data = (*data)[at+1:]
+	}
+}
+
+// write adds a group and syncs it. The first piece starts with room for the header. After an error
+// the same group may be written again.
+func (l *logFiles) write(end position, pieces [][]byte) error {
+	if l.current == nil || l.written >= logFileSize {
+		if err := l.rotate(end.group); err != nil {
+			return err
+		}
+	}
+	size := l.fillHeader(end, pieces)
+	if size >= logFileSize/16 {
+		_ = l.current.Preallocate(l.written, size) // a hint, which halves the time of a large write
+	}
+	at := l.written
+	for _, piece := range pieces {
+		if _, err := l.current.WriteAt(piece, at); err != nil {
+			return err
+		}
+		at += int64(len(piece))
+	}
+	if at > l.zeroed && size < smallGroup {
+		if _, err := l.current.WriteAt(zeros[:], at); err != nil {
+			return err
+		}
+		l.zeroed = at + zerosAhead
+	}
+	if err := l.current.SyncData(); err != nil {
+		return failedSync{err}
+	}
+	l.written = at
+	return nil
+}
+
+// failedSync hides its cause from errors.Is: whatever that was, a second sync would prove nothing.
+type failedSync struct{ error }
+
+func (l *logFiles) fillHeader(end position, pieces [][]byte) (size int64) {
+	order, checksum := binary.BigEndian, crc32.Checksum(pieces[0][groupHeaderSize:], castagnoli)
+	size = int64(len(pieces[0]))
+	for _, piece := range pieces[1:] {
+		size, checksum = size+int64(len(piece)), crc32.Update(checksum, castagnoli, piece)
+	}
+	header := end.appendTo(order.AppendUint64(pieces[0][:0], l.salt))
+	header = order.AppendUint32(order.AppendUint64(header, uint64(size-groupHeaderSize)), checksum)
+	order.PutUint32(pieces[0][len(header):], crc32.Checksum(header, castagnoli))
+	return size
+}
+
+func (l *logFiles) rotate(first uint64) (err error) {
+	if err := l.close(); err != nil {
+		return err
+	}
+	var salt [8]byte
+	_, _ = rand.Read(salt[:]) // it never fails
+	file := logFile{first, binary.BigEndian.Uint64(salt[:])}
+	created, err := l.fs.Create(l.path(file), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	l.current, l.salt, l.written, l.zeroed = created, file.salt, 0, 0
+	l.mutex.Lock()
+	l.files = append(l.files, file)
+	l.mutex.Unlock()
+	if err := syncFolder(l.fs, l.folder); err != nil {
+		return failedSync{err}
+	}
+	return nil
+}
+
+func (l *logFiles) close() (err error) {
+	if l.current != nil {
+		err, l.current = l.current.Close(), nil
+	}
+	return err
+}
+
+// trim removes the files that hold no group after last, but for the one being written.
+func (l *logFiles) trim(last uint64) error {
+	l.mutex.Lock()
+	count := 0
+	for count+1 < len(l.files) && l.files[count+1].first <= last+1 {
+		count++
+	}
+	l.mutex.Unlock()
+	return l.remove(count)
+}
+
+// remove deletes the oldest files.
+func (l *logFiles) remove(count int) (err error) {
+	l.mutex.Lock()
+	removed := l.files[:count]
+	l.files = l.files[count:]
+	l.mutex.Unlock()
+	for _, file := range removed {
+		err = errors.Join(err, l.fs.Remove(l.path(file)))
+	}
+	return err
+}
