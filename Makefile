@@ -30,7 +30,9 @@ lint: tools $(GOLANGCI_LINT)
 	$(WITH_TOOLS) with_node npm run --silent lint
 	$(WITH_TOOLS) with_node npm run --silent typecheck
 
-bench: tools ## Measure beside the peers; run it on a quiet machine
+bench: tools build ## Measure beside the peers, on a quiet machine; pass more flags as ARGS="--only pfadd"
+	mkdir -p .build
+	$(WITH_TOOLS) ./headcount bench --redis-server "$$(newest_redis)" --dir .build $(ARGS)
 	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
 
 tools:

@@ -37,6 +37,10 @@ install_redis8() {
 	fi
 }
 
+newest_redis() {
+	if [ -x .build/redis8/bin/redis-server ]; then echo .build/redis8/bin/redis-server; else echo redis-server; fi
+}
+
 install_tools() {
 	packages=$(missing_packages)
 	if [ -n "$packages" ]; then

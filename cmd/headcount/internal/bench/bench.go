@@ -1,0 +1,151 @@
+// Package bench measures Headcount beside Redis on generated workloads.
+//
+// Every workload gets a fresh Headcount process, treats both sides alike and checks their answers
+// against core/hll and core/bitmap. A wrong answer is an error; a missed target is only a figure.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Options say what to measure, and against which Redis.
+type Options struct {
+	// Program is the headcount binary.
+	Program string
+	// RedisURL names a running, empty Redis. Without it, RedisProgram is started for each workload.
+	RedisURL, RedisPassword, RedisProgram string
+	// Dir is where the servers' temporary folders go.
+	Dir   string
+	Only  *regexp.Regexp
+	Scale float64
+	// Note is told of progress, and of whatever bears on the figures.
+	Note func(string)
+}
+
+type workload struct {
+	name string
+	run  func(*trial) error
+}
+
+func workloads() []workload {
+	return []workload{
+		{"memory-small", smallSketches},
+		{"memory-dense", denseSketches},
+		{"memory-bitmap", spreadBitmap},
+		{"pfadd-p1", pfaddSpread(1, 100_000, syncAlways)},
+		{"pfadd-p64", pfaddSpread(64, 2_000_000, syncAlways)},
+		{"pfadd-1000", pfaddThousand(syncAlways)},
+		{"pfadd-p1-1s", pfaddSpread(1, 100_000, syncEverySecond)},
+		{"pfadd-p64-1s", pfaddSpread(64, 2_000_000, syncEverySecond)},
+		{"pfadd-1000-1s", pfaddThousand(syncEverySecond)},
+		{"pfcount-30", pfcountUnion(30)},
+		{"pfcount-365", pfcountUnion(365)},
+		{"pfmerge", pfmerge},
+		{"bitcount", bitcount},
+		{"bitop-random", bitopAnd(randomBits, atLeast(0.5))},
+		{"bitop-sparse", bitopAnd(sparseBits, atLeast(10))},
+		{"sockets-idle", idleSockets},
+		{"sockets-visits", visitingSockets},
+		{"budget", fixedBudget},
+	}
+}
+
+// Run measures the chosen workloads. It goes on after one fails, and returns the figures of the rest.
+func Run(ctx context.Context, options Options) ([]Figure, error) {
+	var names []string
+	chosen := slices.DeleteFunc(workloads(), func(w workload) bool {
+		names = append(names, w.name)
+		return !options.Only.MatchString(w.name)
+	})
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no workload matches %q; they are %s", options.Only, strings.Join(names, ", "))
+	}
+	noted, note := map[string]bool{}, options.Note
+	options.Note = func(text string) {
+		if !noted[text] {
+			noted[text] = true
+			note(text)
+		}
+	}
+	var figures []Figure
+	var failures []error
+	for _, w := range chosen {
+		options.Note("Running " + w.name)
+		t := &trial{Options: options, ctx: ctx, name: w.name}
+		err := errors.Join(w.run(t), t.close())
+		switch {
+		case ctx.Err() != nil:
+			return figures, errors.Join(errors.New("interrupted"), t.leftover)
+		case errors.Is(err, errNoPeer):
+			return figures, err
+		case err != nil:
+			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
+		default:
+			figures = append(figures, t.figures...)
+		}
+	}
+	return figures, errors.Join(failures...)
+}
+
+// A trial is one run of a workload.
+type trial struct {
+	Options
+	ctx      context.Context
+	name     string
+	figures  []Figure
+	written  []keySet
+	cleanups []func() error
+	leftover error
+}
+
+func (t *trial) atEnd(cleanup func() error) { t.cleanups = append(t.cleanups, cleanup) }
+
+func (t *trial) close() error {
+	for _, cleanup := range slices.Backward(t.cleanups) {
+		t.leftover = errors.Join(t.leftover, cleanup())
+	}
+	return t.leftover
+}
+
+func (t *trial) folder() (string, error) {
+	dir, err := os.MkdirTemp(t.Dir, "headcount-bench-")
+	if err == nil {
+		t.atEnd(func() error { return os.RemoveAll(dir) })
+	}
+	return dir, err
+}
+
+func (t *trial) scaled(count int) int { return max(1, int(float64(count)*t.Scale+0.5)) }
+
+func (t *trial) scaledTime(d time.Duration) time.Duration { return time.Duration(float64(d) * t.Scale) }
+
+func (t *trial) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-t.ctx.Done():
+	}
+}
+
+// together runs work(0) to work(count-1) at once, and returns the first failure.
+func together(ctx context.Context, count int, work func(ctx context.Context, i int) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var running sync.WaitGroup
+	for i := range count {
+		running.Go(func() {
+			if err := work(ctx, i); err != nil {
+				cancel(err)
+			}
+		})
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}

@@ -1,0 +1,114 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	inBytes   = "bytes"
+	inMillis  = "ms"
+	perSecond = "per second"
+)
+
+// A Figure is one measurement. A field that does not apply is zero.
+type Figure struct {
+	Workload     string  `json:"workload"`
+	What         string  `json:"what"`
+	Unit         string  `json:"unit"`
+	Headcount    float64 `json:"headcount"`
+	Redis        float64 `json:"redis,omitzero"`
+	Ratio        float64 `json:"ratio,omitzero"`
+	HeadcountP99 float64 `json:"headcount_p99_ms,omitzero"`
+	RedisP99     float64 `json:"redis_p99_ms,omitzero"`
+	Target       *Target `json:"target,omitzero"`
+	// Verdict is "met" or "missed". Only a run at full scale gets one.
+	Verdict string `json:"verdict,omitzero"`
+}
+
+// A Target is one bound: on the ratio to Redis, or on Headcount's own figure.
+type Target struct {
+	MinRatio float64 `json:"min_ratio,omitzero"`
+	MaxRatio float64 `json:"max_ratio,omitzero"`
+	Max      float64 `json:"max,omitzero"`
+}
+
+func atLeast(ratio float64) *Target { return &Target{MinRatio: ratio} }
+func atMost(ratio float64) *Target  { return &Target{MaxRatio: ratio} }
+func within(limit float64) *Target  { return &Target{Max: limit} }
+
+func (t *trial) record(f Figure) {
+	f.Workload = t.name
+	if f.Redis > 0 {
+		f.Ratio = f.Headcount / f.Redis
+	}
+	if f.Target != nil && t.Scale == 1 {
+		f.Verdict = "missed"
+		if _, met := f.judge(); met {
+			f.Verdict = "met"
+		}
+	}
+	t.figures = append(t.figures, f)
+}
+
+func (f Figure) judge() (target string, met bool) {
+	switch goal := f.Target; {
+	case goal == nil:
+		return "", false
+	case goal.MinRatio > 0:
+		return fmt.Sprintf("≥ %g×", goal.MinRatio), f.Ratio >= goal.MinRatio
+	case goal.MaxRatio > 0:
+		return fmt.Sprintf("≤ %g×", goal.MaxRatio), f.Redis > 0 && f.Ratio <= goal.MaxRatio
+	default:
+		return "≤ " + quantity(goal.Max, f.Unit), f.Headcount <= goal.Max
+	}
+}
+
+// WriteTable prints figures as an aligned Markdown table.
+func WriteTable(w io.Writer, figures []Figure) error {
+	lines := []string{"Workload\tFigure\tHeadcount\tRedis\tRatio\tTarget\tVerdict", strings.Repeat("---\t", 6) + "---"}
+	for _, f := range figures {
+		var theirs, ratio string
+		if f.Redis != 0 {
+			theirs, ratio = withP99(quantity(f.Redis, f.Unit), f.RedisP99), times(f.Ratio)
+		}
+		target, _ := f.judge()
+		ours := withP99(quantity(f.Headcount, f.Unit), f.HeadcountP99)
+		lines = append(lines, strings.Join([]string{f.Workload, f.What, ours, theirs, ratio, target, f.Verdict}, "\t"))
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
+	for _, line := range lines {
+		if _, err := fmt.Fprintf(table, "| %s\t|\n", strings.ReplaceAll(line, "\t", "\t| ")); err != nil {
+			return err
+		}
+	}
+	return table.Flush()
+}
+
+func quantity(value float64, unit string) string {
+	switch {
+	case unit == perSecond:
+		return amount(int(value+0.5)) + "/s"
+	case unit == inMillis:
+		return humanize.CommafWithDigits(value+0.005, 2) + " ms"
+	case value < 1<<20:
+		return amount(int(value)) + " B"
+	default:
+		return fmt.Sprintf("%.1f MiB", value/(1<<20))
+	}
+}
+
+func withP99(text string, millis float64) string {
+	if millis == 0 {
+		return text
+	}
+	return text + ", p99 " + quantity(millis, inMillis)
+}
+
+func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
+
+func amount[T int | uint64](n T) string { return humanize.Comma(int64(n)) }

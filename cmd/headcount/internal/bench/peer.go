@@ -1,0 +1,133 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	errNoPeer     = errors.New("cannot use Redis")
+	redisGreeting = regexp.MustCompile(`Ready to accept connections`)
+)
+
+func (t *trial) openPeer(promise durability) (*side, error) {
+	open := t.startRedis
+	if t.RedisURL != "" {
+		open = t.borrowRedis
+	}
+	s, err := open(promise)
+	if err != nil {
+		return nil, err
+	}
+	info, err := s.client.Info(t.ctx, "server").Result()
+	if err != nil {
+		return nil, err
+	}
+	if version := field(info, "valkey_version"); version != "" {
+		t.Note("The peer is Valkey " + version)
+	} else {
+		t.Note("The peer is Redis " + field(info, "redis_version"))
+	}
+	return s, nil
+}
+
+func (t *trial) startRedis(promise durability) (*side, error) {
+	dir, err := t.folder()
+	if err != nil {
+		return nil, err
+	}
+	// Redis takes port 0 to mean no TCP, so a free one is found for it.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	address := listener.Addr().(*net.TCPAddr)
+	if err := listener.Close(); err != nil {
+		return nil, err
+	}
+	p, _, err := t.launch(exec.CommandContext(t.ctx, t.RedisProgram, "--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port),
+		"--dir", dir, "--save", "", "--appendonly", "yes", "--appendfsync", promise.appendfsync), redisGreeting)
+	if err != nil {
+		return nil, err
+	}
+	s := &side{name: "Redis", client: t.connect(&redis.Options{Addr: address.String()}), process: p}
+	t.atEnd(func() error {
+		// Unlike a kill, this also ends a rewrite of the AOF, which would slow the next workload.
+		_ = s.client.ConfigSet(t.ctx, "appendonly", "no").Err()
+		return nil
+	})
+	return s, nil
+}
+
+// borrowRedis takes a running Redis only if it is empty, and leaves it as it was found.
+func (t *trial) borrowRedis(promise durability) (*side, error) {
+	options, err := redis.ParseURL(t.RedisURL)
+	if err != nil {
+		// The parser's error may repeat the password.
+		return nil, errors.New("its URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS")
+	}
+	options.Password = cmp.Or(options.Password, t.RedisPassword)
+	s := &side{name: "Redis", client: t.connect(options)}
+	keyspace, err := s.client.Info(t.ctx, "keyspace").Result()
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(keyspace, "keys=") {
+		return nil, fmt.Errorf("%s has keys, and the benchmark needs an empty server", options.Addr)
+	}
+	if err := t.configure(s, promise); err != nil {
+		t.Note(fmt.Sprintf("Redis refused CONFIG (%v), so it may sync less often than Headcount", err))
+	}
+	t.atEnd(func() error { return t.deleteWritten(s) })
+	// Turning the AOF on starts a rewrite, and no write is synced until that ends.
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); t.sleep(20 * time.Millisecond) {
+		info, err := s.client.Info(t.ctx, "persistence").Result()
+		if err != nil {
+			return nil, err
+		}
+		if field(info, "aof_rewrite_in_progress") != "1" && field(info, "aof_rewrite_scheduled") != "1" {
+			t.Note("Redis has aof_enabled:" + field(info, "aof_enabled"))
+			return s, nil
+		}
+	}
+	return nil, errors.New("its rewrite of the AOF does not end")
+}
+
+func (t *trial) configure(s *side, promise durability) error {
+	for _, setting := range [][2]string{{"appendfsync", promise.appendfsync}, {"appendonly", "yes"}} {
+		name := setting[0]
+		before, err := s.client.ConfigGet(t.ctx, name).Result()
+		if err != nil {
+			return err
+		}
+		if err := s.client.ConfigSet(t.ctx, name, setting[1]).Err(); err != nil {
+			t.Note(fmt.Sprintf("Redis keeps %s %s", name, before[name]))
+			return err
+		}
+		t.atEnd(func() error { return s.client.ConfigSet(context.WithoutCancel(t.ctx), name, before[name]).Err() })
+	}
+	return nil
+}
+
+func (t *trial) deleteWritten(s *side) error {
+	ctx := context.WithoutCancel(t.ctx)
+	for _, keys := range t.written {
+		err := stream(ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "DEL", i) }, nil)
+		if err != nil {
+			return fmt.Errorf("deleting the benchmark's keys from Redis: %w", err)
+		}
+	}
+	// Freed pages would count against Redis in the next workload. Not every Redis has this command.
+	_ = s.client.Do(ctx, "MEMORY", "PURGE").Err()
+	return nil
+}

@@ -1,0 +1,112 @@
+package bench
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+const (
+	// ampleMemory keeps every key of every workload resident.
+	ampleMemory = "4GiB"
+	// settling is how long a server idles before its memory is read.
+	settling = 5 * time.Second
+)
+
+// durability is one promise, in each side's words.
+type durability struct{ sync, appendfsync string }
+
+var (
+	syncAlways      = durability{"always", "always"}
+	syncEverySecond = durability{"1s", "everysec"}
+
+	headcountGreeting = regexp.MustCompile(`(?s)Redis port on (\S+)\n.*Listening on http://(\S+)\n`)
+)
+
+// A side is one of the two servers.
+type side struct {
+	name   string
+	client *redis.Client
+	// process is nil for a Redis that was given by URL.
+	process *process
+	// http and token are Headcount's alone.
+	http, token string
+}
+
+func (t *trial) connect(options *redis.Options) *redis.Client {
+	logging.Disable() // failures come back as errors too
+	options.Protocol, options.MaxRetries, options.DialerRetries = 2, -1, 1
+	options.ReadTimeout, options.WriteTimeout = patience, patience
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	client := redis.NewClient(options)
+	t.atEnd(client.Close)
+	return client
+}
+
+func (t *trial) startHeadcount(dir, memory string, promise durability) (*side, error) {
+	token := rand.Text()
+	command := exec.CommandContext(t.ctx, t.Program, "serve", "--data", dir, "--http", "127.0.0.1:0", "--resp", "127.0.0.1:0",
+		"--memory", memory, "--sync", promise.sync)
+	// The user's settings could point this server at real data.
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HEADCOUNT_") })
+	command.Env = append(command.Env, "HEADCOUNT_ADMIN_TOKEN="+token)
+	p, addresses, err := t.launch(command, headcountGreeting)
+	if err != nil {
+		return nil, err
+	}
+	return &side{name: "Headcount", client: t.connect(&redis.Options{Addr: addresses[1]}), process: p, http: addresses[2], token: token}, nil
+}
+
+func (t *trial) freshHeadcount(promise durability) (*side, error) {
+	dir, err := t.folder()
+	if err != nil {
+		return nil, err
+	}
+	return t.startHeadcount(dir, ampleMemory, promise)
+}
+
+// A pair is Headcount, then Redis.
+type pair [2]*side
+
+func (t *trial) startPair(promise durability) (pair, error) {
+	peer, err := t.openPeer(promise)
+	if err != nil {
+		return pair{}, fmt.Errorf("%w: %w", errNoPeer, err)
+	}
+	ours, err := t.freshHeadcount(promise)
+	return pair{ours, peer}, err
+}
+
+// each works on one side at a time, so that they never compete for the machine.
+func (p pair) each(work func(i int, s *side) error) error {
+	for i, s := range p {
+		if err := work(i, s); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+// settledMemory returns a server's RSS once it has been idle for a while.
+func (t *trial) settledMemory(s *side) (float64, error) {
+	t.sleep(t.scaledTime(settling))
+	if s.process != nil {
+		now, _, err := s.process.memory()
+		return now, err
+	}
+	info, err := s.client.Info(t.ctx, "memory").Result()
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseFloat(field(info, "used_memory_rss"), 64)
+}
