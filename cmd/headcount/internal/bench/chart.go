@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -39,12 +41,15 @@ func Chart(figures []Figure) ([]byte, error) {
 	chart.Title.Text = "Times faster or smaller than Redis; under 1×, Redis wins"
 	chart.CategoryAxis.Labels, chart.CategoryAxis.LabelCount = labels, len(labels)
 	chart.ValueAxis = []charts.ValueAxisOption{{
-		Min: new(0.0), Max: new(highest - lowest), LabelCount: int(highest-lowest) + 1, ValueFormatter: asRatio,
+		Min: new(0.0), Max: new(highest - lowest), LabelCount: int(highest-lowest) + 1,
+		ValueFormatter: func(length float64) string { return fmt.Sprintf("%g×", math.Pow10(int(math.Round(length+lowest)))) },
 	}}
 	chart.SeriesList[0].Label = charts.SeriesLabel{Show: new(true), ValueFormatter: asRatio}
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 1000, Height: 120 + 30*len(labels)})
 	if err := painter.BarChart(chart); err != nil {
 		return nil, err
 	}
-	return painter.Bytes()
+	// Labels are measured in Roboto, and overflow in a viewer that falls back on a wider font than Arial.
+	svg, err := painter.Bytes()
+	return bytes.ReplaceAll(svg, []byte("sans-serif"), []byte("Arial,Helvetica,sans-serif")), err
 }
