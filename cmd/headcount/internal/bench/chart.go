@@ -1,11 +1,11 @@
 package bench
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/go-analyze/charts"
 )
@@ -22,7 +22,8 @@ func Chart(figures []Figure) ([]byte, error) {
 		if f.Unit == inBytes {
 			ratio = 1 / ratio
 		}
-		labels, ratios = append(labels, f.What), append(ratios, ratio)
+		// Labels are measured in Roboto. The spaces leave room for a viewer's wider font.
+		labels, ratios = append(labels, f.What+strings.Repeat(" ", len(f.What)/3)), append(ratios, ratio)
 	}
 	if len(ratios) == 0 {
 		return nil, errors.New("none of these workloads has a ratio to draw")
@@ -45,11 +46,9 @@ func Chart(figures []Figure) ([]byte, error) {
 		ValueFormatter: func(length float64) string { return fmt.Sprintf("%g×", math.Pow10(int(math.Round(length+lowest)))) },
 	}}
 	chart.SeriesList[0].Label = charts.SeriesLabel{Show: new(true), ValueFormatter: asRatio}
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 1000, Height: 120 + 30*len(labels)})
+	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 1100, Height: 120 + 30*len(labels)})
 	if err := painter.BarChart(chart); err != nil {
 		return nil, err
 	}
-	// Labels are measured in Roboto, and overflow in a viewer that falls back on a wider font than Arial.
-	svg, err := painter.Bytes()
-	return bytes.ReplaceAll(svg, []byte("sans-serif"), []byte("Arial,Helvetica,sans-serif")), err
+	return painter.Bytes()
 }
