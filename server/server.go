@@ -109,7 +109,7 @@ func New(config Config) (*Server, error) {
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), keys.Close())
 		}
-		s.resp = resp.New(port, resp.Options{Store: keys, Gate: gate, Log: log, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: keys, Gate: gate, Log: log, Memory: memory, SyncsAlways: config.SyncInterval == 0})
 		s.respAddress = reachable(port)
 	}
 	return s, nil

@@ -107,6 +107,10 @@ func (s *session) transact(calls []call) {
 		s.tx.WantAll()
 	}
 	start := s.reply.place()
+	if flags&writes == 0 && keys > 1 && !s.executing && s.tx.Peek(func() { s.runCall(calls[0]) }) {
+		return
+	}
+	s.reply.rewind(start)
 	err := s.tx.Begin(flags&writes != 0)
 	if err == nil {
 		if flags&writes != 0 && keys > 1 && (s.executing || flags&writesFirst == 0) {

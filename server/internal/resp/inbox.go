@@ -1,7 +1,5 @@
 package resp
 
-import "net"
-
 const (
 	leastBuffer = 4 << 10
 	// freeBuffer is the most that a connection holds in a buffer without drawing on the pool.
@@ -57,11 +55,9 @@ func (in *inbox) resize(size int) bool {
 	return true
 }
 
-func (in *inbox) read(conn net.Conn) error {
-	size, err := conn.Read(in.buffer[in.end:])
+func (in *inbox) add(size int) {
 	in.end += size
 	in.filled = in.end == len(in.buffer)
-	return err
 }
 
 func (in *inbox) close() { in.resize(0) }

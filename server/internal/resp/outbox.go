@@ -1,28 +1,24 @@
 package resp
 
 import (
-	"errors"
 	"net"
-	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	// writePatience is how long a write may hold up reading. A client may send a whole pipeline
-	// before it reads a reply, so past that the replies queue and reading goes on.
-	writePatience = 20 * time.Millisecond
 	// stallTime is how long a client may leave its replies unread.
 	stallTime = time.Minute
 	pieceSize = 64 << 10
 )
 
 // outbox sends replies in order: directly while the client keeps up, and else from a goroutine.
+// Reading must go on meanwhile, since a client may send a whole pipeline before it reads a reply.
 type outbox struct {
-	conn net.Conn
-	pool *pool
-	// deadline is the connection's for writes, which is costly to move for every one.
-	deadline time.Time
+	conn   *socket
+	pool   *pool
+	failed atomic.Bool
 
 	mutex sync.Mutex
 	queue []queued
@@ -38,17 +34,15 @@ type queued struct {
 // send keeps no reference to the part's text. After an error the connection is of no more use.
 func (o *outbox) send(p part) error {
 	if p.bits == nil && o.idle() {
-		if now := time.Now(); o.deadline.Sub(now) < writePatience/2 {
-			o.deadline = now.Add(writePatience)
-			_ = o.conn.SetWriteDeadline(o.deadline) // on a closed connection the write fails too
-		}
-		written, err := o.conn.Write(p.text)
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
+		written, err := o.conn.offer(p.text)
+		if p.text = p.text[written:]; len(p.text) == 0 || err != nil {
 			return err
 		}
-		p.text = p.text[written:]
 	}
-	p.text, o.deadline = append([]byte(nil), p.text...), time.Time{}
+	if o.failed.Load() {
+		return net.ErrClosed
+	}
+	p.text = append([]byte(nil), p.text...)
 	if charge := p.size(); o.pool.take(charge) {
 		o.enqueue(queued{p, charge})
 	} else {
@@ -98,7 +92,8 @@ func (o *outbox) drain() {
 		for piece := range next.pieces {
 			_ = o.conn.SetWriteDeadline(time.Now().Add(stallTime))
 			if _, err := o.conn.Write(piece); err != nil {
-				_ = o.conn.Close() // which ends the session, and fails the rest of the queue at once
+				o.failed.Store(true)
+				o.conn.hangUp() // which ends the session, and fails the rest of the queue at once
 				break
 			}
 		}

@@ -37,7 +37,7 @@ type Options struct {
 // Server serves the connections of one listener.
 type Server struct {
 	Options
-	listener net.Listener
+	listener *net.TCPListener
 	started  time.Time
 	// The pools are apart so that a client that reads nothing cannot keep others from writing.
 	requests, replies pool
@@ -48,12 +48,12 @@ type Server struct {
 	mutex    sync.Mutex
 	sessions map[*session]struct{}
 	lastID   int64
-	closed   bool
+	closed   atomic.Bool
 	running  sync.WaitGroup
 }
 
 // New returns a server that takes the listener over.
-func New(listener net.Listener, options Options) *Server {
+func New(listener *net.TCPListener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
 	s.requests.free.Store(options.Memory / 4)
 	s.replies.free.Store(options.Memory / 8)
@@ -68,7 +68,7 @@ func (s *Server) address() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr
 // Serve accepts connections until Close.
 func (s *Server) Serve() {
 	for {
-		conn, err := s.listener.Accept()
+		conn, err := s.listener.AcceptTCP()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -83,10 +83,10 @@ func (s *Server) Serve() {
 	}
 }
 
-func (s *Server) start(conn net.Conn) bool {
+func (s *Server) start(conn *net.TCPConn) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.closed || len(s.sessions) == maxConnections {
+	if s.closed.Load() || len(s.sessions) == maxConnections {
 		return false
 	}
 	s.lastID++
@@ -112,20 +112,16 @@ func (s *Server) Connections() int {
 // Close stops reading, gives the commands under way some time to be answered, and hangs up.
 func (s *Server) Close(patience time.Duration) {
 	_ = s.listener.Close()
-	s.eachConnection(func(conn net.Conn) {
-		if tcp, ok := conn.(*net.TCPConn); ok {
-			_ = tcp.CloseRead()
-		}
-	})
-	hangUp := time.AfterFunc(patience, func() { s.eachConnection(func(conn net.Conn) { _ = conn.Close() }) })
+	s.eachConnection(func(conn *socket) { _ = conn.CloseRead() })
+	hangUp := time.AfterFunc(patience, func() { s.eachConnection((*socket).hangUp) })
 	defer hangUp.Stop()
 	s.running.Wait()
 }
 
-func (s *Server) eachConnection(end func(net.Conn)) {
+func (s *Server) eachConnection(end func(*socket)) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.closed = true
+	s.closed.Store(true)
 	for session := range s.sessions {
 		end(session.conn)
 	}

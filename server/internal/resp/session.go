@@ -3,8 +3,8 @@ package resp
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
-	"os"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/access"
@@ -12,17 +12,13 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
-const (
-	// A pipeline is answered in pieces once this many bytes of replies wait.
-	fullReplies = 256 << 10
-	// lingerTime is how long replies wait for the rest of a pipeline that is still arriving.
-	lingerTime = time.Millisecond
-)
+// A pipeline is answered in pieces once this many bytes of replies wait.
+const fullReplies = 256 << 10
 
 // session is one connection. Only its goroutine uses it, but for what label says.
 type session struct {
 	server *Server
-	conn   net.Conn
+	conn   *socket
 	tx     *local.Tx
 	// caller is nil until a token has been shown, where one is needed.
 	caller *access.Caller
@@ -37,7 +33,7 @@ type session struct {
 	// executing is set while EXEC runs its commands.
 	executing bool
 	quitting  bool
-	lingering bool
+	authTimer *time.Timer
 	keys      []string
 }
 
@@ -48,10 +44,10 @@ type label struct {
 	name, library, version string
 }
 
-func newSession(server *Server, conn net.Conn, id int64) *session {
-	s := &session{server: server, conn: conn, tx: server.Store.NewTx(), label: label{id: id, opened: time.Now()}}
-	s.in.pool, s.out.pool, s.out.conn = &server.requests, &server.replies, conn
-	s.parser.limits = limitsBeforeAuth
+func newSession(server *Server, conn *net.TCPConn, id int64) *session {
+	s := &session{server: server, conn: newSocket(conn), tx: server.Store.NewTx(), label: label{id: id, opened: time.Now()}}
+	s.in.pool, s.out.pool, s.out.conn = &server.requests, &server.replies, s.conn
+	s.parser.limits, s.authTimer = limitsBeforeAuth, time.AfterFunc(authTime, s.conn.hangUp)
 	if server.address().IP.IsLoopback() {
 		s.admit(access.Neighbour())
 	}
@@ -60,67 +56,45 @@ func newSession(server *Server, conn net.Conn, id int64) *session {
 
 func (s *session) admit(caller *access.Caller) {
 	s.caller, s.parser.limits = caller, limits{arguments: maxArguments, bulk: s.server.maxBulk(), adjective: "invalid"}
-	s.resetDeadline()
-}
-
-func (s *session) resetDeadline() {
-	var deadline time.Time
-	if s.caller == nil {
-		deadline = s.label.opened.Add(authTime)
-	}
-	s.lingering = false
-	_ = s.conn.SetReadDeadline(deadline) // on a closed connection the read fails too
+	s.authTimer.Stop()
 }
 
 func (s *session) run() {
-	s.resetDeadline()
-	var err error
-	for err == nil && !s.quitting {
-		if err = s.receive(); err == nil {
-			err = s.runArrived()
-		}
-	}
-	if broken, ok := errors.AsType[protocolError](err); ok {
+	if broken, ok := errors.AsType[protocolError](s.conn.pump(s)); ok {
 		s.reply.failure(broken)
 		s.unanswered++
 	}
 	_ = s.answer() // the connection ends either way
 	s.out.wait()
 	_ = s.conn.Close()
+	s.authTimer.Stop()
 	s.in.close()
 	s.endMulti()
 }
 
-// receive reads more bytes. It answers first, unless more of a pipeline is on its way.
-func (s *session) receive() error {
-	expected := s.in.filled || len(s.in.unread()) > 0
+// hangUp ends a session from another goroutine. Unlike Close, it does not wait for a read under way.
+func (k *socket) hangUp() { _, _ = k.CloseRead(), k.CloseWrite() }
+
+// room returns the place for the next bytes to be read into.
+func (s *session) room() ([]byte, error) {
 	size := len(s.in.buffer)
-	if err := s.in.makeRoom(s.parser.needed); err != nil {
-		return err
-	}
+	err := s.in.makeRoom(s.parser.needed)
 	if len(s.in.buffer) != size {
 		s.parser.arguments, s.keys = nil, nil // they would keep the old buffer alive
 	}
-	if expected && s.unanswered > 0 {
-		s.lingering = true
-		_ = s.conn.SetReadDeadline(time.Now().Add(lingerTime))
-		if err := s.in.read(s.conn); !errors.Is(err, os.ErrDeadlineExceeded) {
+	return s.in.buffer[s.in.end:], err
+}
+
+// digest runs the commands that some more bytes complete. It returns io.EOF to end the session.
+func (s *session) digest(size int) error {
+	if s.in.add(size); s.server.closed.Load() {
+		return io.EOF
+	}
+	if s.caller != nil {
+		if err := s.server.Gate.Confirm(context.Background(), s.caller); err != nil {
 			return err
 		}
 	}
-	if err := s.answer(); err != nil {
-		return err
-	}
-	if s.lingering {
-		s.resetDeadline()
-	}
-	if err := s.in.read(s.conn); err != nil || s.caller == nil {
-		return err
-	}
-	return s.server.Gate.Confirm(context.Background(), s.caller)
-}
-
-func (s *session) runArrived() error {
 	for !s.quitting {
 		arguments, size, err := s.parser.next(s.in.unread())
 		if size == 0 {
@@ -135,7 +109,7 @@ func (s *session) runArrived() error {
 			}
 		}
 	}
-	return nil
+	return io.EOF
 }
 
 // answer sends the replies, once what they report is durable.

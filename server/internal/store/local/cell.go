@@ -38,6 +38,8 @@ func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
 		if why != toGlance {
 			c.entry.Touch()
 		}
+	} else if !c.shard.complete && tx.peeking {
+		tx.metCold = true
 	} else if !c.shard.complete {
 		tx.load(c, why)
 	}

@@ -90,6 +90,8 @@ func pebbleSettings(budget budget, health *health) *pebble.Options {
 		settings.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		settings.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	}
+	// Pebble never consults the last level's filters, and they would be a tenth of its size.
+	settings.Levels[len(settings.Levels)-1].FilterPolicy = pebble.NoFilterPolicy
 	return settings
 }
 

@@ -7,8 +7,11 @@ import (
 	"time"
 )
 
-// A group this large is committed though nobody waits for it yet.
-const eagerGroupSize = 1 << 20
+const (
+	// A group this large is committed though nobody waits for it yet.
+	eagerGroupSize = 1 << 20
+	longestPause   = 500 * time.Microsecond
+)
 
 // journal gathers the effects of all writers into groups, and commits each with one sync.
 // A transaction's effects are appended in one piece, so they are in one group.
@@ -34,7 +37,9 @@ type journal struct {
 	// Each of these is closed when its group is durable or has failed.
 	openDone, committingDone chan struct{}
 	committed                position
-	committedCost            int64 // since the last call of cut
+	// waiters is how many wait for the open group, and quorum how many it is worth pausing for.
+	waiters, quorum int
+	committedCost   int64 // since the last call of cut
 }
 
 func newJournal(disk *disk, interval time.Duration, last position, backlog int64) *journal {
@@ -96,7 +101,9 @@ func (j *journal) sync(group uint64) error {
 	done := j.committingDone
 	if group == j.open.group {
 		done = j.openDone
-		nudge(j.wake)
+		if j.waiters++; j.waiters == 1 || j.waiters == j.quorum {
+			nudge(j.wake)
+		}
 	}
 	j.mutex.Unlock()
 	<-done
@@ -139,6 +146,7 @@ func (j *journal) run() {
 func (j *journal) commitUntilStopped() error {
 	ticker := time.NewTicker(cmp.Or(j.interval, time.Second))
 	defer ticker.Stop()
+	pause := time.NewTimer(longestPause)
 	for {
 		select {
 		case <-j.wake:
@@ -146,14 +154,31 @@ func (j *journal) commitUntilStopped() error {
 		case <-j.stopping:
 			return nil
 		}
+		j.awaitQuorum(pause)
 		if err := j.commit(); err != nil {
 			return err
 		}
 	}
 }
 
+// awaitQuorum lets a group gather two thirds of the writers that were lately at work. A sync costs as much
+// processor time as several commands, and 50 clients would otherwise share each one among only 12.
+func (j *journal) awaitQuorum(pause *time.Timer) {
+	j.mutex.Lock()
+	short := j.waiters > 0 && j.waiters < j.quorum && j.filling.size < eagerGroupSize
+	j.mutex.Unlock()
+	if short {
+		pause.Reset(longestPause)
+		select {
+		case <-j.wake:
+		case <-pause.C:
+		}
+		pause.Stop()
+	}
+}
+
 func (j *journal) commit() error {
-	end, ok := j.seal()
+	end, served, ok := j.seal()
 	if !ok {
 		return j.health.err()
 	}
@@ -167,7 +192,7 @@ func (j *journal) commit() error {
 	if err := j.health.err(); err != nil {
 		return err // run has released the waiters, or is about to
 	}
-	j.committed = end
+	j.committed, j.quorum = end, (served+j.waiters)*2/3
 	j.committedCost += j.sealed.cost
 	j.unsynced.Add(-int64(j.sealed.size))
 	j.sealed.reset()
@@ -177,17 +202,17 @@ func (j *journal) commit() error {
 }
 
 // seal closes the open group, if it holds anything, and opens the next.
-func (j *journal) seal() (end position, ok bool) {
+func (j *journal) seal() (end position, waiters int, ok bool) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	if j.health.err() != nil || j.filling.size == 0 {
-		return position{}, false
+		return position{}, 0, false
 	}
-	end = j.open
+	end, waiters, j.waiters = j.open, j.waiters, 0
 	j.filling, j.sealed = j.sealed, j.filling
 	j.open.group++
 	j.committingDone, j.openDone = j.openDone, make(chan struct{})
-	return end, true
+	return end, waiters, true
 }
 
 // nudge wakes the goroutine that listens on a channel of capacity one.

@@ -59,7 +59,7 @@ func (s *Store) space(n namespace) uint32 {
 }
 
 type shard struct {
-	mutex sync.Mutex
+	mutex sync.RWMutex
 	table table.Table
 	// large holds the values of the table's kindLargeBits entries.
 	large      map[string]*largeBits

@@ -24,8 +24,10 @@ type Tx struct {
 	err error
 	// replaying is set during recovery, when nothing expires and nothing is journalled.
 	replaying bool
-	diskKey   []byte
-	scratch   []byte
+	// peeking is set during Peek, and metCold if that has missed a key that may be on disk.
+	peeking, metCold bool
+	diskKey          []byte
+	scratch          []byte
 }
 
 // NewTx returns a Tx on the store.
@@ -84,6 +86,27 @@ func (tx *Tx) End() error {
 		s.health.logger.Error("a stored value cannot be read", "cause", err)
 	}
 	return err
+}
+
+// Peek is a whole transaction that only reads, beside others of its kind. If it reports false, it
+// met a key that is not in memory: its results are void, and the keys are still wanted for Begin.
+func (tx *Tx) Peek(read func()) (complete bool) {
+	s := tx.store
+	for set := tx.shards; set != 0; set &= set - 1 {
+		s.shards[bits.TrailingZeros64(uint64(set))].mutex.RLock()
+	}
+	if tx.clock, tx.peeking, tx.metCold = 0, true, s.closed; !s.closed {
+		read()
+	}
+	for set := tx.shards; set != 0; set &= set - 1 {
+		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
+		tx.group = max(tx.group, sh.lastGroup)
+		sh.mutex.RUnlock()
+	}
+	if tx.peeking = false; !tx.metCold {
+		tx.shards = 0
+	}
+	return !tx.metCold
 }
 
 // Wait returns once everything that the ended transactions wrote or saw is durable.

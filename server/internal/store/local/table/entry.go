@@ -81,9 +81,10 @@ func (e Entry) Set(mark Mark, on bool) {
 }
 
 // Touch notes a use, which lets the entry survive one more pass of eviction, up to three.
+// Readers may do so at the same time, and at worst one use goes unnoted.
 func (e Entry) Touch() {
-	if e.bytes[atFlags]&flagLives != flagLives {
-		e.bytes[atFlags]++
+	if flags := e.bytes[atFlags]; flags&flagLives != flagLives {
+		e.bytes[atFlags] = flags + 1
 	}
 }
 
