@@ -1,6 +1,7 @@
 package local
 
 import (
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -9,7 +10,7 @@ import (
 const (
 	governTick = 100 * time.Millisecond
 	// Once writes stop, this much unused heap is worth a collection to give it back at once.
-	idleSurplus = 16 << 20
+	idleSurplus = 4 << 20
 	quietTicks  = 10
 )
 
@@ -33,6 +34,7 @@ func (s *Store) governHeap() {
 	ticker := time.NewTicker(governTick)
 	defer ticker.Stop()
 	var lastGroup uint64
+	var heldAtRest, onHeapAtRest int64
 	for quiet := 0; ; quiet++ {
 		select {
 		case <-ticker.C:
@@ -51,8 +53,11 @@ func (s *Store) governHeap() {
 
 		if group := s.journal.durable.Load(); group != lastGroup || s.dirty.Load() > 0 {
 			lastGroup, quiet = group, 0
-		} else if quiet == quietTicks && heap.held-inside > idleSurplus {
+		} else if quiet == quietTicks && max(heap.held-heldAtRest, onHeapAtRest-onHeap) > idleSurplus {
+			s.journal.dropBuffers()
+			runtime.GC() // pools let go of their buffers only at the second collection
 			debug.FreeOSMemory()
+			heldAtRest, onHeapAtRest = readHeap().held, onHeap
 		}
 	}
 }

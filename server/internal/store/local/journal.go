@@ -125,6 +125,15 @@ func (j *journal) cut() (end position, size int64, err error) {
 	return j.committed, size, nil
 }
 
+// dropBuffers frees what a burst of writes has left behind.
+func (j *journal) dropBuffers() {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	if j.unsynced.Load() == 0 {
+		j.filling.small, j.sealed.small = make([]byte, groupHeaderSize), make([]byte, groupHeaderSize)
+	}
+}
+
 func (j *journal) stop() {
 	close(j.stopping)
 	<-j.stopped
