@@ -1,0 +1,180 @@
+package local
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/server/internal/store/storetest"
+)
+
+func effectsOf(group uint64) []byte { return fmt.Appendf(nil, "effects of group %d", group) }
+
+func withHeaderRoom(effects []byte) [][]byte {
+	return [][]byte{append(make([]byte, groupHeaderSize), effects...)}
+}
+
+func writeGroups(t *testing.T, log *logFiles, first, last uint64) {
+	t.Helper()
+	for group := first; group <= last; group++ {
+		if err := log.write(position{group: group}, withHeaderRoom(effectsOf(group))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := log.close(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// threeFiles is a journal of the groups 1 to 9, three to a file.
+func threeFiles(t *testing.T) *logFiles {
+	t.Helper()
+	log := storetest.Must(openLogFiles(vfs.NewMem(), "journal"))(t)
+	for first := uint64(1); first < 9; first += 3 {
+		writeGroups(t, log, first, first+2)
+	}
+	return log
+}
+
+// spoil rewrites the file that holds one of threeFiles' groups, which lies in data[from:to].
+func spoil(t *testing.T, log *logFiles, group uint64, edit func(data []byte, from, to int) []byte) {
+	t.Helper()
+	file, size := log.files[(group-1)/3], groupHeaderSize+len(effectsOf(group))
+	from := int(group-file.first) * size
+	data := edit(storetest.Must(log.read(file))(t)[:3*size], from, from+size)
+	created := storetest.Must(log.fs.Create(log.path(file), vfs.WriteCategoryUnspecified))(t)
+	if _, err := created.Write(data); err != nil || created.Close() != nil {
+		t.Fatal(err)
+	}
+}
+
+// restart replays the groups after a checkpoint, and returns the number of the last.
+func restart(t *testing.T, old *logFiles, checkpoint uint64) (log *logFiles, last uint64, err error) {
+	t.Helper()
+	log, last = storetest.Must(openLogFiles(old.fs, old.folder))(t), checkpoint
+	err = log.replay(checkpoint, func(end position, effects []byte) error {
+		if last++; end.group != last || !bytes.Equal(effects, effectsOf(last)) {
+			t.Fatalf("in place of group %d came %d: %q", last, end.group, effects)
+		}
+		return nil
+	})
+	return log, last, err
+}
+
+func TestATornTailIsDroppedAndWrittenAgain(t *testing.T) {
+	for _, torn := range []uint64{7, 9} { // the first of its file, and not
+		for kept := range groupHeaderSize + len(effectsOf(torn)) {
+			log := threeFiles(t)
+			spoil(t, log, torn, func(data []byte, from, _ int) []byte {
+				return append(data[:from+kept], zeros[:kept%2*100]...)
+			})
+			log, last, err := restart(t, log, 0)
+			if err != nil || last != torn-1 {
+				t.Fatalf("with %d bytes of group %d, the replay ended at %d: %v", kept, torn, last, err)
+			}
+			writeGroups(t, log, torn, 10)
+			if _, last, err = restart(t, log, 0); err != nil || last != 10 {
+				t.Fatalf("with %d bytes of group %d, the second replay ended at %d: %v", kept, torn, last, err)
+			}
+		}
+	}
+}
+
+func TestAFlippedByteBeforeAGoodGroupIsDamage(t *testing.T) {
+	for _, group := range []uint64{1, 6, 8} {
+		for at := range groupHeaderSize + len(effectsOf(group)) {
+			log := threeFiles(t)
+			spoil(t, log, group, func(data []byte, from, _ int) []byte {
+				data[from+at] ^= 0x10
+				return data
+			})
+			if _, last, err := restart(t, log, 0); !errors.Is(err, errDamaged) || last != group-1 {
+				t.Fatalf("with byte %d of group %d flipped, the replay ended at %d: %v", at, group, last, err)
+			}
+			if _, last, err := restart(t, log, group); err != nil || last != 9 {
+				t.Fatalf("damage behind the checkpoint ended the replay at %d: %v", last, err)
+			}
+		}
+	}
+}
+
+func TestAMissingFileIsDamageUnlessACheckpointCoversIt(t *testing.T) {
+	for index := range 2 {
+		log := threeFiles(t)
+		if err := log.fs.Remove(log.path(log.files[index])); err != nil {
+			t.Fatal(err)
+		}
+		covered := log.files[index+1].first - 1
+		if _, _, err := restart(t, log, covered-1); !errors.Is(err, errDamaged) {
+			t.Fatalf("without file %d: %v", index, err)
+		}
+		if _, last, err := restart(t, log, covered); err != nil || last != 9 {
+			t.Fatalf("without file %d, the replay ended at %d: %v", index, last, err)
+		}
+	}
+}
+
+func TestSupersededLargeValuesReplayRight(t *testing.T) {
+	disk := vfs.NewCrashableMem()
+	s := open(t, Options{FS: disk})
+	tx, keys := s.NewTx(), []string{"a", "b"}
+	write := func(work func()) {
+		if err := tx.run(public, keys, true, func() error { work(); return nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	large := func(fill byte) []byte { return bytes.Repeat([]byte{fill}, 2*largeChange) }
+	write(func() { tx.Set("a", large(0x55), 0) })
+	write(func() { tx.Write("a", 3*largeChange, []byte("gone")) })
+	write(func() { tx.Set("b", large(0x5a), 0) })
+	write(func() { tx.Set("a", large(0xaa), 0) })
+	write(func() { tx.Write("a", 0, []byte("kept")) })
+	if err := tx.Wait(); err != nil {
+		t.Fatal(err)
+	}
+
+	tx = open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{})}).NewTx()
+	write(func() {
+		for key, want := range map[string][]byte{"a": slices.Concat([]byte("kept"), large(0xaa)[4:]), "b": large(0x5a)} {
+			if got, _ := tx.Get(key); !bytes.Equal(got.AppendTo(nil, 0, got.Len()), want) {
+				t.Errorf("%s came back wrong, with %d bytes", key, got.Len())
+			}
+		}
+		if tx.Keys() != 2 {
+			t.Errorf("%d keys", tx.Keys())
+		}
+	})
+}
+
+func FuzzNextGroup(f *testing.F) {
+	log := &logFiles{salt: 0x0123456789abcdef}
+	encode := func(end position, effects []byte) []byte {
+		pieces := withHeaderRoom(effects)
+		log.fillHeader(end, pieces)
+		return pieces[0]
+	}
+	whole := encode(position{group: 1}, effectsOf(1))
+	f.Add(whole, []byte("effects"))
+	f.Add(whole[:groupHeaderSize+1], whole[:8])
+	f.Fuzz(func(t *testing.T, junk, effects []byte) {
+		for data := junk; ; {
+			end, found, ok := nextGroup(&data, log.salt)
+			if !ok {
+				break
+			}
+			if !bytes.HasSuffix(junk[:len(junk)-len(data)], encode(end, found)) {
+				t.Fatalf("group %d is not in the file", end.group)
+			}
+		}
+		// A torn header hides nothing that follows it.
+		want := position{group: 2, epoch: 3, keys: 4}
+		data := slices.Concat(junk[:min(len(junk), groupHeaderSize-5)], encode(want, effects))
+		if end, found, ok := nextGroup(&data, log.salt); !ok || end != want || !bytes.Equal(found, effects) {
+			t.Fatalf("got %+v, %q, %v", end, found, ok)
+		}
+	})
+}
