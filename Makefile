@@ -3,7 +3,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .build/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 WITH_TOOLS := . .ci/tools.sh &&
 
-.PHONY: run build web test test-go test-web lint bench tools clean
+.PHONY: run build web test test-go test-web cross lint bench tools clean
 
 run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 	./headcount serve --demo $(ARGS)
@@ -14,13 +14,18 @@ build: ## Build ./headcount, with web/dist as it is committed
 web: ## Rebuild web/dist after a change to core, wasm or web
 	go run ./web/internal/build
 
-test: lint test-go test-web ## Everything that CI runs
+test: lint test-go test-web cross ## Everything that CI runs
 	@$(WITH_TOOLS) report_missing
 
 test-go: tools
 	go run ./web/internal/build -check
 	$(WITH_TOOLS) go test ./...
 	go test -tags noasm ./core/...
+	go test -race -short ./server ./server/client ./server/internal/gateway ./server/internal/store/local/...
+
+cross: ## Check that the code builds for other systems
+	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
 
 test-web: tools build
 	$(WITH_TOOLS) with_node env HEADCOUNT_BIN="$(CURDIR)/headcount" npm test

@@ -22,6 +22,10 @@ type Store interface {
 
 	// Count returns the estimated size of the union of HLLs.
 	Count(ctx context.Context, keys ...string) (uint64, error)
+	// CountEach counts each row of a grid, and CountAll the whole of it. They are for reports: cold
+	// keys stay cold, and are read fastest when the names are in order.
+	CountEach(ctx context.Context, grid Grid) ([]int64, error)
+	CountAll(ctx context.Context, grid Grid) (int64, error)
 	// Sketch returns the union of HLLs.
 	Sketch(ctx context.Context, keys ...string) (*hll.Sketch, error)
 	// Bitmap returns a copy of a bitmap.
@@ -46,6 +50,13 @@ type Store interface {
 	Ready(ctx context.Context) error
 	// Close finishes pending writes and lets go of the storage.
 	Close() error
+}
+
+// Grid is the keys that are one of Prefixes followed by one of Names, with a row for each name.
+type Grid struct {
+	// Type is HLL, which counts as a union, or Counter, which counts as a sum.
+	Type            Type
+	Prefixes, Names []string
 }
 
 // MaxRecord is the most bytes in a record's value.

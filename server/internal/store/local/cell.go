@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/store/local/table"
@@ -34,13 +35,13 @@ const (
 // open finds a key. An expired one reads as missing, and is deleted if the purpose is to write.
 func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
 	tx.openResident(c, n, key)
-	if c.entry.Exists() {
-		if why != toGlance {
-			c.entry.Touch()
-		}
-	} else if !c.shard.complete && tx.peeking {
+	switch {
+	case c.entry.Exists() && why != toGlance:
+		c.entry.Touch()
+	case c.entry.Exists() || c.shard.complete:
+	case tx.peeking:
 		tx.metCold = true
-	} else if !c.shard.complete {
+	default:
 		tx.load(c, why)
 	}
 	if tx.err != nil {
@@ -104,7 +105,7 @@ func (tx *Tx) load(c *cell, why purpose) {
 	case err != nil:
 		tx.err = fmt.Errorf("reading key %.80q: %w", c.key, err)
 	case !found && why != toPrepare:
-	case why >= toPrepare || why != toGlance && s.upkeep.welcomes(c.shard, c.hash):
+	case why >= toPrepare || why != toGlance && s.upkeep.welcomes(c.shard, c.hash, tx.Footprint()):
 		c.hold(loaded)
 		c.entry.Set(markChunks, chunked)
 	default:
@@ -126,8 +127,8 @@ func (tx *Tx) update(c *cell, next value) {
 		c.entry.Set(markUnfiled, true)
 		tx.store.noteUnfiled(next.deadline)
 	}
-	if created {
-		tx.store.created.Add(1)
+	if created && (c.namespace == public || strings.HasPrefix(c.key, recordPrefix)) {
+		tx.store.created[c.namespace].Add(1)
 	}
 	if c.namespace == public && created {
 		tx.change.keys++

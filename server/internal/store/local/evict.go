@@ -9,11 +9,13 @@ func (u *upkeep) evict() error {
 	// checkpoints have their turn; those who wait for room will ask again.
 	for round := 0; round < shardCount && u.isFull(); round++ {
 		index, serial := s.oldestSegment()
+		before := u.saved
 		for at := (table.Cursor{}); !at.Past(serial) && u.gather(index, &at); {
 			if err := u.commit(); err != nil {
 				return err
 			}
 		}
+		u.evicted.Add(u.saved - before)
 		sh := &s.shards[index]
 		s.lock(1 << index)
 		sh.table.Evict(func(entry table.Entry) {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -30,7 +31,7 @@ func readHeap() heapFigures {
 // governHeap keeps the table and the Go heap within one budget until the store closes. The collector
 // gets what the table leaves, and the table gives way to what the collector cannot free.
 func (s *Store) governHeap() {
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	defer debug.SetMemoryLimit(math.MaxInt64)
 	ticker := time.NewTicker(governTick)
 	defer ticker.Stop()
 	var lastGroup uint64

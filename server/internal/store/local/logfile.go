@@ -46,6 +46,8 @@ type logFiles struct {
 
 	mutex sync.Mutex
 	files []logFile
+	// endsTorn says that replay dropped a bad group at the end.
+	endsTorn bool
 
 	// current is the last of files, once something has been written.
 	current         vfs.File
@@ -96,6 +98,7 @@ func (l *logFiles) replay(last uint64, use func(end position, effects []byte) er
 				return fmt.Errorf("group %d in %s: %w", last, l.path(file), err)
 			}
 		}
+		l.endsTorn = bytes.Contains(data, binary.BigEndian.AppendUint64(nil, file.salt))
 	}
 	// A file with no whole group would share its first number with the next file.
 	for len(l.files) > 0 && l.files[len(l.files)-1].first > last {
@@ -140,8 +143,7 @@ func nextGroup(data *[]byte, salt uint64) (end position, effects []byte, ok bool
 	}
 }
 
-// write adds a group and syncs it. The first piece starts with room for the header. After an error
-// the same group may be written again.
+// write adds a group and syncs it. The first piece starts with room for the header.
 func (l *logFiles) write(end position, pieces [][]byte) error {
 	if l.current == nil || l.written >= logFileSize {
 		if err := l.rotate(end.group); err != nil {
@@ -166,14 +168,11 @@ func (l *logFiles) write(end position, pieces [][]byte) error {
 		l.zeroed = at + zerosAhead
 	}
 	if err := l.current.SyncData(); err != nil {
-		return failedSync{err}
+		return err
 	}
 	l.written = at
 	return nil
 }
-
-// failedSync hides its cause from errors.Is: whatever that was, a second sync would prove nothing.
-type failedSync struct{ error }
 
 func (l *logFiles) fillHeader(end position, pieces [][]byte) (size int64) {
 	order, checksum := binary.BigEndian, crc32.Checksum(pieces[0][groupHeaderSize:], castagnoli)
@@ -202,10 +201,7 @@ func (l *logFiles) rotate(first uint64) (err error) {
 	l.mutex.Lock()
 	l.files = append(l.files, file)
 	l.mutex.Unlock()
-	if err := syncFolder(l.fs, l.folder); err != nil {
-		return failedSync{err}
-	}
-	return nil
+	return syncFolder(l.fs, l.folder)
 }
 
 func (l *logFiles) close() (err error) {

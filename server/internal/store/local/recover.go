@@ -25,6 +25,9 @@ func (s *Store) recover(syncInterval time.Duration) error {
 		last, size = end, size+int64(len(effects))
 		return tx.replayGroup(effects)
 	})
+	if s.disk.log.endsTorn {
+		s.health.logger.Warn("dropped an incomplete write at the end of the journal; after a crash that is expected")
+	}
 	s.journal = newJournal(s.disk, syncInterval, last, size)
 	return err
 }

@@ -80,7 +80,7 @@ func (s *Store) walk(w walk, visit func(*cell)) error {
 		return errClosed
 	}
 	if w.fresh {
-		if err := s.upkeep.awaitListing(); err != nil {
+		if err := s.upkeep.awaitListing(n); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,8 +66,9 @@ type Store struct {
 	onHeap atomic.Int64
 	// room is what resident may be: the table's budget, less what the rest of the process has taken of it.
 	room atomic.Int64
-	// created counts the names that have come into being, so that a scan can tell if the disk lacks any.
-	created atomic.Uint64
+	// created counts the keys and the records that have come into being, so that a scan can tell if
+	// the disk lacks any.
+	created [2]atomic.Uint64
 	// soonestUnfiled is the earliest deadline that the expiry index on disk may lack, or 0.
 	soonestUnfiled atomic.Int64
 
@@ -100,6 +102,9 @@ func Open(options Options) (*Store, error) {
 	}
 	s := &Store{health: newHealth(options.Logger), budget: budget, now: options.Now}
 	s.room.Store(budget.table)
+	if options.OwnsProcess {
+		debug.SetMemoryLimit(budget.memory - programSize) // for the replay; governHeap refines it
+	}
 	s.txs.New = func() any { return s.NewTx() }
 	s.closeOnce = sync.OnceValue(s.close)
 	if err := s.health.guard(func() error { return s.open(options) }); err != nil {

@@ -25,7 +25,9 @@ type upkeep struct {
 	stopped  chan error
 
 	// listed is the store's count of created names when the last checkpoint began.
-	listed atomic.Uint64
+	listed [2]atomic.Uint64
+	// evicted weighs the dirty keys that eviction has written back since then. Recovery would read them again.
+	evicted atomic.Int64
 	// commits counts the batches written back.
 	commits atomic.Uint64
 
@@ -38,6 +40,7 @@ type upkeep struct {
 	batchGroup  uint64   // the latest journal group whose effects the batch may hold
 	batchShards shardSet // the shards whose entries it holds
 	key, value  []byte
+	saved       int64    // the weight of all values written back
 	last        position // of the last checkpoint
 	lastTime    time.Time
 	// reapedUntil is the time up to which each namespace's expiry index has been worked off.
@@ -106,7 +109,7 @@ func (u *upkeep) checkpointIsDue() bool {
 // lags reports whether write-back is behind by the given multiple of its budget.
 func (u *upkeep) lags(times int64) bool {
 	s := u.store
-	return s.dirty.Load() >= times*s.budget.dirtyKeys || s.journal.backlog.Load() >= times*s.budget.journalBytes
+	return s.dirty.Load()+u.evicted.Load() >= times*s.budget.dirtyKeys || s.journal.backlog.Load() >= times*s.budget.journalBytes
 }
 
 func (u *upkeep) isFull() bool { return u.store.resident.Load() > u.store.room.Load() }
@@ -151,11 +154,13 @@ func (u *upkeep) awaitRoom() error {
 
 // welcomes reports whether a cold key that is only being read should stay in memory. Once memory is
 // nearly full that takes a second read, so that a pass over many keys does not push out the hot ones.
-func (u *upkeep) welcomes(sh *shard, hash uint64) bool {
-	if u.store.resident.Load() < u.store.room.Load()/16*14 {
+// Unreported is what the reader's own transaction has brought in.
+func (u *upkeep) welcomes(sh *shard, hash uint64, unreported int) bool {
+	resident, room := u.store.resident.Load()+int64(unreported), u.store.room.Load()
+	if resident < room/16*14 {
 		return true
 	}
-	if !sh.missedLately(hash) || u.isOverfull() {
+	if !sh.missedLately(hash) || resident > room/16*17 {
 		return false
 	}
 	nudge(u.wake)
@@ -169,9 +174,9 @@ func (u *upkeep) announce() {
 	u.progress = make(chan struct{})
 }
 
-// awaitListing returns once the disk has the name of every key and record that exists now.
-func (u *upkeep) awaitListing() error {
-	if u.listed.Load() == u.store.created.Load() {
+// awaitListing returns once the disk has the name of every key, or every record, that exists now.
+func (u *upkeep) awaitListing(n namespace) error {
+	if u.listed[n].Load() == u.store.created[n].Load() {
 		return nil
 	}
 	done := make(chan struct{})

@@ -11,17 +11,21 @@ import (
 // Eviction waits for a write-back batch to be committed, so these stay small.
 const writeBackBatchSize = 256 << 10
 
+// Decoding this much of a value takes about as long as finding a key on disk.
+const bytesPerLookup = 512
+
 // checkpoint writes back every dirty key, and then trims the journal that is no longer needed.
 func (u *upkeep) checkpoint() error {
 	s := u.store
-	created := s.created.Load()
+	keys, records := s.created[public].Load(), s.created[private].Load()
 	s.soonestUnfiled.Store(0)
 	end, size, err := s.journal.cut()
 	if err != nil {
 		return err
 	}
 	u.lastTime = time.Now()
-	if end == u.last && created == u.listed.Load() {
+	defer u.evicted.Add(-u.evicted.Load())
+	if end == u.last && keys == u.listed[public].Load() && records == u.listed[private].Load() {
 		return nil
 	}
 	for index := range s.shards {
@@ -40,7 +44,8 @@ func (u *upkeep) checkpoint() error {
 		return err
 	}
 	u.last = end
-	u.listed.Store(created)
+	u.listed[public].Store(keys)
+	u.listed[private].Store(records)
 	s.journal.backlog.Add(-size)
 	u.announce()
 	return s.disk.log.trim(end.group)
@@ -100,6 +105,7 @@ func (u *upkeep) save(n namespace, entry table.Entry, v value) {
 	}
 	u.value = appendValue(u.value[:0], v)
 	set(batch, u.key, u.value)
+	u.saved += 1 + v.size(key)/bytesPerLookup
 }
 
 // commit writes the batch behind the journal that it depends on. It needs no sync of its own: the

@@ -24,6 +24,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"MarksOrderAndDeduplicate":   marksOrderAndDeduplicate,
 		"RepeatsKeepTheirRefusals":   repeatsKeepTheirRefusals,
 		"RacingRetriesApplyOnce":     racingRetriesApplyOnce,
+		"GridsCountUnionsAndSums":    gridsCountUnionsAndSums,
 		"KeysExpire":                 keysExpire,
 		"ScansPageInOrder":           scansPageInOrder,
 		"RecordsAreSwappedAndHidden": recordsAreSwappedAndHidden,
@@ -212,4 +213,31 @@ func swapsGuardTheirBatch(t *testing.T, s store.Store) {
 	want(t, "the second", receipts[1].Status, store.Conflict)
 	want(t, "the counter", Must(s.Stat(t.Context(), "n"))(t)[0].Count, 5)
 	want(t, "the record", string(Must(s.Record(t.Context(), "progress"))(t)), "1")
+}
+
+func gridsCountUnionsAndSums(t *testing.T, s store.Store) {
+	random, names := rand.New(rand.NewPCG(8, 9)), make([]string, 60)
+	for i := range names {
+		names[i] = strconv.Itoa(i)
+	}
+	var keys []string
+	sums := make([]int64, len(names))
+	for range 300 {
+		day, row, elements := strconv.Itoa(random.IntN(3))+":", random.IntN(len(names)), make([]string, random.IntN(1<<random.IntN(14)))
+		for i := range elements {
+			elements[i] = strconv.Itoa(random.IntN(50_000))
+		}
+		Apply(t, s, Raise("uv"+day+names[row], elements...), increment("pv"+day+names[row], int64(len(elements))))
+		keys, sums[row] = append(keys, "uv"+day+names[row]), sums[row]+int64(len(elements))
+	}
+	sketches := store.Grid{Type: store.HLL, Prefixes: []string{"uv0:", "uv1:", "uv2:", "none:"}, Names: names}
+	counters := store.Grid{Type: store.Counter, Prefixes: []string{"pv0:", "pv1:", "pv2:"}, Names: names}
+	want(t, "the sums", slices.Equal(Must(s.CountEach(t.Context(), counters))(t), sums), true)
+	for row, count := range Must(s.CountEach(t.Context(), sketches))(t) {
+		want(t, "a row", uint64(count), Must(s.Count(t.Context(), "uv0:"+names[row], "uv1:"+names[row], "uv2:"+names[row]))(t))
+	}
+	want(t, "the whole", uint64(Must(s.CountAll(t.Context(), sketches))(t)), Must(s.Count(t.Context(), keys...))(t))
+	counters.Type = store.HLL
+	_, err := s.CountAll(t.Context(), counters)
+	want(t, "counters as HLLs", fault.Of(err).Code, wire.CodeWrongType)
 }
