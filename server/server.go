@@ -22,6 +22,7 @@ import (
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/traffic"
 	"github.com/headcount/headcount/web"
 )
 
@@ -91,8 +92,9 @@ func New(config Config) (*Server, error) {
 
 	registry := sites.NewRegistry(keys, config.Demo)
 	gate := access.NewGate(keys, registry, token)
+	visits := traffic.New(keys)
 	routes := &api.API{
-		Store: keys, Sites: registry, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
+		Store: keys, Sites: registry, Traffic: visits, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}
 	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{

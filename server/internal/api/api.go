@@ -19,12 +19,14 @@ import (
 	"github.com/headcount/headcount/server/internal/gateway"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/traffic"
 )
 
 // API is what the routes work on.
 type API struct {
 	Store   store.Store
 	Sites   *sites.Registry
+	Traffic *traffic.Traffic
 	Gate    *access.Gate
 	Gateway *gateway.Gateway
 	Proxies access.Proxies

@@ -201,8 +201,13 @@ func parseRecord(name string, value []byte) (*Site, error) {
 	if header.Version != recordVersion {
 		return nil, fault.New(wire.CodeUnsupported, "record %s has format version %d, and this server reads version %d", name, header.Version, recordVersion)
 	}
-	var stored record
-	if err := json.Unmarshal(value, &stored); err != nil {
+	// A setting that the record is too old to have takes its default.
+	stored := record{Site: defaultSite("")}
+	err := json.Unmarshal(value, &stored)
+	if err == nil {
+		stored.zone, err = time.LoadLocation(stored.Timezone)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("record %s: %w", name, err)
 	}
 	return &stored.Site, nil

@@ -6,8 +6,10 @@ package sites
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // a static binary may run where there is no zone database
@@ -24,12 +26,16 @@ const (
 	// reservedID starts the names of built-in keys, which no public prefix may cover.
 	reservedID = "hc"
 
-	maxOrigins    = 100
-	maxPrefixes   = 64
-	maxPrefixSize = 128
-	maxBudget     = 1_000_000_000
-	maxKeyQuota   = 10_000_000
-	maxTTLSeconds = 100 * 365 * 24 * 60 * 60
+	maxOrigins       = 100
+	maxPrefixes      = 64
+	maxPrefixSize    = 128
+	maxBudget        = 1_000_000_000
+	maxPageCap       = 1_000_000
+	maxKeepDays      = 36_500
+	maxParameters    = 32
+	maxParameterSize = 64
+	maxKeyQuota      = 10_000_000
+	maxTTLSeconds    = 100 * 365 * 24 * 60 * 60
 )
 
 var idSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
@@ -43,7 +49,19 @@ type Site struct {
 	Public       []Prefix `json:"public"`
 	// WriterBudget is how many writers one address may use in a day.
 	WriterBudget int64 `json:"writer_budget"`
+	// VisitBudget is how many views and events one address may report in a day.
+	VisitBudget int64 `json:"visit_budget"`
+	// QueryParameters are those that tell pages apart.
+	QueryParameters []string `json:"query_parameters"`
+	PageCap         int64    `json:"page_cap"`
+	// KeepDays is how long the figures of single days are kept. With 0, they are kept for good.
+	KeepDays int64 `json:"keep_days"`
+
+	zone *time.Location
 }
+
+// Zone is the site's time zone.
+func (s *Site) Zone() *time.Location { return cmp.Or(s.zone, time.UTC) }
 
 // Prefix opens the keys that start with it to the site's anonymous pages.
 type Prefix struct {
@@ -69,17 +87,24 @@ type Budgets struct {
 // Patch is a change of settings. A nil field keeps its value.
 type Patch struct {
 	// ID lets a site be sent back as it was read. It cannot rename one.
-	ID           *string   `json:"id"`
-	Origins      *[]string `json:"origins"`
-	Timezone     *string   `json:"timezone"`
-	PublicCounts *bool     `json:"public_counts"`
-	Public       *[]Prefix `json:"public"`
-	WriterBudget *int64    `json:"writer_budget"`
+	ID              *string   `json:"id"`
+	Origins         *[]string `json:"origins"`
+	Timezone        *string   `json:"timezone"`
+	PublicCounts    *bool     `json:"public_counts"`
+	Public          *[]Prefix `json:"public"`
+	WriterBudget    *int64    `json:"writer_budget"`
+	VisitBudget     *int64    `json:"visit_budget"`
+	QueryParameters *[]string `json:"query_parameters"`
+	PageCap         *int64    `json:"page_cap"`
+	KeepDays        *int64    `json:"keep_days"`
 }
 
 // The default budgets leave room for 500 visitors behind one address.
 func defaultSite(id string) Site {
-	return Site{ID: id, Origins: []string{}, Timezone: "UTC", Public: []Prefix{}, WriterBudget: 20_000}
+	return Site{
+		ID: id, Origins: []string{}, Timezone: "UTC", Public: []Prefix{}, QueryParameters: []string{},
+		WriterBudget: 20_000, VisitBudget: 20_000, PageCap: 50_000,
+	}
 }
 
 func defaultPrefix() Prefix {
@@ -139,16 +164,20 @@ func (s Site) patched(patch Patch) (*Site, error) {
 	keepOrSet(&s.PublicCounts, patch.PublicCounts)
 	keepOrSet(&s.Public, patch.Public)
 	keepOrSet(&s.WriterBudget, patch.WriterBudget)
+	keepOrSet(&s.VisitBudget, patch.VisitBudget)
+	keepOrSet(&s.QueryParameters, patch.QueryParameters)
+	keepOrSet(&s.PageCap, patch.PageCap)
+	keepOrSet(&s.KeepDays, patch.KeepDays)
 
 	var err error
 	if s.Origins, err = normalizeOrigins(s.Origins); err != nil {
 		return nil, err
 	}
-	if _, err := time.LoadLocation(s.Timezone); err != nil || s.Timezone == "" || s.Timezone == "Local" {
+	if s.zone, err = time.LoadLocation(s.Timezone); err != nil || s.Timezone == "" || s.Timezone == "Local" {
 		return nil, invalid("timezone: %.80q is not an IANA time zone such as Europe/Paris", s.Timezone)
 	}
-	if s.WriterBudget < Unlimited || s.WriterBudget > maxBudget {
-		return nil, invalid("writer_budget must be from 0 to %d, or %d for no limit", maxBudget, Unlimited)
+	if err := s.checkLimits(); err != nil {
+		return nil, err
 	}
 	if len(s.Public) > maxPrefixes {
 		return nil, fault.New(wire.CodeTooLarge, "public: a site may have at most %d prefixes", maxPrefixes)
@@ -159,6 +188,23 @@ func (s Site) patched(patch Patch) (*Site, error) {
 		}
 	}
 	return &s, nil
+}
+
+func (s *Site) checkLimits() error {
+	for name, budget := range map[string]int64{"writer_budget": s.WriterBudget, "visit_budget": s.VisitBudget} {
+		if budget < Unlimited || budget > maxBudget {
+			return invalid("%s must be from 0 to %d, or %d for no limit", name, maxBudget, Unlimited)
+		}
+	}
+	switch {
+	case s.PageCap < 1 || s.PageCap > maxPageCap:
+		return invalid("page_cap must be from 1 to %d", maxPageCap)
+	case s.KeepDays < 0 || s.KeepDays > maxKeepDays:
+		return invalid("keep_days must be from 1 to %d, or 0 to keep days for good", maxKeepDays)
+	case len(s.QueryParameters) > maxParameters || slices.ContainsFunc(s.QueryParameters, func(name string) bool { return name == "" || len(name) > maxParameterSize }):
+		return invalid("query_parameters may have %d names, each of 1 to %d bytes", maxParameters, maxParameterSize)
+	}
+	return nil
 }
 
 func (s *Site) checkPrefix(i int) error {
