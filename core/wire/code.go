@@ -19,6 +19,7 @@ const (
 	CodeOverQuota        Code = "over_quota"         // the public prefix has all the keys that it may
 	CodeTooOld           Code = "too_old"            // the batch is older than MaxAgeMillis
 	CodeNotFound         Code = "not_found"          // no such key, route or record
+	CodeBot              Code = "bot"                // the user agent is that of a crawler or a script
 )
 
 // Transient codes: the client keeps its batches, backs off and tries again.

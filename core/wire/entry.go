@@ -16,15 +16,17 @@ const (
 	SetBits   Kind = 2
 	ClearBits Kind = 3
 	Increment Kind = 4
+	Visit     Kind = 5
 )
 
-// Entry is one change to one key. Of its last three fields, it uses the one that its Kind needs.
+// Entry is one change to one key. Of its last four fields, it uses the one that its Kind needs.
 type Entry struct {
 	Kind      Kind
 	Key       string
 	Registers *hll.Sketch
 	Bits      *bitmap.Bitmap
 	Amount    int64
+	Visit     *VisitValue
 }
 
 // AppendEntry appends entry to a batch's Entries.
@@ -38,6 +40,8 @@ func AppendEntry(entries []byte, entry Entry) []byte {
 		entries = entry.Bits.AppendPortable(entries)
 	case Increment:
 		entries = binary.AppendVarint(entries, entry.Amount)
+	case Visit:
+		entries = entry.Visit.append(entries)
 	}
 	return prefixLength(entries, start)
 }
@@ -73,6 +77,9 @@ func (e *Entry) parseValue(value []byte) (ok bool) {
 		in := reader{rest: value}
 		e.Amount = in.signed()
 		return in.err == nil && len(in.rest) == 0
+	case Visit:
+		e.Visit = parseVisit(value)
+		return e.Visit != nil
 	}
 	return err == nil
 }

@@ -8,6 +8,7 @@ const (
 	typeWatch      = 0x05
 	typeUnwatch    = 0x06
 	typePing       = 0x07
+	typeHere       = 0x08
 
 	firstServerType = 0x80
 

@@ -76,6 +76,8 @@ func parseFrame(frameType byte, in *reader) Frame {
 		return Unwatch{Request: in.positive()}
 	case typePing:
 		return Ping{}
+	case typeHere:
+		return parseHere(in)
 	case typeWelcome:
 		return Welcome{}
 	case typeAck:
