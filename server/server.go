@@ -18,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/api"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/resp"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -93,8 +94,10 @@ func New(config Config) (*Server, error) {
 	registry := sites.NewRegistry(keys, config.Demo)
 	gate := access.NewGate(keys, registry, token)
 	visits := traffic.New(keys)
+	online := presence.New()
 	routes := &api.API{
-		Store: keys, Sites: registry, Traffic: visits, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
+		Presence: online,
+		Store:    keys, Sites: registry, Traffic: visits, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}
 	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{

@@ -17,6 +17,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/traffic"
@@ -24,12 +25,13 @@ import (
 
 // API is what the routes work on.
 type API struct {
-	Store   store.Store
-	Sites   *sites.Registry
-	Traffic *traffic.Traffic
-	Gate    *access.Gate
-	Gateway *gateway.Gateway
-	Proxies access.Proxies
+	Store    store.Store
+	Sites    *sites.Registry
+	Traffic  *traffic.Traffic
+	Presence *presence.Board
+	Gate     *access.Gate
+	Gateway  *gateway.Gateway
+	Proxies  access.Proxies
 	// Assets serves the SDK and the demo page.
 	Assets http.Handler
 	Demo   bool
