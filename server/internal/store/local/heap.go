@@ -13,6 +13,7 @@ const (
 	// Once writes stop, this much unused heap is worth a collection to give it back at once.
 	idleSurplus = 4 << 20
 	quietTicks  = 10
+	trimTicks   = 10
 )
 
 // heapFigures are the Go runtime's.
@@ -36,11 +37,14 @@ func (s *Store) governHeap() {
 	defer ticker.Stop()
 	var lastGroup uint64
 	var heldAtRest, onHeapAtRest int64
-	for quiet := 0; ; quiet++ {
+	for tick, quiet := 0, 0; ; tick, quiet = tick+1, quiet+1 {
 		select {
 		case <-ticker.C:
 		case <-s.upkeep.stopping:
 			return
+		}
+		if tick%trimTicks == 0 {
+			trimAllocator()
 		}
 		b, heap, onHeap := s.budget, readHeap(), s.onHeap.Load()
 		outside, inside := programSize+s.resident.Load()-onHeap+b.cache, onHeap

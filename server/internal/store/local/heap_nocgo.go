@@ -3,3 +3,6 @@
 package local
 
 const cacheIsOnHeap = true
+
+func tuneAllocator() {}
+func trimAllocator() {}
