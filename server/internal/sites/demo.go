@@ -29,3 +29,15 @@ func withDemo(stored *Site) *Site {
 	site.Public = slices.Concat([]Prefix{sketches, bitmaps}, site.Public)
 	return &site
 }
+
+const historyID = "demo-history"
+
+// withHistory is withDemo for the site that is given generated history.
+func withHistory(stored *Site) *Site {
+	site := defaultSite(historyID)
+	if stored != nil {
+		site = *stored
+	}
+	site.Generated = true
+	return &site
+}

@@ -91,6 +91,8 @@ func (r *Registry) remember(id string, entry cached, edits uint64) {
 func (r *Registry) effective(id string, stored *Site) *Site {
 	if r.demo && id == demoID {
 		return withDemo(stored)
+	} else if r.demo && id == historyID {
+		return withHistory(stored)
 	}
 	return stored
 }
@@ -167,9 +169,11 @@ func (r *Registry) List(ctx context.Context) ([]*Site, error) {
 			break
 		}
 	}
-	at, found := slices.BinarySearchFunc(sites, demoID, func(site *Site, id string) int { return strings.Compare(site.ID, id) })
-	if r.demo && !found {
-		sites = slices.Insert(sites, at, withDemo(nil))
+	for _, id := range []string{demoID, historyID} {
+		at, found := slices.BinarySearchFunc(sites, id, func(site *Site, id string) int { return strings.Compare(site.ID, id) })
+		if r.demo && !found {
+			sites = slices.Insert(sites, at, r.effective(id, nil))
+		}
 	}
 	return sites, nil
 }

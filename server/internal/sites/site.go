@@ -56,6 +56,8 @@ type Site struct {
 	PageCap         int64    `json:"page_cap"`
 	// KeepDays is how long the figures of single days are kept. With 0, they are kept for good.
 	KeepDays int64 `json:"keep_days"`
+	// Generated marks the demo's site whose visits are not real. It is never stored.
+	Generated bool `json:"generated,omitempty"`
 
 	zone *time.Location
 }
@@ -97,6 +99,8 @@ type Patch struct {
 	QueryParameters *[]string `json:"query_parameters"`
 	PageCap         *int64    `json:"page_cap"`
 	KeepDays        *int64    `json:"keep_days"`
+	// Generated is ignored. It too lets a site be sent back as it was read.
+	Generated *bool `json:"generated"`
 }
 
 // The default budgets leave room for 500 visitors behind one address.

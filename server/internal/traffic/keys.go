@@ -9,6 +9,8 @@ import "time"
 //	hc:SITE:ref-uv:PERIOD:HOST, and ref-pv                   a referrer
 //	hc:SITE:event-uv:PERIOD:NAME, and event-pv               an event
 //	hc:SITE:unlinked:PERIOD                                  views in storage-free mode
+//	hc:SITE:events:PERIOD                                    events of any name
+//	hc:SITE:start-uv:all[:PATH], and start-pv                starting values
 //
 // The uv keys are HLLs of visitors, and the others are counters.
 
@@ -22,6 +24,8 @@ const (
 	Events    Dimension = "event"
 )
 
+var dimensions = []Dimension{Pages, Referrers, Events}
+
 // Other stands for all the names past a cap.
 const Other = "(other)"
 
@@ -31,6 +35,10 @@ const (
 	visitors measure = "uv"
 	views    measure = "pv"
 	unlinked measure = "unlinked"
+	anyEvent measure = "events"
+
+	startingVisitors measure = "start-uv"
+	startingViews    measure = "start-pv"
 )
 
 const (

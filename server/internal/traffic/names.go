@@ -187,26 +187,52 @@ func (n *names) add(ctx context.Context, l list, limit int64, wanted []string) e
 	return nil
 }
 
+// each visits, in order, the listed names that start with prefix. Into is "" unless one was merged.
+func (n *names) each(ctx context.Context, l list, prefix string, visit func(name, into string)) error {
+	const page = 10_000
+	skipped := len(l.prefix())
+	for after := ""; ; {
+		records, err := n.store.Records(ctx, l.prefix()+prefix, after, page)
+		for _, record := range records {
+			after = record.Name
+			visit(record.Name[skipped:], string(record.Value[len(listedMark):]))
+		}
+		if err != nil || len(records) < page {
+			return err
+		}
+	}
+}
+
 // all returns, in order, the listed names that start with prefix and are not merged into others.
 // Other is among them where the prefix allows.
 func (n *names) all(ctx context.Context, l list, prefix string) (found []string, err error) {
-	const page = 10_000
-	for after := ""; ; {
-		records, err := n.store.Records(ctx, l.prefix()+prefix, after, page)
-		if err != nil {
-			return nil, err
+	err = n.each(ctx, l, prefix, func(name, into string) {
+		if into == "" {
+			found = append(found, name)
 		}
-		for _, record := range records {
-			if after = record.Name; string(record.Value) == listedMark {
-				found = append(found, record.Name[len(l.prefix()):])
-			}
-		}
-		if len(records) < page {
-			break
-		}
-	}
+	})
 	if at, listed := slices.BinarySearch(found, Other); !listed && strings.HasPrefix(Other, prefix) {
 		found = slices.Insert(found, at, Other)
 	}
-	return found, nil
+	return found, err
+}
+
+// drop unlists some distinct names, but none that is merged.
+func (n *names) drop(ctx context.Context, l list, unwanted []string) error {
+	for some := range slices.Chunk(unwanted, 1000) {
+		if err := n.edit(ctx, l, func(h *head) (swaps []store.Swap, err error) {
+			for i := 0; i < len(some) && err == nil; i++ {
+				var stored []byte
+				if stored, err = n.store.Record(ctx, l.prefix()+some[i]); string(stored) == listedMark {
+					swaps = append(swaps, store.Swap{Name: l.prefix() + some[i], Old: stored})
+					h.Count--
+					h.Revision++
+				}
+			}
+			return swaps, err
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

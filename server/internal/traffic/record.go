@@ -123,6 +123,8 @@ func (t *Traffic) Changes(ctx context.Context, site *sites.Site, mayName func() 
 			store.Change{Op: store.Increment, Key: sum.key(site.ID, views), Amount: sum.views})
 		if sum.dimension == "" && sum.unlinked > 0 {
 			changes = append(changes, store.Change{Op: store.Increment, Key: sum.key(site.ID, unlinked), Amount: sum.unlinked})
+		} else if sum.dimension == Events {
+			changes = append(changes, store.Change{Op: store.Increment, Key: siteKey(site.ID, anyEvent, sum.period), Amount: sum.views})
 		}
 	}
 	return changes, nil
