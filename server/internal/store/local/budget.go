@@ -5,13 +5,13 @@ import "fmt"
 const (
 	defaultMemory = 512 << 20
 	leastMemory   = 64 << 20
-	// programSize is about how much of the binary is resident.
-	programSize = 24 << 20
 )
 
 // budget is how the process's memory is shared out, and how far write-back may lag.
 type budget struct {
 	memory int64
+	// program is about how much of the binary is resident.
+	program int64
 	// table is what resident keys may take. Eviction starts at it, and writers wait a sixteenth above.
 	table int64
 	// cache is Pebble's block cache, out of which it also pays for its memtables.
@@ -34,10 +34,10 @@ func divide(memory int64) (budget, error) {
 		return budget{}, fmt.Errorf("a memory budget of %d bytes is below the least, %d MiB", memory, leastMemory>>20)
 	}
 	b := budget{
-		memory: memory, memtable: min(memory/32, 16<<20), heap: min(8<<20+memory/10, 256<<20), unsynced: min(memory/16, 64<<20),
+		memory: memory, program: min(20<<20+memory/16, 40<<20), memtable: min(memory/32, 16<<20), heap: min(8<<20+memory/10, 256<<20), unsynced: min(memory/16, 64<<20),
 		dirtyKeys: 128 << 10, journalBytes: 24 << 20,
 	}
 	b.cache = 2*b.memtable + min(memory/5, 256<<20)
-	b.table = memory - b.cache - b.heap - programSize
+	b.table = memory - b.cache - b.heap - b.program
 	return b, nil
 }

@@ -47,7 +47,7 @@ func (s *Store) governHeap() {
 			trimAllocator()
 		}
 		b, heap, onHeap := s.budget, readHeap(), s.onHeap.Load()
-		outside, inside := programSize+s.resident.Load()-onHeap+b.cache, onHeap
+		outside, inside := b.program+s.resident.Load()-onHeap+b.cache, onHeap
 		if cacheIsOnHeap {
 			outside, inside = outside-b.cache, inside+b.cache
 		}

@@ -4,5 +4,4 @@ package local
 
 const cacheIsOnHeap = true
 
-func tuneAllocator() {}
 func trimAllocator() {}

@@ -103,8 +103,7 @@ func Open(options Options) (*Store, error) {
 	s := &Store{health: newHealth(options.Logger), budget: budget, now: options.Now}
 	s.room.Store(budget.table)
 	if options.OwnsProcess {
-		tuneAllocator()
-		debug.SetMemoryLimit(budget.memory - programSize) // for the replay; governHeap refines it
+		debug.SetMemoryLimit(budget.memory - budget.program) // for the replay; governHeap refines it
 	}
 	s.txs.New = func() any { return s.NewTx() }
 	s.closeOnce = sync.OnceValue(s.close)
