@@ -24,6 +24,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
 	"github.com/headcount/headcount/server/internal/traffic"
+	"github.com/headcount/headcount/server/internal/visits"
 	"github.com/headcount/headcount/web"
 )
 
@@ -93,11 +94,12 @@ func New(config Config) (*Server, error) {
 
 	registry := sites.NewRegistry(keys, config.Demo)
 	gate := access.NewGate(keys, registry, token)
-	visits := traffic.New(keys)
+	counted := traffic.New(keys)
 	online := presence.New()
+	desk := visits.NewDesk(keys, registry, counted, online)
 	routes := &api.API{
-		Presence: online,
-		Store:    keys, Sites: registry, Traffic: visits, Gate: gate, Gateway: gateway.New(gate, keys, log, gateway.DefaultLimits()),
+		Presence: online, Visits: desk,
+		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, log, gateway.DefaultLimits()),
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}
 	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{

@@ -79,7 +79,7 @@ func parseVisit(value []byte) *VisitValue {
 type Here struct {
 	// Token has TokenSize bytes that all of a visitor's tabs share, or none in storage-free mode.
 	Token string
-	// URL, if empty, is that of the latest Visit entry before this frame in the same message.
+	// URL, if empty, is that of the last Visit entry in the same message.
 	URL string
 }
 

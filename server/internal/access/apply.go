@@ -12,15 +12,29 @@ import (
 // Apply is store.Apply for the changes that the caller may make; the others come back as refusals.
 // An anonymous caller's receipts have no Results.
 func (g *Gate) Apply(ctx context.Context, caller *Caller, batches ...store.Batch) ([]store.Receipt, error) {
+	plain := make([]Batch, len(batches))
+	for i, batch := range batches {
+		plain[i].Batch = batch
+	}
+	return g.ApplyWithVisits(ctx, caller, plain)
+}
+
+// ApplyWithVisits is Apply for batches whose visits MayVisit has allowed.
+func (g *Gate) ApplyWithVisits(ctx context.Context, caller *Caller, batches []Batch) ([]store.Receipt, error) {
 	if caller.Anonymous() {
 		// A caller who could cancel the wait would have the write without its charge.
 		return g.applyPublic(context.WithoutCancel(ctx), caller, batches)
 	}
 	allowed := make([]store.Batch, len(batches))
 	for i, batch := range batches {
-		allowed[i] = emptied(batch)
+		allowed[i] = emptied(batch.Batch)
 		for _, change := range batch.Changes {
 			admit(&allowed[i], change, checkKey(change.Key))
+		}
+		for _, visit := range batch.Visits {
+			if err := visit.addTo(&allowed[i], nil); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return g.store.Apply(ctx, allowed...)
@@ -40,7 +54,7 @@ func admit(batch *store.Batch, change store.Change, refusal *fault.Error) {
 	batch.Refusals = slices.Insert(batch.Refusals, at, wire.Refusal{Entry: change.Entry, Code: refusal.Code, Message: refusal.Message})
 }
 
-func (g *Gate) applyPublic(ctx context.Context, caller *Caller, batches []store.Batch) ([]store.Receipt, error) {
+func (g *Gate) applyPublic(ctx context.Context, caller *Caller, batches []Batch) ([]store.Receipt, error) {
 	site, err := g.siteOf(ctx, caller)
 	if err != nil {
 		return nil, err

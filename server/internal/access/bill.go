@@ -50,9 +50,10 @@ type newKey struct {
 
 // order is one batch on a bill.
 type order struct {
-	batch   store.Batch
-	writer  *hold
-	changes []*hold
+	batch  store.Batch
+	writer *hold
+	// changes has what each of the batch's changes needs.
+	changes [][]*hold
 	// short says that a budget or a quota refused something.
 	short bool
 	// writerRefused says that the store must keep nothing about the batch, not even its mark.
@@ -64,7 +65,7 @@ func newBill(gate *Gate, site *sites.Site, address netip.Addr) *bill {
 }
 
 // apply stores the first of batches and as many more as it can, and returns their receipts.
-func (b *bill) apply(ctx context.Context, batches []store.Batch) ([]store.Receipt, error) {
+func (b *bill) apply(ctx context.Context, batches []Batch) ([]store.Receipt, error) {
 	defer b.settle()
 	var orders []*order
 	var allowed []store.Batch
@@ -95,14 +96,17 @@ func (b *bill) apply(ctx context.Context, batches []store.Batch) ([]store.Receip
 	return receipts, nil
 }
 
-func (b *bill) order(ctx context.Context, batch store.Batch) (*order, error) {
-	o := &order{batch: emptied(batch)}
+func (b *bill) order(ctx context.Context, batch Batch) (*order, error) {
+	o := &order{batch: emptied(batch.Batch)}
 	if batch.Mark != nil {
 		var refusal *fault.Error
 		if o.writer, refusal = b.buy(writers, b.site.ID, 1, b.site.WriterBudget, batch.Mark.Writer[:]); refusal != nil {
 			o.short, o.writerRefused = true, true
 			for _, change := range batch.Changes {
 				admit(&o.batch, change, refusal)
+			}
+			for _, visit := range batch.Visits {
+				admit(&o.batch, store.Change{Entry: visit.Entry}, refusal)
 			}
 			return o, nil
 		}
@@ -121,13 +125,18 @@ func (b *bill) order(ctx context.Context, batch store.Batch) (*order, error) {
 			}
 		}
 		if refusal == nil {
-			o.changes = append(o.changes, held)
+			o.changes = append(o.changes, []*hold{held})
 		}
 		o.short = o.short || refusal != nil
 		if prefix.TTLSeconds > 0 {
 			change.Deadline = b.now.UnixMilli() + prefix.TTLSeconds*1000
 		}
 		admit(&o.batch, change, refusal)
+	}
+	for _, visit := range batch.Visits {
+		if err := b.orderVisit(o, visit); err != nil {
+			return nil, err
+		}
 	}
 	return o, nil
 }
@@ -173,7 +182,7 @@ func (b *bill) buy(of resource, subject string, amount uint64, limit int64, thin
 	held := &hold{charge: charge{budget: from, amount: amount, limit: uint64(limit)}}
 	if thing != nil {
 		held.purchase = ledger.purchase(from, thing)
-		if earlier := b.purchases[held.purchase]; earlier != nil || ledger.isPaid(held.purchase) {
+		if earlier := b.purchases[held.purchase]; earlier != nil || ledger.isPaid(from, held.purchase) {
 			return earlier, nil
 		}
 	}
@@ -191,7 +200,9 @@ func (b *bill) keep(o *order, results []store.Result) {
 	o.writer.keep()
 	for i, result := range results {
 		if result.Err == nil {
-			o.changes[i].keep()
+			for _, held := range o.changes[i] {
+				held.keep()
+			}
 		}
 		name := o.batch.Changes[i].Key
 		if key, bought := b.newKeys[name]; bought && result.Created {
@@ -207,7 +218,7 @@ func (b *bill) settle() {
 		if !held.kept {
 			b.gate.ledger.refund(held.charge)
 		} else if held.purchase != 0 {
-			b.gate.ledger.markPaid(held.purchase)
+			b.gate.ledger.markPaid(held.charge.budget, held.purchase)
 		}
 	}
 	for name, key := range b.newKeys {

@@ -59,6 +59,9 @@ func (c *Caller) Anonymous() bool { return c.role == anonymous }
 // Address is the address that the caller's limits are kept under. A token holder has none.
 func (c *Caller) Address() netip.Addr { return c.peer.Address }
 
+// Site is the site that the caller named, if any.
+func (c *Caller) Site() string { return c.site }
+
 // Scope names the caller's credentials in a store.Mark.
 func (c *Caller) Scope() string {
 	if c.role == admin {
@@ -75,7 +78,7 @@ func (g *Gate) Identify(ctx context.Context, peer Peer, token, site string) (*Ca
 		if subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) != 1 {
 			return nil, fault.New(wire.CodeUnauthorized, "the token is not valid")
 		}
-		return &Caller{role: admin}, nil
+		return &Caller{role: admin, site: site}, nil
 	}
 	if site == "" {
 		return nil, fault.New(wire.CodeUnauthorized, "a token or a site is required")

@@ -22,10 +22,13 @@ const (
 	increments
 	newKeys
 	writers
+	visits
+	visitors
+	newNames
 )
 
 func (r resource) String() string {
-	return [...]string{"registers for this key", "bits for this key", "increments for this key", "new keys", "writers"}[r]
+	return [...]string{"registers for this key", "bits for this key", "increments for this key", "new keys", "writers", "views and events", "visitors", "new names"}[r]
 }
 
 // budget names what one address may spend of one resource on one subject in one day.
@@ -52,11 +55,12 @@ type ledger struct {
 	mu   sync.Mutex
 	rows *[ledgerRows][rowSize]account
 	// paid remembers purchases that are free the second time. Forgetting one only charges it again.
-	paid *[paidSlots]atomic.Uint64
+	paid   *[paidSlots]atomic.Uint64
+	crowds crowds
 }
 
 func newLedger() *ledger {
-	return &ledger{seed: maphash.MakeSeed(), rows: new([ledgerRows][rowSize]account), paid: new([paidSlots]atomic.Uint64)}
+	return &ledger{seed: maphash.MakeSeed(), rows: new([ledgerRows][rowSize]account), paid: new([paidSlots]atomic.Uint64), crowds: crowds{members: map[budget][]uint32{}}}
 }
 
 // charge is an amount taken from a budget.
@@ -130,6 +134,23 @@ func (l *ledger) purchase(from budget, thing []byte) uint64 {
 	}{from, maphash.Bytes(l.seed, thing)})
 }
 
-func (l *ledger) isPaid(purchase uint64) bool { return l.paid[purchase%paidSlots].Load() == purchase }
+func (l *ledger) isPaid(from budget, purchase uint64) bool {
+	return l.paid[purchase%paidSlots].Load() == purchase || from.resource == visitors && l.crowds.has(from, purchase)
+}
 
-func (l *ledger) markPaid(purchase uint64) { l.paid[purchase%paidSlots].Store(purchase) }
+func (l *ledger) markPaid(from budget, purchase uint64) {
+	l.paid[purchase%paidSlots].Store(purchase)
+	if from.resource == visitors && l.spent(from) >= crowdSize {
+		l.crowds.add(from, purchase)
+	}
+}
+
+func (l *ledger) spent(from budget) uint32 {
+	id := maphash.Comparable(l.seed, from)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if held := l.find(id, from.day); held.id == id {
+		return held.spent
+	}
+	return 0
+}

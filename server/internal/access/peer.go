@@ -1,11 +1,15 @@
 package access
 
 import (
+	"crypto/sha256"
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/headcount/headcount/server/internal/bots"
 )
 
 // maxHeaderKept is more than any real origin or host needs. A connection keeps both for its life.
@@ -17,13 +21,42 @@ type Peer struct {
 	Address netip.Addr
 	Origin  string
 	Host    string
+	// Device and Bot are set only by VisitorOf.
+	Device Device
+	Bot    bool
 }
+
+// Device is a digest of a whole address and a user agent. It stays in memory.
+type Device [16]byte
 
 // Proxies are the networks whose X-Forwarded-For is believed.
 type Proxies []netip.Prefix
 
 // PeerOf finds a request's sender: the nearest hop that is not a trusted proxy.
 func (p Proxies) PeerOf(request *http.Request) Peer {
+	return Peer{Address: subscriberOf(p.senderOf(request)), Origin: keep(request.Header.Get("Origin")), Host: keep(request.Host)}
+}
+
+// VisitorOf is PeerOf for a request that may report visits.
+func (p Proxies) VisitorOf(request *http.Request) Peer {
+	peer, address, agent := p.PeerOf(request), p.senderOf(request).As16(), request.UserAgent()
+	digest := sha256.Sum256(append(address[:], agent...))
+	peer.Device = Device(digest[:])
+	// Owners test their pages with headless browsers.
+	peer.Bot = bots.Is(agent) && (!isLoopback(peer.Origin) || !bots.IsHeadless(agent))
+	return peer
+}
+
+func isLoopback(origin string) bool {
+	parsed, err := url.Parse(origin)
+	if err != nil {
+		return false
+	}
+	address, _ := parseHop(parsed.Hostname())
+	return address.IsLoopback() || strings.HasSuffix("."+parsed.Hostname(), ".localhost")
+}
+
+func (p Proxies) senderOf(request *http.Request) netip.Addr {
 	address, ok := parseHop(request.RemoteAddr)
 	if !ok {
 		address = netip.IPv4Unspecified()
@@ -36,7 +69,7 @@ func (p Proxies) PeerOf(request *http.Request) Peer {
 		}
 		address, hops = hop, hops[:max(comma, 0)]
 	}
-	return Peer{Address: subscriberOf(address), Origin: keep(request.Header.Get("Origin")), Host: keep(request.Host)}
+	return address
 }
 
 // PeerAt is the peer at the other end of a plain connection.

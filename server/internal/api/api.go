@@ -21,6 +21,7 @@ import (
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/traffic"
+	"github.com/headcount/headcount/server/internal/visits"
 )
 
 // API is what the routes work on.
@@ -29,6 +30,7 @@ type API struct {
 	Sites    *sites.Registry
 	Traffic  *traffic.Traffic
 	Presence *presence.Board
+	Visits   *visits.Desk
 	Gate     *access.Gate
 	Gateway  *gateway.Gateway
 	Proxies  access.Proxies
@@ -63,10 +65,12 @@ func (a *API) Handler() http.Handler {
 		{http.MethodDelete, "/v1/key", a.deleteKey},
 		{http.MethodPost, "/v1/expire", a.expire},
 		{http.MethodPost, "/v1/import", a.importer()},
+		{http.MethodPost, "/v1/sites/:site/log", a.logImporter()},
 		{http.MethodGet, "/v1/sites", a.listSites},
 		{http.MethodGet, "/v1/sites/:site", a.getSite},
 		{http.MethodPut, "/v1/sites/:site", a.putSite},
 		{http.MethodDelete, "/v1/sites/:site", a.deleteSite},
+		{http.MethodGet, "/v1/sites/:site/status", a.siteStatus},
 	} {
 		e.Add(route.method, route.path, a.identified(route.handle))
 	}
@@ -77,9 +81,9 @@ func (a *API) Handler() http.Handler {
 	e.Match(reads, "/", a.home)
 	e.Match(reads, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, echo.Map{"status": "ok"}) })
 	e.Match(reads, "/readyz", a.ready)
-	assets := []string{"/headcount.mjs", "/headcount.wasm", "/assets/*"}
+	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/assets/*"}
 	if a.Demo {
-		assets = append(assets, "/demo")
+		assets = append(assets, "/demo", "/demo/blog")
 	}
 	for _, path := range assets {
 		e.Match(reads, path, echo.WrapHandler(a.Assets))
@@ -102,12 +106,12 @@ func (a *API) ready(c echo.Context) error {
 }
 
 func (a *API) upgrade(c echo.Context) error {
-	return a.Gateway.Upgrade(c.Response(), c.Request(), a.Proxies.PeerOf(c.Request()))
+	return a.Gateway.Upgrade(c.Response(), c.Request(), a.Proxies.VisitorOf(c.Request()))
 }
 
 func (a *API) exchange(c echo.Context) error {
 	request, status := c.Request(), http.StatusOK
-	answer, failure := a.Gateway.Exchange(request.Context(), a.Proxies.PeerOf(request), request.Body)
+	answer, failure := a.Gateway.Exchange(request.Context(), a.Proxies.VisitorOf(request), request.Body)
 	if failure != nil {
 		status = statusOf(failure)
 	}

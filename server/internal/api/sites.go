@@ -52,5 +52,6 @@ func (a *API) deleteSite(c *call) error {
 	if err := a.Sites.Delete(c.ctx, c.Param("site")); err != nil {
 		return err
 	}
+	a.Visits.Forget(c.Param("site"))
 	return c.answer(echo.Map{"existed": true})
 }

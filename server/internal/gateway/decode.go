@@ -18,6 +18,9 @@ const (
 	maxHello = 8200
 	// entryBytes is about what a small entry takes as a parsed value, a change and a result.
 	entryBytes = 384
+	// visitBytes is the same for the twenty or so changes that a visit becomes.
+	visitBytes = 6 << 10
+	maxVisits  = 1024
 )
 
 var (
@@ -107,6 +110,7 @@ type decoder struct {
 	memory   *allowance
 	steps    []step
 	batches  int
+	visits   int
 	inflated int
 }
 
@@ -134,7 +138,7 @@ func decode(message []byte, memory *allowance) ([]step, error) {
 			err = d.batch(frame)
 		case wire.Compressed:
 			err = d.compressed(frame)
-		case wire.Query, wire.Watch, wire.Unwatch, wire.Ping:
+		case wire.Query, wire.Watch, wire.Unwatch, wire.Ping, wire.Here:
 			d.steps = append(d.steps, step{frame: frame})
 		case wire.Hello:
 			err = fault.New(wire.CodeMalformed, "Hello may come only once")
@@ -147,7 +151,7 @@ func decode(message []byte, memory *allowance) ([]step, error) {
 			return nil, err
 		}
 	}
-	return d.steps, nil
+	return d.steps, locate(d.steps)
 }
 
 func (d *decoder) batch(batch wire.Batch) error {
@@ -167,6 +171,13 @@ func (d *decoder) batch(batch wire.Batch) error {
 		if entry.Bits != nil {
 			size += entry.Bits.MemorySize()
 		}
+		if entry.Visit != nil {
+			size += visitBytes
+			d.visits++
+		}
+	}
+	if d.visits > maxVisits {
+		return fault.New(wire.CodeTooLarge, "a message may hold at most %d visits", maxVisits)
 	}
 	return d.memory.grow(size)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/visits"
 )
 
 // Limits bound what peers can cost the server.
@@ -53,7 +54,7 @@ func DefaultLimits() Limits {
 		Applies:      16_384,
 		HelloTimeout: 10 * time.Second,
 		PingInterval: 25 * time.Second,
-		Silence:      60 * time.Second,
+		Silence:      55 * time.Second, // with room to spare, a dead link is offline within a minute
 		WriteTimeout: 10 * time.Second,
 		PollInterval: 250 * time.Millisecond,
 	}
@@ -66,6 +67,7 @@ const pingGroups = 25
 type Gateway struct {
 	gate     *access.Gate
 	store    store.Store
+	desk     *visits.Desk
 	log      *slog.Logger
 	limits   Limits
 	upgrader websocket.Upgrader
@@ -85,10 +87,10 @@ type Gateway struct {
 }
 
 // New starts a gateway, which runs until Close.
-func New(gate *access.Gate, keys store.Store, log *slog.Logger, limits Limits) *Gateway {
+func New(gate *access.Gate, keys store.Store, desk *visits.Desk, log *slog.Logger, limits Limits) *Gateway {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gateway{
-		gate: gate, store: keys, log: log, limits: limits, stop: stop,
+		gate: gate, store: keys, desk: desk, log: log, limits: limits, stop: stop,
 		upgrader:    newUpgrader(limits),
 		strangers:   newTally(limits.Strangers),
 		connections: newTally(limits.Connections),
@@ -100,6 +102,7 @@ func New(gate *access.Gate, keys store.Store, log *slog.Logger, limits Limits) *
 		g.sockets[i] = map[*socket]struct{}{}
 	}
 	g.every(ctx, limits.PollInterval, func() { g.hub.poll(ctx) })
+	g.every(ctx, saltSweep, func() { g.overlook(desk.DropOldSalts(ctx)) })
 	turn := 0
 	g.every(ctx, limits.PingInterval/pingGroups, func() {
 		turn++

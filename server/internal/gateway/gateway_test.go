@@ -19,9 +19,12 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/traffic"
+	"github.com/headcount/headcount/server/internal/visits"
 )
 
 var (
@@ -62,7 +65,9 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	if adjust != nil {
 		adjust(&limits)
 	}
-	g := New(access.NewGate(keys, sites.NewRegistry(keys, true), adminHi.Token), keys, log, limits)
+	registry := sites.NewRegistry(keys, true)
+	desk := visits.NewDesk(keys, registry, traffic.New(keys), presence.New())
+	g := New(access.NewGate(keys, registry, adminHi.Token), keys, desk, log, limits)
 	web := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if err := g.Upgrade(response, request, ownPage); err != nil {
 			t.Error(err)

@@ -2,13 +2,11 @@ package gateway
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/store"
 )
 
 // pollChunk is how many keys go into one call of the store.
@@ -89,7 +87,14 @@ func (h *hub) forget(w *watch) {
 func (h *hub) poll(ctx context.Context) {
 	h.mu.Lock()
 	h.round++
-	keys := slices.Collect(maps.Keys(h.keys))
+	var keys, figures []string
+	for key := range h.keys {
+		if isFigure(key) {
+			figures = append(figures, key)
+		} else {
+			keys = append(keys, key)
+		}
+	}
 	h.mu.Unlock()
 	for chunk := range slices.Chunk(keys, pollChunk) {
 		infos, err := h.gateway.store.Stat(ctx, chunk...)
@@ -101,20 +106,34 @@ func (h *hub) poll(ctx context.Context) {
 			continue
 		}
 		for i, info := range infos {
-			for _, w := range h.behind(chunk[i], info) {
-				// The site's settings may have changed since the watch began.
-				h.tell(w, info.Count, h.gateway.gate.MayCount(ctx, w.socket.caller, w.key))
-			}
+			h.publish(ctx, chunk[i], info.Count)
+		}
+	}
+	reading := h.gateway.desk.Read()
+	for _, key := range figures {
+		count, err := reading.Figure(ctx, key)
+		if ctx.Err() != nil {
+			return
+		}
+		if h.gateway.overlook(err); err == nil {
+			h.publish(ctx, key, count)
 		}
 	}
 }
 
+func (h *hub) publish(ctx context.Context, key string, count int64) {
+	for _, w := range h.behind(key, count) {
+		// The site's settings may have changed since the watch began.
+		h.tell(w, count, h.gateway.mayStillCount(ctx, w.socket.caller, key))
+	}
+}
+
 // behind returns the watches whose clients know another count.
-func (h *hub) behind(key string, info store.Info) (watches []*watch) {
+func (h *hub) behind(key string, count int64) (watches []*watch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for w := range h.keys[key] {
-		if w.count != info.Count && w.round != h.round {
+		if w.count != count && w.round != h.round {
 			watches = append(watches, w)
 		}
 	}

@@ -50,4 +50,5 @@ func (r *reply) watch(request uint64, _ string, count int64) error {
 }
 
 func (*reply) welcome(*access.Caller) {}
+func (*reply) lasts() bool            { return false }
 func (*reply) unwatch(uint64)         {}

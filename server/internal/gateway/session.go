@@ -8,6 +8,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/presence"
 )
 
 // link is the way back to a session's client.
@@ -19,6 +20,8 @@ type link interface {
 	// watch sends a key's count and, if the link lasts, its later ones.
 	watch(request uint64, key string, count int64) error
 	unwatch(request uint64)
+	// lasts reports whether the link stays open after a message.
+	lasts() bool
 }
 
 // session is the protocol's state, the same for a socket and for a POST. It handles one message
@@ -28,6 +31,7 @@ type session struct {
 	link    link
 	peer    access.Peer
 	caller  *access.Caller // nil until Hello
+	lease   *presence.Lease
 	// stranger says that the session holds a place among those yet to say Hello.
 	stranger bool
 }
@@ -53,6 +57,8 @@ func (s *session) close() {
 func (s *session) greet(ctx context.Context, hello wire.Hello) error {
 	caller, err := s.gateway.gate.Identify(ctx, s.peer, hello.Token, hello.Site)
 	if err != nil {
+		named := fault.Of(err)
+		s.gateway.desk.Refused(ctx, hello.Site, named.Code, named.Message)
 		return err
 	}
 	if !s.gateway.connections.take(caller.Address(), 1, 0) {
@@ -134,6 +140,8 @@ func (s *session) run(ctx context.Context, steps []step) error {
 			}
 		case wire.Unwatch:
 			s.link.unwatch(frame.Request)
+		case wire.Here:
+			s.arrive(ctx, frame)
 		case wire.Ping:
 			s.link.send(wire.Pong{})
 		}
@@ -149,28 +157,4 @@ func isBatch(s step) bool {
 
 func (s *session) refuse(request uint64, err error) {
 	s.link.send(errorFrame(request, s.gateway.name(err)))
-}
-
-func (s *session) startWatch(ctx context.Context, frame wire.Watch) error {
-	s.link.unwatch(frame.Request)
-	count, err := s.count(ctx, frame.Key)
-	if err != nil {
-		return err
-	}
-	return s.link.watch(frame.Request, frame.Key, count)
-}
-
-func (s *session) count(ctx context.Context, keys ...string) (int64, error) {
-	if err := s.gateway.gate.MayCount(ctx, s.caller, keys...); err != nil {
-		return 0, err
-	}
-	if len(keys) > 1 {
-		count, err := s.gateway.store.Count(ctx, keys...)
-		return int64(count), err
-	}
-	infos, err := s.gateway.store.Stat(ctx, keys...)
-	if err != nil {
-		return 0, err
-	}
-	return infos[0].Count, nil
 }

@@ -183,6 +183,7 @@ func (s *socket) reasonToEnd() error {
 func (s *socket) finish(err error) {
 	s.interrupt(err)
 	s.gateway.hub.removeAll(s)
+	s.gateway.desk.Leave(s.lease)
 	if reason := s.reasonToEnd(); !errors.Is(reason, errGone) {
 		s.farewell(reason)
 	}
@@ -217,5 +218,7 @@ func (s *socket) farewell(reason error) {
 func (s *socket) watch(request uint64, key string, count int64) error {
 	return s.gateway.hub.add(s, request, key, count)
 }
+
+func (*socket) lasts() bool { return true }
 
 func (s *socket) unwatch(request uint64) { s.gateway.hub.remove(s, request) }
