@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headcount/headcount/cmd/headcount/internal/admin"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/client"
 )
@@ -43,6 +44,17 @@ func (c connection) dial(ctx context.Context, onError func(error)) (*client.Clie
 		return nil, fmt.Errorf("the server refused the token from %s: %w", source, err)
 	}
 	return nil, err
+}
+
+// admin dials first, which explains a wrong URL or token as the other commands do.
+func (c connection) admin(ctx context.Context) (admin.Server, error) {
+	server, err := c.dial(ctx, func(error) {})
+	if err != nil {
+		return admin.Server{}, err
+	}
+	_ = server.Close() // nothing was written to it
+	token, _, err := c.token()
+	return admin.Server{URL: c.Server, Token: token, Timeout: c.Timeout}, err
 }
 
 func (c connection) token() (token, source string, err error) {

@@ -1,5 +1,6 @@
 package main
 
 type importCommand struct {
+	Log   importLogCommand   `cmd:"" help:"Count the visits in a web server's access logs."`
 	Redis importRedisCommand `cmd:"" help:"Copy HyperLogLogs, bitmaps and counters from a live Redis."`
 }

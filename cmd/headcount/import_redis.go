@@ -36,13 +36,7 @@ func (c *importRedisCommand) Run(ctx context.Context) error {
 	}
 	defer func() { _ = source.Close() }() // nothing was written to it
 
-	// Dialling explains a wrong URL or token as the other commands do.
-	server, err := c.dial(ctx, func(error) {})
-	if err != nil {
-		return err
-	}
-	_ = server.Close() // nothing was written to it
-	token, _, err := c.token()
+	server, err := c.admin(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,7 +50,7 @@ func (c *importRedisCommand) Run(ctx context.Context) error {
 		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("keys"),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	// The bar fails when Redis has gained keys since they were counted, which harms nothing.
-	report, err := fromredis.Copy(ctx, source, c.Match, fromredis.Target{URL: c.Server, Token: token, Timeout: c.Timeout},
+	report, err := fromredis.Copy(ctx, source, c.Match, fromredis.Target(server),
 		func(keys int) { _ = bar.Add(keys) })
 	_ = bar.Finish()
 	if err == nil || report.Copied() > 0 {

@@ -1,0 +1,129 @@
+package fromlog
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/headcount/headcount/core/hll"
+)
+
+const (
+	chunkHits = 20_000
+	// chunkTextBytes stays within the server's limit on a body even if JSON escapes every byte.
+	chunkTextBytes = 1 << 20
+	maxText        = 2048
+	// repeatReach is how many requests apart two equal ones can be, and still be told apart.
+	repeatReach = 250_000
+)
+
+// chunk and hit are the body of POST /v1/sites/{site}/log.
+type chunk struct {
+	Texts   []string `json:"texts"`
+	Hits    []hit    `json:"hits"`
+	Opening uint64   `json:"opening,omitempty"`
+
+	places    map[string]int
+	textBytes int
+}
+
+type hit struct {
+	Fingerprint uint64 `json:"fingerprint"`
+	Repeat      uint32 `json:"repeat,omitempty"`
+	Time        int64  `json:"time"`
+	URL         int    `json:"url"`
+	Referrer    int    `json:"referrer,omitempty"`
+	Agent       int    `json:"agent,omitempty"`
+	Register    uint16 `json:"register"`
+	Rank        uint8  `json:"rank"`
+}
+
+func newChunk() *chunk { return &chunk{Texts: []string{""}, places: map[string]int{"": 0}} }
+
+func (c *chunk) isFull() bool { return len(c.Hits) >= chunkHits || c.textBytes >= chunkTextBytes }
+
+// add leaves out the user agent if bots are kept, since the server needs it for nothing else.
+func (c *chunk) add(r *request, fingerprint uint64, repeat uint32, keepBots bool) {
+	var buffer [256]byte
+	visitor := hll.RegisterOf(append(append(append(buffer[:0], r.address...), ' '), r.agent...))
+	h := hit{
+		Fingerprint: fingerprint, Repeat: repeat, Time: r.time.Unix(), Register: visitor.Index, Rank: visitor.Rank,
+		URL: c.place(r.target), Referrer: c.place(r.referrerHost()),
+	}
+	if !keepBots {
+		h.Agent = c.place(r.agent)
+	}
+	c.Hits = append(c.Hits, h)
+}
+
+func (c *chunk) place(text string) int {
+	text = text[:min(len(text), maxText)]
+	at, found := c.places[text]
+	if !found {
+		at, text = len(c.Texts), strings.Clone(text)
+		c.places[text], c.Texts, c.textBytes = at, append(c.Texts, validText(text)), c.textBytes+len(text)
+	}
+	return at
+}
+
+// validText percent-escapes the bytes that JSON would replace.
+func validText(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	var valid strings.Builder
+	for i := range len(text) {
+		if text[i] < utf8.RuneSelf {
+			valid.WriteByte(text[i])
+		} else {
+			valid.WriteString(url.PathEscape(text[i : i+1]))
+		}
+	}
+	return valid.String()
+}
+
+// referrerHost is empty for the virtual host's own pages.
+func (r *request) referrerHost() string {
+	_, host, _ := strings.Cut(r.referrer, "://")
+	if end := strings.IndexAny(host, "/?#"); end >= 0 {
+		host = host[:end]
+	}
+	if strings.EqualFold(bareHost(host), bareHost(r.host)) {
+		return ""
+	}
+	return host
+}
+
+func bareHost(host string) string {
+	host, _, _ = strings.Cut(strings.TrimPrefix(host, "www."), ":")
+	return host
+}
+
+// fingerprint has 48 bits. Servers keep it, so it must never change. It leaves out the size and what
+// follows the user agent, which a line that is still being written may have only in part.
+func (r *request) fingerprint() uint64 {
+	var buffer [512]byte
+	fields := strconv.AppendInt(buffer[:0], int64(r.status), 10)
+	for _, text := range [...]string{r.host, r.address, r.stamp, r.method, r.target, r.referrer, r.agent} {
+		fields = append(append(fields, '\n'), text...)
+	}
+	return xxhash.Sum64(fields) >> 16
+}
+
+// repeats numbers the equal requests of one log, such as two reloads within a second.
+type repeats struct{ recent, older map[uint64]uint32 }
+
+func (r *repeats) next(fingerprint uint64) uint32 {
+	if r.recent == nil || len(r.recent) == repeatReach {
+		r.recent, r.older = map[uint64]uint32{}, r.recent
+	}
+	before, found := r.recent[fingerprint]
+	if !found {
+		before = r.older[fingerprint]
+	}
+	r.recent[fingerprint] = before + 1
+	return before
+}

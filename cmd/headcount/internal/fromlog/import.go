@@ -1,0 +1,147 @@
+// Package fromlog reads access logs and sends their requests to a server, a chunk at a time.
+//
+// Addresses stay here: the server gets a visitor's register, and a fingerprint by which it knows the
+// requests that it has counted before. Memory use does not depend on a log's size.
+package fromlog
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/url"
+	"sync"
+
+	"github.com/headcount/headcount/cmd/headcount/internal/admin"
+)
+
+const maxExamples = 10
+
+// Line is a place in the input.
+type Line struct {
+	File   string
+	Number int64
+}
+
+// Skipped is the lines with one fault.
+type Skipped struct {
+	Count    int64
+	Examples []Line
+}
+
+// Report says what became of the lines.
+type Report struct {
+	CreatedSite bool
+	// Requests is how many lines could be read. Known ones had been counted before.
+	Requests, Counted, Known int64
+	Dropped                  map[Cause]int64
+	Skipped                  map[Cause]Skipped
+}
+
+// Import brings logs into a site.
+type Import struct {
+	server admin.Server
+	site   string
+	all    bool
+
+	mutex  sync.Mutex
+	report Report
+}
+
+// Start creates the site if need be. With all, every request counts, and not only page views.
+func Start(ctx context.Context, server admin.Server, site string, all bool) (*Import, error) {
+	i := &Import{server: server, site: site, all: all, report: Report{Dropped: map[Cause]int64{}, Skipped: map[Cause]Skipped{}}}
+	return i, i.send(ctx, newChunk())
+}
+
+// Report may be called during a Read.
+func (i *Import) Report() Report {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	report := i.report
+	report.Dropped, report.Skipped = maps.Clone(report.Dropped), maps.Clone(report.Skipped)
+	return report
+}
+
+// Read imports one log. If the text fails, the lines before that are still counted.
+func (i *Import) Read(ctx context.Context, name string, text io.Reader) error {
+	// One chunk is on its way while the next is filled.
+	sent := make(chan error, 1)
+	sent <- nil
+	filling := newChunk()
+	flush := func() error {
+		err := <-sent
+		if full := filling; err == nil && len(full.Hits) > 0 {
+			filling = newChunk()
+			go func() { sent <- i.send(ctx, full) }()
+		} else {
+			sent <- err
+		}
+		return err
+	}
+	var equal repeats
+	var read int64
+	readErr := requests(text, func(number int64, r *request, fault Cause) error {
+		if fault != "" {
+			i.skip(fault, Line{name, number})
+			return nil
+		}
+		fingerprint := r.fingerprint()
+		if read++; read == 2 && len(filling.Hits) == 1 {
+			filling.Opening = fingerprint
+		}
+		if !i.admit(r) {
+			return nil
+		}
+		if filling.add(r, fingerprint, equal.next(fingerprint), i.all); filling.isFull() {
+			return flush()
+		}
+		return nil
+	})
+	_ = flush() // its error is also in sent
+	if err := <-sent; err != nil {
+		return err
+	}
+	return readErr
+}
+
+func (i *Import) skip(fault Cause, line Line) {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	skipped := i.report.Skipped[fault]
+	if skipped.Count++; skipped.Count <= maxExamples {
+		skipped.Examples = append(skipped.Examples, line)
+	}
+	i.report.Skipped[fault] = skipped
+}
+
+func (i *Import) admit(r *request) bool {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	if i.report.Requests++; i.all {
+		return true
+	}
+	cause := r.whyNoView()
+	if cause != "" {
+		i.report.Dropped[cause]++
+	}
+	return cause == ""
+}
+
+func (i *Import) send(ctx context.Context, c *chunk) error {
+	var answer struct {
+		Created              bool
+		Counted, Known, Bots int64
+	}
+	if err := i.server.Post(ctx, "v1/sites/"+url.PathEscape(i.site)+"/log", func() any { return c }, &answer); err != nil {
+		return err
+	}
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	i.report.CreatedSite = i.report.CreatedSite || answer.Created
+	i.report.Counted += answer.Counted
+	i.report.Known += answer.Known
+	if answer.Bots > 0 {
+		i.report.Dropped[bots] += answer.Bots
+	}
+	return nil
+}

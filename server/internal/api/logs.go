@@ -1,0 +1,39 @@
+package api
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/backfill"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
+)
+
+func (a *API) logImporter() func(*call) error {
+	counter := backfill.New(a.Store, a.Traffic)
+	return func(c *call) error {
+		if err := a.Gate.MayAdminister(c.caller); err != nil {
+			return err
+		}
+		var chunk backfill.Chunk
+		if err := c.decode(&chunk); err != nil {
+			return err
+		}
+		if err := chunk.Check(); err != nil {
+			return err
+		}
+		site, err := a.Sites.Get(c.ctx, c.Param("site"))
+		created := err != nil && fault.Of(err).Code == wire.CodeUnknownSite
+		if created {
+			site, err = a.Sites.Put(c.ctx, c.Param("site"), sites.Patch{})
+		}
+		if err != nil {
+			return err
+		}
+		outcome, err := counter.Count(c.ctx, site, &chunk)
+		if err != nil {
+			return err
+		}
+		return c.answer(echo.Map{"created": created, "counted": outcome.Counted, "known": outcome.Known, "bots": outcome.Bots})
+	}
+}
