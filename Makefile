@@ -39,6 +39,7 @@ bench: tools build ## Measure beside the peers, on a quiet machine; pass more fl
 	mkdir -p .build
 	$(WITH_TOOLS) ./headcount bench --redis-server "$$(newest_redis)" --dir .build $(ARGS)
 	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
+	$(WITH_TOOLS) with_node env HEADCOUNT_BIN="$(CURDIR)/headcount" node test/tag.bench.mjs
 
 tools:
 	@$(WITH_TOOLS) install_tools

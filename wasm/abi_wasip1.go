@@ -9,7 +9,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 )
 
-const abiVersion = 1
+const abiVersion = 2
 
 //go:wasmimport headcount putNumber
 func putNumber(number float64)

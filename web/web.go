@@ -1,4 +1,4 @@
-// Package web serves the browser SDK, its WebAssembly module and the demo page.
+// Package web serves the tag, the browser SDK, its WebAssembly module and the demo page.
 //
 // The files are built into dist by "go run ./web/internal/build", compressed ahead of time and
 // embedded. A name under /assets/ holds a hash of its content, so it may be cached for good.
@@ -51,10 +51,13 @@ type asset struct {
 
 type routes map[string]asset
 
-// Handler serves /headcount.mjs, /headcount.wasm, /demo and the files under /assets/.
+// Handler serves /headcount.js, /headcount.mjs, /headcount.wasm, /demo and the files under /assets/.
 func Handler() http.Handler {
 	served := routes{
 		"/headcount.mjs": newAsset("dist/headcount.mjs", cacheBriefly),
+		"/headcount.js":  newAsset("dist/headcount.js", cacheBriefly),
+		"/demo/blog":     newAsset("dist/demo-blog.html", cacheChecked),
+		"/dashboard":     newAsset("dist/dashboard.html", cacheChecked),
 		"/demo":          newAsset("dist/demo.html", cacheChecked),
 	}
 	hashed, _ := fs.Glob(dist, "dist/assets/*") // only a bad pattern fails

@@ -128,7 +128,7 @@ func (r *Replica) drop(event Event) {
 			l.socketRest = firstSocketRest
 		}
 	}
-	l.online, l.hangup = false, true
+	l.online, l.hangup, r.lease.dueAt = false, true, 0
 	r.reset()
 	r.emit(event)
 }
@@ -145,7 +145,7 @@ func (r *Replica) reset() {
 	for _, q := range r.requests {
 		q.sent, q.answered = false, false
 	}
-	r.unwatched = nil
+	r.unwatched, r.lease.sent = nil, false
 }
 
 // Pause hangs up and stays offline until Resume. Changes are still taken and sealed.

@@ -14,6 +14,8 @@ type batch struct {
 	born    int64
 	entries []byte
 	hasBits bool
+	// visited is the URL, if Visit made the batch.
+	visited string
 	// sent says that it went out on this connection at sentAt, and has had no answer.
 	sent   bool
 	sentAt int64

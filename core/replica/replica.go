@@ -80,6 +80,7 @@ type Replica struct {
 	lastRequest uint64
 	unwatched   []uint64
 
+	lease  lease
 	link   link
 	events []Event
 }

@@ -73,12 +73,17 @@ func (s *sealer) addBits(kind wire.Kind, key string, bits *bitmap.Bitmap, from, 
 func (s *sealer) cut(size int) {
 	r := s.replica
 	r.sequence++
-	sealed := &batch{sequence: r.sequence, born: r.clock, entries: slices.Clone(s.entries[:size]), hasBits: s.hasBits}
+	r.keep(&batch{sequence: r.sequence, born: r.clock, entries: slices.Clone(s.entries[:size]), hasBits: s.hasBits})
+	*s = sealer{replica: r, entries: append(s.entries[:0], s.entries[size:]...)}
+}
+
+// keep queues a batch of the replica's own writer, and has the host store it.
+func (r *Replica) keep(sealed *batch) {
 	r.enqueue(r.own, sealed)
 	if r.config.Persist {
-		r.emit(Event{Kind: Sealed, Writer: r.own.writer, Sequence: r.sequence, Record: encodeRecord(r.own.writer, r.wall, sealed)})
+		record := encodeRecord(r.own.writer, r.wall-(r.clock-sealed.born), sealed)
+		r.emit(Event{Kind: Sealed, Writer: r.own.writer, Sequence: sealed.sequence, Record: record})
 	}
-	*s = sealer{replica: r, entries: append(s.entries[:0], s.entries[size:]...)}
 }
 
 func changesBits(kind wire.Kind) bool { return kind == wire.SetBits || kind == wire.ClearBits }

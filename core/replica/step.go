@@ -115,12 +115,14 @@ func (r *Replica) compose() message {
 		// Credentials of any size go out, so that the server can name what is wrong with them.
 		m.bytes, m.frames, l.greeted = wire.Append(nil, r.hello()), 1, true
 	}
+	visited := ""
 	r.offer(func(q *queue, b *batch) bool {
 		if !b.sent && r.clock >= q.retryAt && m.add(r.batchFrame(q, b)) {
-			b.sent, b.sentAt = true, r.clock
+			b.sent, b.sentAt, visited = true, r.clock, b.visited
 		}
 		return b.sent
 	})
+	r.addHere(&m, visited)
 	r.addRequests(&m)
 	if l.state == open && !l.pinged && r.clock >= l.heardAt+pingAfter && m.add(wire.Ping{}) {
 		l.pinged, l.pingedAt = true, r.clock
@@ -183,6 +185,7 @@ func (r *Replica) wakeAt() int64 {
 		consider(l.heardAt + pingAfter)
 	case closed:
 		consider(l.connectAt)
+		consider(r.lease.dueAt)
 	}
 	for _, q := range r.queues {
 		consider(q.retryAt)

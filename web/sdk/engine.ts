@@ -2,7 +2,7 @@ import { HeadcountError, named, type Report } from "./errors.ts";
 import { wasiImports } from "./wasi.ts";
 
 /** wasm/abi_wasip1.go has the same number. */
-const abiVersion = 1;
+const abiVersion = 2;
 const firstInputBytes = 64 * 1024;
 const maxInputBytes = 256 * 1024 * 1024;
 /** Up to this length, a loop over ASCII is cheaper than a call to the encoder. */
@@ -30,13 +30,15 @@ export class Engine {
   private results: Result[] = [];
   private refusal: HeadcountError | undefined;
 
-  static async start(module: WebAssembly.Module): Promise<Engine> {
+  /** Awaits breathe between the two slow steps. */
+  static async start(module: WebAssembly.Module, breathe?: () => Promise<void>): Promise<Engine> {
     const engine = new Engine();
     try {
       engine.exports = (await WebAssembly.instantiate(module, engine.imports())).exports;
     } catch (cause) {
       throw named(cause instanceof WebAssembly.LinkError ? "version_mismatch" : "module_unavailable", "cannot start headcount.wasm", cause);
     }
+    await breathe?.();
     engine.invoke("_initialize", []);
     if (engine.invoke("handshake", [abiVersion]) !== abiVersion) {
       throw new HeadcountError("version_mismatch", "headcount.mjs and headcount.wasm come from different versions");

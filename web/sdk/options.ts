@@ -26,6 +26,8 @@ export interface Settings {
   owner: string | undefined;
   Socket: SocketConstructor | undefined;
   report: Report;
+  /** The writer that the tag has begun to number batches under. */
+  writer?: Uint8Array;
 }
 
 const maxCredentialLength = 4096;

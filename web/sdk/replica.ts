@@ -17,6 +17,16 @@ export interface ReplicaEvent {
   message: string;
 }
 
+/** core/replica's Visit. */
+export interface Visit {
+  sequence: number;
+  at: number;
+  url: string;
+  referrer: string;
+  event: string;
+  visitor: Uint8Array;
+}
+
 type EventRow = [ReplicaEvent["kind"], Bytes, number, Bytes, number, string, number, number, string, string];
 const eventRowLength: EventRow["length"] = 10;
 
@@ -30,9 +40,9 @@ export class Replica {
 
   constructor(
     private readonly engine: Engine,
-    config: { site: string; token: string; hasSockets: boolean; persist: boolean },
+    config: { site: string; token: string; hasSockets: boolean; persist: boolean; writer?: Uint8Array },
   ) {
-    const writer = crypto.getRandomValues(new Uint8Array(16));
+    const writer = config.writer ?? crypto.getRandomValues(new Uint8Array(16));
     this.writer = hex(writer);
     engine.call("start", [writer, config.site, config.token], Number(config.hasSockets), Number(config.persist));
   }
@@ -100,6 +110,14 @@ export class Replica {
 
   watch(key: string): number {
     return this.engine.call("watch", [key]);
+  }
+
+  visit({ sequence, at, url, referrer, event, visitor }: Visit): void {
+    this.engine.call("visit", [url, referrer, event, visitor], Date.now(), sequence, at);
+  }
+
+  here(token: Uint8Array, url: string): void {
+    this.engine.call("here", [token, url]);
   }
 
   cancel(request: number): void {

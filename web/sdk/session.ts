@@ -5,7 +5,7 @@ import { followPage } from "./lifecycle.ts";
 import { Link } from "./link.ts";
 import type { Settings } from "./options.ts";
 import { Outbox } from "./outbox.ts";
-import { Replica, type ReplicaEvent } from "./replica.ts";
+import { Replica, type ReplicaEvent, type Visit } from "./replica.ts";
 
 /** Browsers give all of a page's beacons 64 KiB, and the page may have its own to send. */
 const beaconBytes = 56 * 1024;
@@ -46,8 +46,8 @@ export class Session {
     engine: Engine,
     private readonly settings: Settings,
   ) {
-    const { server, site, token, owner, Socket, report } = settings;
-    const replica = (this.replica = new Replica(engine, { site, token, hasSockets: Socket !== undefined, persist: owner !== undefined }));
+    const { server, site, token, owner, Socket, report, writer } = settings;
+    const replica = (this.replica = new Replica(engine, { site, token, writer, hasSockets: Socket !== undefined, persist: owner !== undefined }));
     this.answers = new Answers(replica, report);
     this.link = new Link(server, Socket, {
       opened: () => this.run(() => replica.opened()),
@@ -111,6 +111,18 @@ export class Session {
     return () => {
       if (unwatch()) this.wake();
     };
+  }
+
+  visit(visit: Visit): void {
+    this.checkOpen();
+    this.replica.visit(visit);
+    this.wake();
+  }
+
+  here(token: Uint8Array, url: string): void {
+    this.checkOpen();
+    this.replica.here(token, url);
+    this.wake();
   }
 
   pause(): void {

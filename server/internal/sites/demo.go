@@ -25,6 +25,7 @@ func withDemo(stored *Site) *Site {
 	bitmaps.Prefix, bitmaps.Type = "demo:bits:", store.Bitmap
 	bitmaps.MaxOffset, bitmaps.Clearing = math.MaxUint32, true
 
+	site.PublicCounts = true
 	site.Origins = slices.Concat([]string{ownOrigin}, site.Origins)
 	site.Public = slices.Concat([]Prefix{sketches, bitmaps}, site.Public)
 	return &site

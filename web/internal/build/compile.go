@@ -34,27 +34,40 @@ func buildFiles(root string) (files, error) {
 		return nil, err
 	}
 	web := filepath.Join(root, "web")
-	constants := map[string]string{"HASHED_MODULE": strconv.Quote(built.addHashed("headcount.wasm", module))}
+	hashedModule := built.addHashed("headcount.wasm", module)
+	if err := built.addTag(web, hashedModule); err != nil {
+		return nil, err
+	}
+	constants := map[string]string{"HASHED_MODULE": strconv.Quote(hashedModule)}
 	if built["headcount.mjs"], err = bundle(web, "sdk/index.ts", constants); err != nil {
 		return nil, err
 	}
 	return built, built.addDemo(web, constants)
 }
 
-// addDemo adds the page, with each reference to a source file turned into one to its hashed build.
 func (f files) addDemo(web string, constants map[string]string) error {
-	page, err := os.ReadFile(filepath.Join(web, "demo", "index.html"))
+	return errors.Join(
+		f.addPage(web, "demo/index.html", "demo.html", constants, map[string]string{"main.ts": "demo.js", "style.css": "demo.css", "icon.svg": "icon.svg"}),
+		f.addPage(web, "demo/blog.html", "demo-blog.html", constants, map[string]string{"blog.ts": "blog.js", "style.css": "demo.css", "icon.svg": "icon.svg"}),
+	)
+}
+
+// addPage adds a page, with each reference to a source beside it turned into one to its hashed
+// build. A hyphen in the page's name stands for a slash in its address.
+func (f files) addPage(web, template, name string, constants, sources map[string]string) error {
+	page, err := os.ReadFile(filepath.Join(web, template))
 	if err != nil {
 		return err
 	}
-	for source, name := range map[string]string{"main.ts": "demo.js", "style.css": "demo.css", "icon.svg": "icon.svg"} {
-		content, err := bundle(web, "demo/"+source, constants)
+	toRoot := strings.Repeat("../", strings.Count(name, "-"))
+	for source, built := range sources {
+		content, err := bundle(web, path.Join(path.Dir(template), source), constants)
 		if err != nil {
 			return err
 		}
-		page = bytes.ReplaceAll(page, []byte(strconv.Quote(source)), []byte(strconv.Quote(f.addHashed(name, content))))
+		page = bytes.ReplaceAll(page, []byte(strconv.Quote(source)), []byte(strconv.Quote(toRoot+f.addHashed(built, content))))
 	}
-	f["demo.html"] = page
+	f[name] = page
 	return nil
 }
 
@@ -87,12 +100,16 @@ var servedSDK = api.Plugin{Name: "served-sdk", Setup: func(build api.PluginBuild
 }}
 
 func bundle(web, entry string, constants map[string]string) ([]byte, error) {
+	return bundleAs(api.FormatESModule, web, entry, constants)
+}
+
+func bundleAs(format api.Format, web, entry string, constants map[string]string) ([]byte, error) {
 	result := api.Build(api.BuildOptions{
 		AbsWorkingDir:     web,
 		EntryPoints:       []string{entry},
 		Outdir:            "dist",
 		Bundle:            true,
-		Format:            api.FormatESModule,
+		Format:            format,
 		Target:            api.ES2022,
 		Charset:           api.CharsetUTF8,
 		Define:            constants,

@@ -1,10 +1,11 @@
-// Command build makes web/dist from wasm/, web/sdk and web/demo, with Go alone.
+// Command build makes web/dist from wasm/ and the sources in web/, with Go alone.
 //
 // The same sources and Go version give the same bytes. With -check it writes nothing, and fails
-// if dist is stale or the module is too large.
+// if dist is stale or the module or the tag is too large.
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -41,7 +42,7 @@ func run(check bool) error {
 	if err != nil {
 		return err
 	}
-	return dist.checkModuleSize(os.Stdout)
+	return errors.Join(dist.checkModuleSize(os.Stdout), dist.checkTagSize(os.Stdout))
 }
 
 func moduleRoot() (string, error) {

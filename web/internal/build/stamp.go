@@ -47,7 +47,7 @@ func sourceFiles(root string) ([]string, error) {
 		return nil, err
 	}
 	sources := strings.Split(linked, "\n")
-	for _, dir := range []string{"sdk", "demo", "internal/build"} {
+	for _, dir := range []string{"sdk", "tag", "demo", "internal/build"} {
 		entries, err := os.ReadDir(filepath.Join(root, "web", dir))
 		if err != nil {
 			return nil, err

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"strconv"
+
+	"github.com/evanw/esbuild/pkg/api"
+)
+
+const (
+	tagFile = "headcount.js"
+	// maxTagBytes bounds the gzipped loader, which every page runs before it is idle.
+	maxTagBytes = 3000
+)
+
+// addTag adds the loader, and under assets/ the part of the SDK that it imports later.
+func (f files) addTag(web, hashedModule string) error {
+	live, err := bundle(web, "tag/live.ts", map[string]string{"HASHED_MODULE": strconv.Quote(path.Base(hashedModule))})
+	if err != nil {
+		return err
+	}
+	constants := map[string]string{"HASHED_LIVE": strconv.Quote(f.addHashed("tag.js", live))}
+	f[tagFile], err = bundleAs(api.FormatIIFE, web, "tag/index.ts", constants)
+	return err
+}
+
+func (f folder) checkTagSize(out io.Writer) error {
+	found, err := f.read()
+	if err != nil {
+		return err
+	}
+	gzipped := len(found[tagFile+".gz"])
+	if gzipped > maxTagBytes {
+		return fmt.Errorf("%s is %d bytes gzipped, over the limit of %d", tagFile, gzipped, maxTagBytes)
+	}
+	_, err = fmt.Fprintf(out, "%s: %d bytes, %d with gzip (limit %d)\n", tagFile, len(found[tagFile]), gzipped, maxTagBytes)
+	return err
+}

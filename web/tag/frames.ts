@@ -1,0 +1,60 @@
+// The little of docs/protocol.md that the loader needs to send visits with no WebAssembly.
+
+import type { Visit } from "./handover.ts";
+
+const helloFrame = 0x01;
+const batchFrame = 0x02;
+const welcomeFrame = 0x81;
+const ackFrame = 0x82;
+const errorFrame = 0x85;
+const visitEntry = 5;
+const derivedIdentity = 0;
+const idIdentity = 2;
+
+const num = (value: number): number[] => (value < 128 ? [value] : [(value % 128) + 128, ...num(Math.floor(value / 128))]);
+const str = (bytes: number[]): number[] => [...num(bytes.length), ...bytes];
+const text = (value: string): number[] => str([...new TextEncoder().encode(value)]);
+
+/** The visits are the first that the server has not acked, in order. */
+export function encodeVisits(site: string, writer: number[], visits: Visit[]): Uint8Array<ArrayBuffer> {
+  return new Uint8Array([
+    helloFrame,
+    ...str([1, ...text(site), 0]),
+    ...visits.flatMap(([sequence, at, url, referrer, event, identity]) => [
+      batchFrame,
+      ...str([
+        ...writer,
+        ...num(sequence),
+        ...num(visits[0]![0] - 1),
+        ...num(Math.max(0, Date.now() - at)),
+        visitEntry,
+        ...text(url),
+        ...str([identity ? idIdentity : derivedIdentity, ...(identity ?? []).flat(), ...text(referrer), ...text(event)]),
+      ]),
+    ]),
+  ]);
+}
+
+/** Tells refused of each final refusal. Throws if the visits should be sent again. */
+export function readAnswer(answer: Uint8Array, refused: (reason: string) => void): void {
+  let at = 0;
+  const readNum = (): number => (answer[at++]! > 127 ? answer[at - 1]! - 128 + 128 * readNum() : answer[at - 1]!);
+  const readText = (size = readNum()): string => new TextDecoder().decode(answer.subarray(at, (at += size)));
+  do {
+    const type = answer[at++];
+    const end = readNum() + at;
+    if (type === ackFrame) {
+      at += 16;
+      readNum();
+    } else if (type !== welcomeFrame && type !== errorFrame) {
+      throw type;
+    }
+    // An ack goes on with its number of refusals and an entry's index, an error with request 0 and "transient".
+    if (type === errorFrame || (type === ackFrame && answer[at])) {
+      at++;
+      if (readNum()) throw type;
+      refused(`${readText()}: ${readText()}`);
+    }
+    at = end;
+  } while (at < answer.length);
+}

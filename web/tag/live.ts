@@ -1,0 +1,97 @@
+// The SDK's side of the tag, which the loader imports once the page is idle.
+
+import { Engine } from "../sdk/engine.ts";
+import type { HeadcountError } from "../sdk/errors.ts";
+import { loadModule } from "../sdk/load.ts";
+import { readOptions } from "../sdk/options.ts";
+import { Session } from "../sdk/session.ts";
+import type { Identity, Live } from "./handover.ts";
+
+const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online"];
+/** An open tab keeps the presence token in use, and learns of an opt-out in another tab. */
+const renewalMillis = 60_000;
+const patienceMillis = 5000;
+
+/** Goes on with the loader's writer and its numbers, so that a visit that both send counts once. */
+export async function takeOver(
+  server: string,
+  site: string,
+  writer: number[],
+  obstacle: () => string,
+  identify: () => Identity,
+  say: (text: string) => void,
+  fallBack: () => void,
+): Promise<Live> {
+  const watches = new Map<string, () => void>();
+  let url = "";
+  let paused = false;
+
+  function onError({ code, key, message }: HeadcountError): void {
+    if (code === "crashed") {
+      clearInterval(renewal);
+      fallBack();
+    } else if (key?.startsWith(`hc:${site}:figure:`)) {
+      say(`no counts: ${code}: ${reasonIn(message)}`);
+    } else if (code !== "storage_unavailable") {
+      say(`not counting: ${code}: ${reasonIn(message)}`);
+    }
+  }
+
+  const engine = await Engine.start(await loadModule(server), nextTask);
+  await nextTask();
+  const storage = !obstacle() && identify() ? "tag" : false;
+  const settings = await readOptions({ server, site, storage, onError });
+  const session = new Session(engine, { ...settings, writer: Uint8Array.from(writer) });
+  const renewal = setInterval(renew, renewalMillis);
+
+  function renew(): void {
+    if (paused !== Boolean(obstacle())) {
+      paused = !paused;
+      session[paused ? "pause" : "resume"]();
+    }
+    if (!paused && url) session.here(Uint8Array.from(identify()?.[1] ?? []), url);
+  }
+
+  renew();
+  await session.start();
+  await nextTask();
+  setTimeout(() => {
+    const { state, unackedBatches } = session.status();
+    if (state === "offline" && unackedBatches > 0) say(`not counting: cannot reach ${server}`);
+  }, patienceMillis);
+
+  return {
+    send(visits, shown) {
+      if (shown !== url || visits.some((visit) => !visit[4])) {
+        // A new watch tells its count at once, which the loader needs after each page view.
+        for (const unwatch of watches.values()) unwatch();
+        watches.clear();
+      }
+      url = shown;
+      renew();
+      if (paused) return;
+      for (const [sequence, at, address, referrer, event, identity] of visits) {
+        session.visit({ sequence, at, url: address, referrer, event, visitor: Uint8Array.from(identity?.[0] ?? []) });
+      }
+    },
+    watch(figure, show) {
+      if (!figures.includes(figure)) {
+        say(`no counts: ${JSON.stringify(figure)} is not one of ${figures.join(", ")}`);
+      } else if (!watches.has(figure)) {
+        const key = `hc:${site}:figure:${figure}${figure.startsWith("page-") ? `:${url}` : ""}`;
+        watches.set(figure, session.watch(key, (count) => show(figure, count)));
+      }
+      return !paused;
+    },
+  };
+}
+
+/** Leaves out the key, so that one cause makes one line however many pages it strikes. */
+function reasonIn(message: string): string {
+  return message.replace(/^.*" was refused: /, "");
+}
+
+/** Ends the present task, so that starting up never holds the main thread for long. */
+function nextTask(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve));
+}
