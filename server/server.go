@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/netip"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/access"
@@ -20,6 +21,7 @@ import (
 	"github.com/headcount/headcount/server/internal/gateway"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/resp"
+	"github.com/headcount/headcount/server/internal/sessions"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
@@ -66,6 +68,8 @@ type Server struct {
 	// resp is nil if there is no Redis port.
 	resp        *resp.Server
 	respAddress string
+	// maintain does the background work on traffic until its context ends.
+	maintain func(context.Context)
 }
 
 // New opens the store and binds the ports. Only Run lets go of them.
@@ -100,7 +104,7 @@ func New(config Config) (*Server, error) {
 	routes := &api.API{
 		Presence: online, Visits: desk,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, log, gateway.DefaultLimits()),
-		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
+		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}
 	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
 		Handler:           routes.Handler(),
@@ -111,6 +115,7 @@ func New(config Config) (*Server, error) {
 		MaxHeaderBytes:    128 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
+	s.maintain = func(ctx context.Context) { routes.Traffic.Maintain(ctx, registry, log) }
 	if config.RESP != "" {
 		port, err := net.Listen("tcp", config.RESP)
 		if err != nil {
@@ -144,6 +149,9 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.resp != nil {
 		go s.resp.Serve()
 	}
+	background, stop := context.WithCancel(ctx)
+	var maintaining sync.WaitGroup
+	maintaining.Go(func() { s.maintain(background) })
 	var err error
 	select {
 	case err = <-served:
@@ -154,6 +162,8 @@ func (s *Server) Run(ctx context.Context) error {
 			err = nil
 		}
 	}
+	stop()
+	maintaining.Wait()
 	s.gateway.Close()
 	if s.resp != nil {
 		s.resp.Close(drainTime)

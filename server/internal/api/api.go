@@ -18,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/gateway"
 	"github.com/headcount/headcount/server/internal/presence"
+	"github.com/headcount/headcount/server/internal/sessions"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/traffic"
@@ -33,6 +34,7 @@ type API struct {
 	Visits   *visits.Desk
 	Gate     *access.Gate
 	Gateway  *gateway.Gateway
+	Sessions *sessions.Sessions
 	Proxies  access.Proxies
 	// Assets serves the SDK and the demo page.
 	Assets http.Handler
@@ -74,6 +76,8 @@ func (a *API) Handler() http.Handler {
 	} {
 		e.Add(route.method, route.path, a.identified(route.handle))
 	}
+	a.addLogin(e)
+	a.addTrafficRoutes(e)
 	e.GET("/v1/sync", a.upgrade)
 	e.POST("/v1/sync", a.exchange)
 
@@ -81,7 +85,7 @@ func (a *API) Handler() http.Handler {
 	e.Match(reads, "/", a.home)
 	e.Match(reads, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, echo.Map{"status": "ok"}) })
 	e.Match(reads, "/readyz", a.ready)
-	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/assets/*"}
+	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/dashboard", "/assets/*"}
 	if a.Demo {
 		assets = append(assets, "/demo", "/demo/blog")
 	}
@@ -95,7 +99,7 @@ func (a *API) home(c echo.Context) error {
 	if a.Demo {
 		return c.Redirect(http.StatusFound, "demo")
 	}
-	return c.String(http.StatusOK, "This is a Headcount server. It counts distinct things with HyperLogLogs and bitmaps; its API is under /v1/.\n")
+	return c.Redirect(http.StatusFound, "dashboard")
 }
 
 func (a *API) ready(c echo.Context) error {
@@ -118,7 +122,8 @@ func (a *API) exchange(c echo.Context) error {
 	return c.Blob(status, echo.MIMEOctetStream, answer)
 }
 
-// allowAnyOrigin is safe because no route takes cookies: a page has only the credentials that it sends.
+// allowAnyOrigin is safe because the dashboard's cookie counts only with a header that it does not
+// allow: another origin's page has only the credentials that it sends.
 func allowAnyOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		header := c.Response().Header()
