@@ -11,7 +11,7 @@ run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 build: ## Build ./headcount, with web/dist as it is committed
 	go build -o headcount ./cmd/headcount
 
-web: ## Rebuild web/dist after a change to core, wasm or web
+web: tools ## Rebuild web/dist after a change to core, wasm or web
 	go run ./web/internal/build
 
 test: lint test-go test-web cross ## Everything that CI runs

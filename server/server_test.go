@@ -93,7 +93,7 @@ func TestDemoIsOpenOnlyWhileItIsOn(t *testing.T) {
 	s = start(t, config)
 	s.expect(asAdmin, "GET /v1/sites/demo", "", `{"origins":[],"public":[],"timezone":"Asia/Tokyo"}`)
 	s.expectError(nil, "GET /demo", "", http.StatusNotFound, wire.CodeNotFound, "")
-	if answer := s.do(nil, "GET /", ""); !strings.Contains(string(answer.body), "Headcount") {
+	if answer := s.do(nil, "GET /", ""); answer.header.Get("Location") != "dashboard" {
 		t.Fatalf("/ answered %s", answer.body)
 	}
 	c = s.dial(ownPage)

@@ -1,4 +1,4 @@
-// Package web serves the tag, the browser SDK, its WebAssembly module and the demo page.
+// Package web serves the tag, the browser SDK, its WebAssembly module, the dashboard and the demo.
 //
 // The files are built into dist by "go run ./web/internal/build", compressed ahead of time and
 // embedded. A name under /assets/ holds a hash of its content, so it may be cached for good.
@@ -51,7 +51,7 @@ type asset struct {
 
 type routes map[string]asset
 
-// Handler serves /headcount.js, /headcount.mjs, /headcount.wasm, /demo and the files under /assets/.
+// Handler serves /headcount.js, /headcount.mjs, /headcount.wasm, /dashboard, /demo and the files under /assets/.
 func Handler() http.Handler {
 	served := routes{
 		"/headcount.mjs": newAsset("dist/headcount.mjs", cacheBriefly),

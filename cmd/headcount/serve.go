@@ -48,6 +48,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		fmt.Println("Redis port on", s.RESPAddress())
 	}
 	fmt.Println("Listening on", s.URL())
+	fmt.Println("Dashboard:", s.URL()+"/dashboard")
 	if c.Demo {
 		fmt.Println("Demo:", s.URL()+"/demo")
 	}

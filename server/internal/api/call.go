@@ -45,7 +45,7 @@ func (a *API) identified(handle func(*call) error) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		caller, err := a.Gate.Identify(request.Context(), a.Proxies.PeerOf(request), token, query.Get("site"))
+		caller, err := a.callerOf(request, token, query.Get("site"))
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func buildFiles(root string) (files, error) {
 	if built["headcount.mjs"], err = bundle(web, "sdk/index.ts", constants); err != nil {
 		return nil, err
 	}
-	return built, built.addDemo(web, constants)
+	return built, errors.Join(built.addDemo(web, constants), built.addDashboard(web))
 }
 
 func (f files) addDemo(web string, constants map[string]string) error {

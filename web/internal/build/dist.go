@@ -165,6 +165,9 @@ func (f folder) check(from stamp, build func() (files, error), out io.Writer) er
 		return err
 	}
 	_, changed, err := f.changes(from, build)
+	if errors.Is(err, errNoLibraries) && recorded.Sources == from.Sources {
+		_, err = fmt.Fprintln(out, "the dashboard's libraries are not installed: comparing the hash of the sources, not the bytes")
+	}
 	if len(changed) > 0 {
 		return fmt.Errorf("%w (%s)", errStale, strings.Join(changed, ", "))
 	}

@@ -1,4 +1,5 @@
-// Command build makes web/dist from wasm/ and the sources in web/, with Go alone.
+// Command build makes web/dist from wasm/ and the sources in web/. Only the dashboard needs
+// more than Go: its libraries, which `npm ci` fetches.
 //
 // The same sources and Go version give the same bytes. With -check it writes nothing, and fails
 // if dist is stale or the module or the tag is too large.

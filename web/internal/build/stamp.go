@@ -40,14 +40,15 @@ func currentStamp(root string) (stamp, error) {
 	return stamp{Version: 1, Go: version, Sources: hex.EncodeToString(sum[:])}, nil
 }
 
-// sourceFiles lists our Go files that the module links, the web sources and this command.
+// sourceFiles lists our Go files that the module links, the web sources with the
+// versions of their libraries, and this command.
 func sourceFiles(root string) ([]string, error) {
 	linked, err := goOutput(root, "list", "-deps", "-f", `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, "./wasm")
 	if err != nil {
 		return nil, err
 	}
-	sources := strings.Split(linked, "\n")
-	for _, dir := range []string{"sdk", "tag", "demo", "internal/build"} {
+	sources := append(strings.Split(linked, "\n"), filepath.Join(root, "web", "package-lock.json"))
+	for _, dir := range []string{"sdk", "tag", "demo", "dashboard", "internal/build"} {
 		entries, err := os.ReadDir(filepath.Join(root, "web", dir))
 		if err != nil {
 			return nil, err

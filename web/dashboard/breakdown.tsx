@@ -1,0 +1,93 @@
+// The table of a site's pages, referrers or events.
+
+import type { VNode } from "preact";
+
+import type { Figures, Site } from "./answers.ts";
+import type { Range } from "./dates.ts";
+import { formatCount } from "./format.ts";
+import { Card, CsvButton, Empty, Loaded, Pager, Search } from "./parts.tsx";
+import { amend, linkWith, type Place } from "./place.ts";
+import { useReading } from "./requests.ts";
+import { siteRoute } from "./server.ts";
+
+const kinds = {
+  pages: { title: "Pages", column: "Page", views: "Views", none: "Pages are listed here as they are visited." },
+  referrers: { title: "Referrers", column: "Host", views: "Views", none: "Sites that send you visitors are listed here." },
+  events: { title: "Events", column: "Event", views: "Times", none: "Named events that your pages send are listed here." },
+};
+
+type Kind = keyof typeof kinds;
+type Row = Figures & { path?: string; host?: string; name?: string; online?: number };
+type Listing = Partial<Record<Kind, Row[] | null>> & { total: number };
+
+const rowsAtOnce = 10;
+
+function Name({ row }: { row: Row }): VNode {
+  const name = row.path ?? row.host ?? row.name;
+  return (
+    <span class="name">
+      {row.path?.startsWith("/") ? (
+        <a href={linkWith({ path: row.path })} title={name} onClick={() => scrollTo(0, 0)}>{name}</a>
+      ) : (
+        <span title={name}>{name}</span>
+      )}
+      {Boolean(row.online) && <small class="live on">{formatCount(row.online ?? 0)} online</small>}
+    </span>
+  );
+}
+
+export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site; range: Range; query: Place["query"] }): VNode {
+  const { title, column, views, none } = kinds[kind];
+  const search = query[`${kind}-search`] ?? "";
+  const sort = query[`${kind}-sort`] === "views" ? "views" : "visitors";
+  const offset = Math.max(0, Number.parseInt(query[`${kind}-offset`] ?? "", 10) || 0);
+  const asked = { from: range.from, to: range.to, search, sort };
+  const reading = useReading<Listing>(siteRoute(site.id, `/${kind}`, { ...asked, offset, limit: rowsAtOnce }), 60_000);
+  const change = (name: string, value: string | number): void => amend({ [`${kind}-offset`]: undefined, [`${kind}-${name}`]: value || undefined });
+
+  const heading = (measure: keyof Figures, label: string): VNode => (
+    <th scope="col" class="number" aria-sort={sort === measure ? "descending" : undefined}>
+      <button type="button" onClick={() => change("sort", measure)}>{label}</button>
+    </th>
+  );
+  function table({ [kind]: rows, total }: Listing): VNode {
+    if (!rows?.length) {
+      if (total > 0) return <Empty title="The list ends before this row"><button type="button" onClick={() => change("offset", 0)}>Go to the top</button></Empty>;
+      return search ? <Empty title={`No ${kind} match “${search}”`} /> : <Empty title={`No ${kind} in these dates`}><p>{none}</p></Empty>;
+    }
+    const most = Math.max(1, ...rows.map((row) => row[sort]));
+    const end = offset + rows.length;
+    return (
+      <>
+        <table>
+          <thead><tr><th scope="col">{column}</th>{heading("visitors", "Visitors")}{heading("views", views)}</tr></thead>
+          <tbody>
+            {rows.map((row) => (
+              <tr key={row.path ?? row.host ?? row.name} class={row.path && row.path === query.path ? "chosen" : undefined}>
+                <th scope="row" class="share" style={{ "--share": `${(100 * row[sort]) / most}%` }}><Name row={row} /></th>
+                <td class="number">{formatCount(row.visitors)}</td>
+                <td class="number">{formatCount(row.views)}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+        <Pager
+          summary={`${formatCount(offset + 1)}–${formatCount(end)} of ${formatCount(total)}`}
+          back={offset > 0 ? () => change("offset", Math.max(0, offset - rowsAtOnce)) : undefined}
+          next={end < total ? () => change("offset", end) : undefined}
+        />
+      </>
+    );
+  }
+  const tools = (
+    <>
+      <Search label={`Search ${kind}`} value={search} search={(text) => change("search", text)} />
+      <CsvButton what={kind} name={`${site.id}-${kind}.csv`} route={siteRoute(site.id, `/${kind}`, { ...asked, format: "csv" })} />
+    </>
+  );
+  return (
+    <Card title={title} kind={kind} tools={tools} note={query.path && kind !== "pages" && "For the whole site, not only the chosen pages."}>
+      <Loaded reading={reading}>{table}</Loaded>
+    </Card>
+  );
+}

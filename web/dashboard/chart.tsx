@@ -1,0 +1,97 @@
+// Visitors and views by period. The pointer or the arrow keys pick a period to read out.
+
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+
+import type { Period } from "./answers.ts";
+import { formatPeriod, formatTick, type Step } from "./dates.ts";
+import { formatCompact, formatCount } from "./format.ts";
+
+/** A line through fewer periods than this would suggest a trend that is not there. */
+const fewestForLines = 4;
+const wholeSteps = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
+const tickSteps: Record<Step, number[]> = { day: [1, 2, 7, 14, 28, 56, 91, 182, 364, 728], week: [1, 2, 4, 8, 13, 26, 52, 104, 260], month: [1, 2, 3, 6, 12, 24, 60, 120] };
+
+function draw(box: HTMLElement, series: Period[], by: Step, pick: (index: number | undefined) => void): uPlot {
+  // Colours are functions so that a redraw follows a change between light and dark.
+  const colour = (name: string) => (): string => getComputedStyle(box).getPropertyValue(name);
+  const bars = series.length < fewestForLines;
+  const shape = (name: string, align: -1 | 1): uPlot.Series => ({
+    stroke: colour(`--${name}`),
+    fill: colour(bars ? `--${name}` : `--${name}-fill`),
+    width: bars ? 0 : 2,
+    points: { show: false },
+    ...(bars && { paths: uPlot.paths.bars?.({ size: [0.3, 72], align }) }),
+  });
+  const axis: uPlot.Axis = { stroke: colour("--muted"), font: "12px system-ui, sans-serif", ticks: { show: false } };
+  const margin = bars ? 0.5 : 0;
+  const options: uPlot.Options = {
+    width: box.clientWidth,
+    height: box.clientHeight,
+    padding: [10, 24, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(line === 1 ? "--views" : "--visitors")() } },
+    scales: { x: { time: false, range: [-margin, series.length - 1 + margin] }, y: { range: (_plot, _least, most) => [0, Math.max(4, most * 1.08)] } },
+    axes: [
+      { ...axis, size: 30, space: 70, incrs: tickSteps[by], grid: { show: false }, values: (_plot, ticks) => ticks.map((tick) => (series[tick] ? formatTick(series[tick].start, by) : "")) },
+      { ...axis, size: 46, space: 44, incrs: wholeSteps, grid: { stroke: colour("--grid"), width: 1 }, values: (_plot, ticks) => ticks.map(formatCompact) },
+    ],
+    series: [{}, shape("views", 1), shape("visitors", -1)],
+    hooks: { setCursor: [(plot) => pick(plot.cursor.idx ?? undefined)] },
+  };
+  return new uPlot(options, [series.map((_, index) => index), series.map(({ views }) => views), series.map(({ visitors }) => visitors)], box);
+}
+
+export function Chart({ series, by }: { series: Period[]; by: Step }): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | undefined>(undefined);
+  const [picked, pick] = useState<number>();
+  useEffect(() => {
+    const element = box.current as HTMLDivElement;
+    const drawn = (plot.current = draw(element, series, by, pick));
+    const resizes = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: element.clientHeight }));
+    resizes.observe(element);
+    const scheme = matchMedia("(prefers-color-scheme: dark)");
+    const repaint = (): void => drawn.redraw();
+    scheme.addEventListener("change", repaint);
+    return () => {
+      scheme.removeEventListener("change", repaint);
+      resizes.disconnect();
+      drawn.destroy();
+    };
+    // A refresh that brings the same figures must not take the cursor away.
+  }, [JSON.stringify(series), by]);
+
+  const last = series.length - 1;
+  const index = Math.min(picked ?? last, last);
+  function step(event: KeyboardEvent): void {
+    const target = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: last }[event.key];
+    if (target === undefined || !plot.current) return;
+    event.preventDefault();
+    plot.current.setCursor({ left: plot.current.valToPos(Math.max(0, Math.min(target, last)), "x"), top: 0 });
+  }
+  const { start, visitors, views } = series[index] as Period;
+  const period = formatPeriod(start, by);
+  return (
+    <figure class="chart">
+      <figcaption>
+        <span>{period}</span>
+        <span class="key visitors">Visitors <b>{formatCount(visitors)}</b></span>
+        <span class="key views">Views <b>{formatCount(views)}</b></span>
+      </figcaption>
+      <div
+        ref={box}
+        class="plot"
+        tabIndex={0}
+        role="slider"
+        aria-label={`Visitors and views by ${by}`}
+        aria-valuemin={0}
+        aria-valuemax={last}
+        aria-valuenow={index}
+        aria-valuetext={`${period}: ${visitors} visitors, ${views} views`}
+        onKeyDown={step}
+      />
+    </figure>
+  );
+}

@@ -1,0 +1,70 @@
+// Calendar dates as YYYY-MM-DD. They belong to the site's zone, so arithmetic on them is in UTC,
+// where the browser's own zone cannot shift them.
+
+import type { Place } from "./place.ts";
+
+export type Step = "day" | "week" | "month";
+
+export interface Range {
+  preset: string;
+  /** Both are empty for all time. */
+  from: string;
+  to: string;
+  by: Step;
+}
+
+const dayMs = 86_400_000;
+export const steps: Step[] = ["day", "week", "month"];
+
+export function today(timeZone: string): string {
+  try {
+    const parts = new Intl.DateTimeFormat("en", { timeZone, year: "numeric", month: "2-digit", day: "2-digit" }).formatToParts();
+    return ["year", "month", "day"].map((type) => parts.find((part) => part.type === type)?.value).join("-");
+  } catch {
+    // The server knows zones that an older browser does not.
+    return new Date().toISOString().slice(0, 10);
+  }
+}
+
+function shift(date: string, days: number): string {
+  return new Date(Date.parse(date) + days * dayMs).toISOString().slice(0, 10);
+}
+
+const monthStart = (date: string): string => `${date.slice(0, 7)}-01`;
+const isDate = (text: string = ""): boolean => /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
+
+export const presets: { id: string; label: string; dates: (now: string) => [string, string] }[] = [
+  { id: "today", label: "Today", dates: (now) => [now, now] },
+  { id: "yesterday", label: "Yesterday", dates: (now) => [shift(now, -1), shift(now, -1)] },
+  { id: "7d", label: "Last 7 days", dates: (now) => [shift(now, -6), now] },
+  { id: "30d", label: "Last 30 days", dates: (now) => [shift(now, -29), now] },
+  { id: "90d", label: "Last 90 days", dates: (now) => [shift(now, -89), now] },
+  { id: "365d", label: "Last 365 days", dates: (now) => [shift(now, -364), now] },
+  { id: "month", label: "This month", dates: (now) => [monthStart(now), now] },
+  { id: "last-month", label: "Last month", dates: (now) => [monthStart(shift(monthStart(now), -1)), shift(monthStart(now), -1)] },
+  { id: "all", label: "All time", dates: () => ["", ""] },
+];
+
+/** The range that a page's query names. What cannot be read falls back to the last 30 days. */
+export function rangeOf(query: Place["query"], timeZone: string): Range {
+  const custom = isDate(query.from) && isDate(query.to);
+  const preset = presets.find(({ id }) => id === query.range) ?? presets.find(({ id }) => id === "30d");
+  const [from = "", to = ""] = custom ? [query.from, query.to] : (preset?.dates(today(timeZone)) ?? []);
+  const days = from ? (Date.parse(to) - Date.parse(from)) / dayMs : Infinity;
+  const fitting = days <= 120 ? "day" : days <= 730 ? "week" : "month";
+  return { preset: custom ? "custom" : (preset?.id ?? ""), from, to, by: steps.find((step) => step === query.by) ?? fitting };
+}
+
+const formatter = (options: Intl.DateTimeFormatOptions): Intl.DateTimeFormat => new Intl.DateTimeFormat("en", { timeZone: "UTC", ...options });
+const fullDate = formatter({ dateStyle: "medium" });
+const weekday = formatter({ weekday: "short", day: "numeric", month: "short", year: "numeric" });
+const shortDate = formatter({ day: "numeric", month: "short" });
+const month = formatter({ month: "short", year: "numeric" });
+
+export const formatDates = (from: string, to: string): string => fullDate.formatRange(Date.parse(from), Date.parse(to));
+export const formatTick = (start: string, by: Step): string => (by === "month" ? month : shortDate).format(Date.parse(start));
+
+export function formatPeriod(start: string, by: Step): string {
+  const moment = Date.parse(start);
+  return by === "week" ? `Week of ${fullDate.format(moment)}` : (by === "day" ? weekday : month).format(moment);
+}

@@ -1,0 +1,22 @@
+// Numbers, sizes and moments as text. The dashboard is in English, and so are these.
+
+const whole = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 2 });
+const relative = new Intl.RelativeTimeFormat("en");
+
+export const formatCount = (count: number): string => whole.format(count);
+export const formatCompact = (count: number): string => compact.format(count);
+
+export function formatSize(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+const units: [Intl.RelativeTimeFormatUnit, number][] = [["day", 86_400], ["hour", 3600], ["minute", 60]];
+
+/** Such as "3 minutes ago" or "in 2 days". */
+export function formatMoment(moment: string): string {
+  const seconds = (Date.parse(moment) - Date.now()) / 1000;
+  const unit = units.find(([, length]) => Math.abs(seconds) >= length);
+  return unit ? relative.format(Math.round(seconds / unit[1]), unit[0]) : "just now";
+}

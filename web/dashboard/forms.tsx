@@ -1,0 +1,79 @@
+// Forms. Their inputs keep their own values, so a refusal loses nothing that was typed.
+
+import { cloneElement, type ComponentChildren, type VNode } from "preact";
+import { useId, useRef, useState } from "preact/hooks";
+
+import { useAction } from "./requests.ts";
+
+export interface Entries {
+  text: (name: string) => string;
+  /** The words of a field, split at spaces, commas and line ends. */
+  list: (name: string) => string[];
+  reset: () => void;
+}
+
+function entriesOf(form: HTMLFormElement): Entries {
+  const data = new FormData(form);
+  const text = (name: string): string => String(data.get(name) ?? "").trim();
+  return { text, list: (name) => text(name).split(/[\s,]+/).filter(Boolean), reset: () => form.reset() };
+}
+
+interface FormProps {
+  button: string;
+  /** What it returns is shown beside the button. */
+  submit: (entries: Entries) => Promise<string | void>;
+  /** A question to confirm first, for what cannot be undone. */
+  confirm?: (entries: Entries) => string;
+  children?: ComponentChildren;
+}
+
+export function Form({ button, submit, confirm, children }: FormProps): VNode {
+  const action = useAction();
+  const dialog = useRef<HTMLDialogElement>(null);
+  const questionId = useId();
+  const [asked, setAsked] = useState<Entries>();
+  function begin(event: Event): void {
+    event.preventDefault();
+    if (action.busy) return;
+    const entries = entriesOf(event.currentTarget as HTMLFormElement);
+    if (!confirm) return void action.run(() => submit(entries));
+    setAsked(entries);
+    dialog.current?.showModal();
+  }
+  function proceed(): void {
+    dialog.current?.close();
+    if (asked) void action.run(() => submit(asked));
+  }
+  return (
+    <form onSubmit={begin} onInput={action.clear}>
+      {children}
+      <div class="actions">
+        <button class={confirm ? "danger" : "primary"} aria-disabled={action.busy}>{button}</button>
+        <p class="outcome" role="status">{action.busy ? "Working…" : action.success}</p>
+        {action.failure && <p class="outcome failed sentence" role="alert">{action.failure}</p>}
+      </div>
+      {confirm && (
+        <dialog ref={dialog} aria-labelledby={questionId}>
+          <h2 id={questionId}>{asked && confirm(asked)}</h2>
+          <p class="note">This cannot be undone.</p>
+          <div class="actions">
+            <button type="button" onClick={() => dialog.current?.close()}>Cancel</button>
+            <button type="button" class="danger" onClick={proceed}>{button}</button>
+          </div>
+        </dialog>
+      )}
+    </form>
+  );
+}
+
+/** Gives its one input a label and a hint. */
+export function Field({ label, hint, children }: { label: string; hint?: ComponentChildren; children: VNode }): VNode {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      {cloneElement(children, { id, "aria-describedby": hint ? `${id}-hint` : undefined, autocapitalize: "off", spellcheck: false })}
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}

@@ -1,0 +1,69 @@
+// A site's snippets, and whether its visits arrive.
+
+import type { VNode } from "preact";
+
+import type { Status } from "./answers.ts";
+import { formatMoment } from "./format.ts";
+import type { TabProps } from "./pages.tsx";
+import { Card, Loaded, Snippet } from "./parts.tsx";
+import { useReading } from "./requests.ts";
+import { siteRoute } from "./server.ts";
+
+const remedies: Record<string, string> = {
+  origin_not_allowed: "If that page is yours, add its origin in the settings.",
+  bot: "Crawlers and automated browsers are not counted. Open the page in an ordinary browser.",
+  over_budget: "If many visitors share one address, raise the views per address in the settings. Behind a proxy, start the server with --trusted-proxy.",
+};
+
+function Arrivals({ id, status }: { id: string; status: Status }): VNode {
+  const { last_visit: visit, last_refusal: refusal } = status;
+  return (
+    <div class="arrivals" aria-live="polite">
+      {visit ? (
+        <div class="notice good">
+          <strong class="live on">Visits are arriving</strong>
+          <p>The latest was to <code>{visit.path}</code>, {formatMoment(visit.at)}. <a href={`#/sites/${id}/overview`}>See the figures</a></p>
+        </div>
+      ) : (
+        <div class="notice plain">
+          <strong class="live waiting">Waiting for a visit</strong>
+          <p>Open a page that has the tag. If nothing shows here, that page's console says why.</p>
+        </div>
+      )}
+      {refusal && (
+        <div class="notice">
+          <strong>A visit was refused {formatMoment(refusal.at)}</strong>
+          <p class="sentence">{refusal.message} (<code>{refusal.code}</code>).</p>
+          <p>{remedies[refusal.code]}</p>
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function Install({ site }: TabProps): VNode {
+  const status = useReading<Status>(siteRoute(site.id, "/status"), 1500);
+  const server = new URL(".", location.href).href;
+  const settings = <a href={`#/sites/${site.id}/settings`}>settings</a>;
+  return (
+    <div class="stack">
+      <Card title="1. Add the tag" note={<>Put this line in the <code>&lt;head&gt;</code> of every page.</>}>
+        <Snippet what="the tag" text={`<script defer src="${server}headcount.js" data-site="${site.id}"></script>`} />
+        {site.origins.length > 0 ? (
+          <p class="note">Visits count from {site.origins.join(", ")}. Add other origins in the {settings}.</p>
+        ) : (
+          <p class="notice">This site has no origins, so visits from your pages are refused. Add one in the {settings}.</p>
+        )}
+      </Card>
+      <Card title="2. See a visit arrive">
+        <Loaded reading={status}>{(answer) => <Arrivals id={site.id} status={answer} />}</Loaded>
+      </Card>
+      <Card title="3. Show counts on the page, if you like" note="The tag fills these in and keeps them up to date.">
+        {!site.public_counts && <p class="notice">These need public counts, which are off in the {settings}.</p>}
+        <Snippet what="the counts" text={'<span data-headcount="page-visitors"></span> visitors,\n<span data-headcount="online"></span> online'} />
+        <p class="note">The other figures are page-views, page-online, site-visitors and site-views. Where scripts cannot run, use a badge:</p>
+        <Snippet what="the badge" text={`<img src="${server}v1/sites/${site.id}/badge.svg?figure=site-visitors" alt="Visitors">`} />
+      </Card>
+    </div>
+  );
+}

@@ -1,0 +1,78 @@
+// The key browser.
+
+import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
+
+import type { Key, KeyType } from "./answers.ts";
+import { formatCount, formatMoment, formatSize } from "./format.ts";
+import { Empty, Loaded, Pager, Search } from "./parts.tsx";
+import { amend, go, linkWith, type Place } from "./place.ts";
+import { useReading } from "./requests.ts";
+import { withQuery } from "./server.ts";
+
+export const typeNames: Record<KeyType, string> = { hll: "HyperLogLog", bitmap: "Bitmap", counter: "Counter" };
+
+interface Listing {
+  keys: Key[];
+  next: string | null;
+}
+
+const keysAtOnce = 25;
+
+function KeyRow({ info }: { info: Key }): VNode {
+  return (
+    <tr>
+      <th scope="row">
+        <code>{info.key}</code>
+        {info.key_base64 && <small>Not UTF-8. In base64: {info.key_base64}</small>}
+        {info.expires_at && <small title={info.expires_at}>Expires {formatMoment(info.expires_at).replace("just now", "within a minute")}</small>}
+      </th>
+      <td><span class={`label ${info.type}`}>{typeNames[info.type]}</span></td>
+      <td class="number">{formatCount(info.count)}</td>
+      <td class="number">{formatSize(info.size)}</td>
+    </tr>
+  );
+}
+
+export function Keys({ query }: Place): VNode {
+  const { prefix = "", after = "" } = query;
+  const reading = useReading<Listing>(withQuery("keys", { prefix, after, limit: keysAtOnce }));
+  // Cursors lead only forward, so the way back is remembered. After a reload it leads to the first page.
+  const cursorBefore = useRef(new Map<string, string>()).current;
+  function advance(next: string): void {
+    if (next !== after) cursorBefore.set(prefix + next, after);
+    go(linkWith({ after: next }));
+  }
+  function table({ keys, next }: Listing): VNode {
+    if (keys.length === 0 && !after) {
+      return prefix ? <Empty title={`No keys start with “${prefix}”`} /> : <Empty title="No keys yet"><p>Visits, the SDK, the HTTP API and Redis clients all write here.</p></Empty>;
+    }
+    const before = cursorBefore.get(prefix + after);
+    return (
+      <>
+        <table class="keys">
+          <thead>
+            <tr><th scope="col">Key</th><th scope="col">Type</th><th scope="col" class="number">Count</th><th scope="col" class="number">Size</th></tr>
+          </thead>
+          <tbody>{keys.map((info) => <KeyRow key={info.key_base64 ?? info.key} info={info} />)}</tbody>
+        </table>
+        <Pager
+          summary={`${keys.length} ${keys.length === 1 ? "key" : "keys"}${next || after ? " on this page" : ""}`}
+          backLabel={after && before === undefined ? "First" : "Previous"}
+          back={after ? () => go(linkWith({ after: before })) : undefined}
+          next={next ? () => advance(next) : undefined}
+        />
+      </>
+    );
+  }
+  return (
+    <div class="stack">
+      <div class="heading">
+        <h1>Keys</h1>
+        <div class="filter"><Search label="Keys that start with" value={prefix} search={(text) => amend({ prefix: text, after: undefined })} /></div>
+      </div>
+      <div class="card"><Loaded reading={reading}>{table}</Loaded></div>
+      <p class="note">A HyperLogLog's count is an estimate, and a bitmap's is its number of set bits. Size is about what a key takes in memory.</p>
+    </div>
+  );
+}

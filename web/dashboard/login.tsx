@@ -1,0 +1,33 @@
+import type { VNode } from "preact";
+
+import { Field, Form } from "./forms.tsx";
+import { Logo } from "./parts.tsx";
+import { call } from "./server.ts";
+
+export function Login({ ended, done }: { ended: boolean; done: () => void }): VNode {
+  async function signIn(token: string): Promise<void> {
+    await call("POST", "session", { token });
+    await call("GET", "session").catch(() => {
+      throw new Error("The token is right, but the browser did not keep the cookie. Allow cookies for this address.");
+    });
+    done();
+  }
+  return (
+    <main class="login">
+      <p class="brand"><Logo />Headcount</p>
+      <div class="card">
+        <h1>Sign in</h1>
+        {ended && <p class="notice" role="status">Your session has ended. Sign in to go on where you were.</p>}
+        <Form button="Sign in" submit={(entries) => signIn(entries.text("token"))}>
+          <Field label="Admin token" hint={<>It is in the file <code>admin-token</code> in the server's data folder, unless <code>HEADCOUNT_ADMIN_TOKEN</code> sets it.</>}>
+            <input name="token" type="password" autocomplete="current-password" required ref={focus} />
+          </Field>
+        </Form>
+      </div>
+    </main>
+  );
+}
+
+function focus(input: HTMLInputElement | null): void {
+  input?.focus();
+}

@@ -1,0 +1,60 @@
+// The dashboard's entry: the login, or the frame around the page that the fragment names.
+
+import { render, type VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+
+import { Login } from "./login.tsx";
+import { CurrentPage, sections } from "./pages.tsx";
+import { Failure, Logo, Skeleton } from "./parts.tsx";
+import { usePlace } from "./place.ts";
+import { useAction } from "./requests.ts";
+import { call, type Refusal, session } from "./server.ts";
+
+function Frame({ signedOut }: { signedOut: () => void }): VNode {
+  const place = usePlace();
+  const leaving = useAction();
+  const main = useRef<HTMLElement>(null);
+  const page = place.path.join("/");
+  // As after a page load, the keyboard and screen readers start at the new content.
+  useEffect(() => {
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [page]);
+  return (
+    <>
+      <header class="top">
+        <a class="brand" href="#/sites"><Logo />Headcount</a>
+        <nav aria-label="Sections">
+          {sections.map(({ id, title }) => (
+            <a key={id} href={`#/${id}`} aria-current={id === (place.path[0] ?? "sites") ? "page" : undefined}>{title}</a>
+          ))}
+        </nav>
+        <button type="button" class="quiet" onClick={() => leaving.run(() => call("DELETE", "session").then(signedOut))}>Sign out</button>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        {leaving.failure && <p class="notice failed" role="alert">You are still signed in. {leaving.failure}.</p>}
+        <CurrentPage place={place} />
+      </main>
+    </>
+  );
+}
+
+function App(): VNode {
+  const [state, setState] = useState<"unknown" | "in" | "out" | "ended" | Refusal>("unknown");
+  function check(): void {
+    setState("unknown");
+    call("GET", "session").then(
+      () => setState("in"),
+      (refusal: Refusal) => setState(refusal.status === 401 ? "out" : refusal),
+    );
+  }
+  useEffect(() => {
+    session.addEventListener("ended", () => setState((before) => (before === "in" ? "ended" : before)));
+    check();
+  }, []);
+  if (state === "in") return <Frame signedOut={() => setState("out")} />;
+  if (state === "out" || state === "ended") return <Login ended={state === "ended"} done={() => setState("in")} />;
+  return <main class="login">{state === "unknown" ? <Skeleton /> : <Failure message={state.message} retry={check} />}</main>;
+}
+
+render(<App />, document.getElementById("app") as HTMLElement);

@@ -1,0 +1,103 @@
+// A site's figures: the headline, the chart and the tables.
+
+import type { ComponentChildren, VNode } from "preact";
+import { useRef } from "preact/hooks";
+
+import type { Online, Site, Stats } from "./answers.ts";
+import { Breakdown } from "./breakdown.tsx";
+import { Chart } from "./chart.tsx";
+import { formatDates, type Range, rangeOf, steps } from "./dates.ts";
+import { formatCount } from "./format.ts";
+import type { TabProps } from "./pages.tsx";
+import { Card, CsvButton, Empty, Loaded, Search, Toggle } from "./parts.tsx";
+import { amend, go, linkWith } from "./place.ts";
+import { RangePicker } from "./range-picker.tsx";
+import { useReading } from "./requests.ts";
+import { siteRoute } from "./server.ts";
+
+function Figure({ name, value, children }: { name: string; value: string | undefined; children?: ComponentChildren }): VNode {
+  return (
+    <div class="card figure" role="group" aria-label={name}>
+      <span>{name}</span>
+      <strong>{value ?? "–"}</strong>
+      <small>{children}</small>
+    </div>
+  );
+}
+
+function Headline({ stats, online, path }: { stats: Stats | undefined; online: Online | undefined; path: string }): VNode {
+  const here = path ? stats?.online : online?.online;
+  const busiest = online?.pages?.[0]?.path;
+  return (
+    <div class="figures">
+      <Figure name="Visitors" value={stats && formatCount(stats.visitors)}>
+        {stats && <span title="Two estimates in three are within this of the true number">±{(stats.error * 100).toFixed(1)}% standard error</span>}
+      </Figure>
+      <Figure name="Views" value={stats && formatCount(stats.views)}>{stats && "exact"}</Figure>
+      <Figure name="Views per visitor" value={stats?.visitors ? (stats.views / stats.visitors).toFixed(1) : undefined} />
+      <Figure name="Online now" value={here === undefined ? undefined : formatCount(here)}>
+        {here !== undefined && <span class={here ? "live on" : "live"}>{path || (busiest ? `most on ${busiest}` : "live")}</span>}
+      </Figure>
+    </div>
+  );
+}
+
+/** Tells a site that has never had a visit from one whose visits are on other dates. */
+function NoVisits({ site, path }: { site: Site; path: string }): VNode {
+  const ever = useReading<Stats>(siteRoute(site.id, "/stats", { path }));
+  function advice({ from, to, views }: Stats): VNode {
+    if (views > 0 && from) {
+      return (
+        <Empty title="No visits in these dates">
+          <a class="button" href={linkWith({ from, to, range: undefined, by: undefined })}>Show {formatDates(from, to)}</a>
+        </Empty>
+      );
+    }
+    if (path) return <Empty title={`No visits to ${path}`}><p>Give a whole path, or end it with * for all that start so.</p></Empty>;
+    return <Empty title="No visits yet"><a class="button primary" href={`#/sites/${site.id}/install`}>Install the tag</a></Empty>;
+  }
+  return <Loaded reading={ever}>{advice}</Loaded>;
+}
+
+export function Overview({ site, query }: TabProps): VNode {
+  const range = rangeOf(query, site.timezone);
+  const path = query.path ?? "";
+  const asked = { from: range.from, to: range.to, by: range.by, path };
+  const stats = useReading<Stats>(siteRoute(site.id, "/stats", asked), 15_000);
+  const online = useReading<Online>(siteRoute(site.id, "/online"), 3000);
+  // Until the new series comes, the old one keeps the labels of its own step.
+  const shownBy = useRef<Range["by"]>(range.by);
+  if (!stats.loading) shownBy.current = range.by;
+
+  const { from, to } = range.from ? range : (stats.answer ?? range);
+  const tools = (
+    <>
+      <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => go(linkWith({ by }))} />
+      <CsvButton what="the chart" name={`${site.id}-by-${range.by}.csv`} route={siteRoute(site.id, "/stats", { ...asked, format: "csv" })} />
+    </>
+  );
+  return (
+    <div class="stack">
+      <div class="toolbar">
+        <RangePicker range={range} timeZone={site.timezone} />
+        <span class="note">{from && to && range.preset !== "custom" && `${formatDates(from, to)} · `}{site.timezone}</span>
+        <div class="filter">
+          <Search label="Only a page, or /blog/*" value={path} search={(text) => amend({ path: text })} />
+          {path && <a class="button" href={linkWith({ path: undefined })}>All pages</a>}
+        </div>
+      </div>
+      <div class="loaded" aria-busy={stats.loading}><Headline stats={stats.answer} online={online.answer} path={path} /></div>
+      {stats.answer?.overcounts && (
+        <p class="notice">Some visits were counted without storage, where a visitor is new each day. Visitors over several days are therefore too high.</p>
+      )}
+      <Card title={path ? `Visits to ${path}` : "Visits"} kind="visits" tools={tools}>
+        <Loaded reading={stats}>
+          {({ series }) => (series?.some(({ views }) => views > 0) ? <Chart series={series} by={shownBy.current} /> : <NoVisits site={site} path={path} />)}
+        </Loaded>
+      </Card>
+      <div class="breakdowns">
+        {(["pages", "referrers", "events"] as const).map((kind) => <Breakdown key={kind} kind={kind} site={site} range={range} query={query} />)}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,141 @@
+// The pieces that pages are laid out with.
+
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
+
+import type { Site } from "./answers.ts";
+import { type Reading, useAction } from "./requests.ts";
+import { download } from "./server.ts";
+
+interface Titled {
+  title: string;
+  children?: ComponentChildren;
+}
+
+/** The page's icon, whose name the build has hashed. */
+export function Logo(): VNode {
+  return <img src={document.querySelector<HTMLLinkElement>("link[rel=icon]")?.href} alt="" />;
+}
+
+export function Card({ title, note, tools, kind = "", children }: Titled & { note?: ComponentChildren; tools?: ComponentChildren; kind?: string }): VNode {
+  const id = useId();
+  return (
+    <section class={`card ${kind}`} aria-labelledby={id}>
+      <header>
+        <h2 id={id}>{title}</h2>
+        {tools}
+      </header>
+      {note && <p class="note">{note}</p>}
+      {children}
+    </section>
+  );
+}
+
+export function Empty({ title, children }: Titled): VNode {
+  return (
+    <div class="empty">
+      <strong>{title}</strong>
+      {children}
+    </div>
+  );
+}
+
+export function Failure({ message, retry }: { message: string; retry: () => void }): VNode {
+  return (
+    <div class="empty failed" role="alert">
+      <strong>This could not be loaded</strong>
+      <p class="sentence">{message}</p>
+      <button type="button" onClick={retry}>Try again</button>
+    </div>
+  );
+}
+
+export function Skeleton(): VNode {
+  return <div class="skeleton" role="status" aria-label="Loading"><i /><i /><i /></div>;
+}
+
+/** Shows a reading's answer, or that it is loading or has failed. */
+export function Loaded<Answer>({ reading, children }: { reading: Reading<Answer>; children: (answer: Answer) => ComponentChildren }): VNode {
+  if (reading.failure) return <Failure message={reading.failure} retry={reading.reload} />;
+  if (reading.answer === undefined) return <Skeleton />;
+  return <div class="loaded" aria-busy={reading.loading}>{children(reading.answer)}</div>;
+}
+
+export function GeneratedLabel({ site }: { site: Site }): VNode | null {
+  return site.generated ? <span class="label generated" title="A program made up these visits">Generated data</span> : null;
+}
+
+export function Toggle<Choice extends string>(props: { label: string; choices: Choice[]; chosen: Choice; choose: (choice: Choice) => void }): VNode {
+  return (
+    <div class="toggle" role="group" aria-label={props.label}>
+      {props.choices.map((choice) => (
+        <button key={choice} type="button" aria-pressed={choice === props.chosen} onClick={() => props.choose(choice)}>{choice}</button>
+      ))}
+    </div>
+  );
+}
+
+const typingPauseMs = 250;
+
+export function Search({ label, value, search }: { label: string; value: string; search: (text: string) => void }): VNode {
+  // The draft stands in for value from a key press until value has caught up.
+  const [draft, setDraft] = useState<string>();
+  const timer = useRef<number | undefined>(undefined);
+  useEffect(() => () => clearTimeout(timer.current), []);
+  useEffect(() => {
+    if (draft === value) setDraft(undefined);
+  }, [draft, value]);
+  function type(text: string): void {
+    setDraft(text);
+    clearTimeout(timer.current);
+    timer.current = setTimeout(() => search(text), typingPauseMs);
+  }
+  return <input type="search" aria-label={label} placeholder={label} autocapitalize="off" spellcheck={false} value={draft ?? value} onInput={(event) => type(event.currentTarget.value)} />;
+}
+
+/** An end is aria-disabled, not disabled, so that the button keeps the keyboard's focus. */
+export function Pager({ summary, back, next, backLabel = "Previous" }: { summary: string; back?: () => void; next?: () => void; backLabel?: string }): VNode {
+  return (
+    <footer class="pager">
+      <span aria-live="polite">{summary}</span>
+      {(back ?? next) && (
+        <>
+          <button type="button" aria-disabled={!back} onClick={back}>{backLabel}</button>
+          <button type="button" aria-disabled={!next} onClick={next}>Next</button>
+        </>
+      )}
+    </footer>
+  );
+}
+
+export function CsvButton({ what, route, name }: { what: string; route: string; name: string }): VNode {
+  const { busy, failure, run } = useAction();
+  return (
+    <>
+      <button type="button" aria-label={`Download ${what} as CSV`} aria-disabled={busy} onClick={() => run(() => download(route, name))}>CSV</button>
+      {failure && <p class="outcome failed sentence" role="alert">{failure}</p>}
+    </>
+  );
+}
+
+export function Snippet({ what, text }: { what: string; text: string }): VNode {
+  const code = useRef<HTMLElement>(null);
+  const [outcome, setOutcome] = useState("");
+  async function copy(): Promise<void> {
+    try {
+      await navigator.clipboard.writeText(text);
+      setOutcome("Copied");
+    } catch {
+      // A page on plain http has no clipboard.
+      if (code.current) getSelection()?.selectAllChildren(code.current);
+      setOutcome(document.execCommand("copy") ? "Copied" : "Selected");
+    }
+    setTimeout(() => setOutcome(""), 2000);
+  }
+  return (
+    <div class="snippet">
+      <code ref={code}>{text}</code>
+      <button type="button" aria-label={outcome || `Copy ${what}`} aria-live="polite" onClick={copy}>{outcome || "Copy"}</button>
+    </div>
+  );
+}

@@ -1,0 +1,58 @@
+// The key prefixes that a site's pages may write to without a token.
+
+import type { VNode } from "preact";
+
+import type { KeyType, Prefix, Site } from "./answers.ts";
+import { formatCount } from "./format.ts";
+import { type Entries, Field, Form } from "./forms.tsx";
+import { typeNames } from "./keys.tsx";
+import type { TabProps } from "./pages.tsx";
+import { Card } from "./parts.tsx";
+import { useAction } from "./requests.ts";
+import { call, siteRoute, withQuery } from "./server.ts";
+
+const daySeconds = 86_400;
+
+export function Prefixes({ site, changed }: TabProps): VNode {
+  const removal = useAction();
+  // The list is replaced whole, so it is read afresh: this page may have been open for long.
+  async function edit(change: (prefixes: Prefix[]) => Prefix[]): Promise<void> {
+    const current = await call<Site>("GET", siteRoute(site.id));
+    await call("PUT", siteRoute(site.id), { public: change(current.public) });
+    changed();
+  }
+  async function add(entries: Entries): Promise<string> {
+    const added = { prefix: entries.text("prefix"), type: entries.text("type") as KeyType, ttl_seconds: Number(entries.text("days")) * daySeconds };
+    await edit((prefixes) => [...prefixes, added]);
+    entries.reset();
+    return "Added";
+  }
+  const remove = (gone: string): Promise<void> => removal.run(() => edit((prefixes) => prefixes.filter(({ prefix }) => prefix !== gone)));
+  return (
+    <Card kind="split" title="Public prefixes" note="Through the SDK, the site's pages may write keys that start with these, and read their counts. Removing a prefix keeps its keys.">
+      {site.public.length > 0 && (
+        <ul class="rows">
+          {site.public.map(({ prefix, type, max_keys: quota = 0, ttl_seconds: life }) => (
+            <li key={prefix}>
+              <span>
+                <a href={withQuery("#/keys", { prefix })}><code>{prefix}</code></a>
+                <small>{typeNames[type]}, up to {formatCount(quota)} keys, kept {life ? `${formatCount(life / daySeconds)} d` : "for good"}</small>
+              </span>
+              <button type="button" aria-label={`Remove ${prefix}`} onClick={() => remove(prefix)}>Remove</button>
+            </li>
+          ))}
+        </ul>
+      )}
+      {removal.failure && <p class="outcome failed sentence" role="alert">{removal.failure}</p>}
+      <Form button="Add the prefix" submit={add}>
+        <div class="fields">
+          <Field label="Prefix"><input name="prefix" required autocomplete="off" placeholder={`${site.id}:likes:`} /></Field>
+          <Field label="Type">
+            <select name="type">{Object.entries(typeNames).map(([type, name]) => <option key={type} value={type}>{name}</option>)}</select>
+          </Field>
+          <Field label="Days a key lives"><input name="days" type="number" min={1} placeholder="For good" /></Field>
+        </div>
+      </Form>
+    </Card>
+  );
+}

@@ -1,0 +1,65 @@
+// A site's settings, and its deletion.
+
+import type { VNode } from "preact";
+
+import { type Entries, Field, Form } from "./forms.tsx";
+import type { TabProps } from "./pages.tsx";
+import { Card } from "./parts.tsx";
+import { go } from "./place.ts";
+import { Prefixes } from "./prefixes.tsx";
+import { call, siteRoute } from "./server.ts";
+import { BasicFields, basicsOf } from "./site-fields.tsx";
+
+export function Settings(props: TabProps): VNode {
+  const { site, changed } = props;
+  async function save(patch: object): Promise<string> {
+    await call("PUT", siteRoute(site.id), patch);
+    changed();
+    return "Saved";
+  }
+  function saveLimits(entries: Entries): Promise<string> {
+    return save({
+      query_parameters: entries.list("query_parameters"),
+      page_cap: Number(entries.text("page_cap")),
+      keep_days: Number(entries.text("keep_days")),
+      visit_budget: Number(entries.text("visit_budget") || -1),
+    });
+  }
+  async function remove(): Promise<void> {
+    await call("DELETE", siteRoute(site.id));
+    go("#/sites");
+  }
+  return (
+    <div class="stack">
+      <Card kind="split" title="General" note="Whose visits count, when a day starts, and who may see the figures.">
+        <Form button="Save" submit={(entries) => save(basicsOf(entries))}><BasicFields site={site} /></Form>
+      </Card>
+      <Card kind="split" title="Pages and limits" note="What makes a page, and how much the site may store.">
+        <Form button="Save" submit={saveLimits}>
+          <Field label="Query parameters" hint="Those that tell pages apart, separated by commas. All others are dropped from a page's address.">
+            <input name="query_parameters" placeholder="p, id" defaultValue={site.query_parameters.join(", ")} />
+          </Field>
+          <div class="fields">
+            <Field label="Page cap" hint="Further pages count as (other).">
+              <input name="page_cap" type="number" required min={1} defaultValue={String(site.page_cap)} />
+            </Field>
+            <Field label="Days kept" hint="Empty keeps every day for good.">
+              <input name="keep_days" type="number" min={1} placeholder="For good" defaultValue={String(site.keep_days || "")} />
+            </Field>
+            <Field label="Views per address" hint="In a day. Empty means no limit.">
+              <input name="visit_budget" type="number" min={0} placeholder="No limit" defaultValue={site.visit_budget < 0 ? "" : String(site.visit_budget)} />
+            </Field>
+          </div>
+        </Form>
+      </Card>
+      <Prefixes {...props} />
+      <Card kind="split" title="Delete the site" note="Its settings go, and its visits are refused. Its keys stay: a new site with the same name finds the figures again.">
+        <Form button="Delete the site" confirm={() => `Delete ${site.id}?`} submit={remove}>
+          <Field label={`Type ${site.id} to confirm`}>
+            <input name="confirmation" required autocomplete="off" pattern={site.id.replaceAll(".", "\\.")} />
+          </Field>
+        </Form>
+      </Card>
+    </div>
+  );
+}

@@ -1,0 +1,104 @@
+// The list of sites, and the form for a new one.
+
+import type { VNode } from "preact";
+
+import type { Period, Site, Stats } from "./answers.ts";
+import { rangeOf } from "./dates.ts";
+import { formatCount } from "./format.ts";
+import { type Entries, Field, Form } from "./forms.tsx";
+import { Empty, GeneratedLabel, Loaded, Skeleton } from "./parts.tsx";
+import { go } from "./place.ts";
+import { useReading } from "./requests.ts";
+import { call, siteRoute } from "./server.ts";
+import { BasicFields, basicsOf } from "./site-fields.tsx";
+
+function Sparkline({ series }: { series: Period[] }): VNode {
+  const peak = Math.max(1, ...series.map(({ visitors }) => visitors));
+  const points = series.map(({ visitors }, index) => `${index},${1 - visitors / peak}`).join(" ");
+  return (
+    <svg class="sparkline" viewBox={`0 0 ${Math.max(1, series.length - 1)} 1`} preserveAspectRatio="none" aria-hidden="true">
+      <polyline points={points} />
+    </svg>
+  );
+}
+
+function SiteCard({ site }: { site: Site }): VNode {
+  const { from, to } = rangeOf({}, site.timezone);
+  const { answer: stats, failure } = useReading<Stats>(siteRoute(site.id, "/stats", { from, to, by: "day" }), 30_000);
+  return (
+    <a class="card site" href={`#/sites/${site.id}/overview`}>
+      <header>
+        <h2>{site.id}</h2>
+        <GeneratedLabel site={site} />
+      </header>
+      <p class="note">{site.origins.join(", ") || "No origins"}</p>
+      {failure && <p class="outcome failed sentence">{failure}</p>}
+      {!failure && !stats && <Skeleton />}
+      {stats && (
+        <>
+          <Sparkline series={stats.series ?? []} />
+          <footer>
+            <span><b>{formatCount(stats.visitors)}</b> {stats.visitors === 1 ? "visitor" : "visitors"} in 30 days</span>
+            {stats.online > 0 && <span class="live on">{formatCount(stats.online)} online</span>}
+          </footer>
+        </>
+      )}
+    </a>
+  );
+}
+
+export function Sites(): VNode {
+  const reading = useReading<{ sites: Site[] | null }>("sites");
+  const add = <a class="button primary" href="#/sites?new">Add a site</a>;
+  return (
+    <>
+      <div class="heading">
+        <h1>Sites</h1>
+        {Boolean(reading.answer?.sites?.length) && add}
+      </div>
+      <Loaded reading={reading}>
+        {({ sites }) =>
+          sites?.length ? (
+            <div class="sites">{sites.map((site) => <SiteCard key={site.id} site={site} />)}</div>
+          ) : (
+            <div class="card">
+              <Empty title="No sites yet">
+                <p>One script tag counts a site's visitors, its views and who is online.</p>
+                {add}
+              </Empty>
+            </div>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+async function create(entries: Entries): Promise<void> {
+  const id = entries.text("site");
+  // PUT would replace the settings of a site that has this id.
+  const { sites } = await call<{ sites: Site[] | null }>("GET", "sites");
+  if (sites?.some((site) => site.id === id)) throw new Error(`There is already a site named ${id}`);
+  await call("PUT", siteRoute(id), basicsOf(entries));
+  go(`#/sites/${id}/install`);
+}
+
+export function NewSite(): VNode {
+  const timezone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return (
+    <div class="narrow">
+      <div class="heading">
+        <h1>Add a site</h1>
+        <a class="button" href="#/sites">Cancel</a>
+      </div>
+      <div class="card">
+        <Form button="Create the site" submit={create}>
+          <Field label="Name" hint="Lower-case letters, digits, dots, hyphens and underscores. It goes in the tag, and cannot be changed.">
+            <input name="site" required maxLength={64} pattern="[a-z0-9][a-z0-9._\-]*" placeholder="blog" autocomplete="off" />
+          </Field>
+          <BasicFields site={{ origins: [], timezone, public_counts: false }} />
+        </Form>
+      </div>
+    </div>
+  );
+}
