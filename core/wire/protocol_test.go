@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 )
 
@@ -34,6 +35,12 @@ func documentedMessages() [][]byte {
 			wire.Retry{Writer: writer, Sequence: 2, AfterMillis: 1000, Code: wire.CodeBusy},
 			wire.Pong{},
 			wire.Error{Transient: true, Code: wire.CodeBusy, Message: "stopping"},
+		),
+		message(
+			wire.Batch{Writer: writer, Sequence: 1, Entries: batchOf(wire.Entry{Kind: wire.Visit, Key: "/a", Visit: &wire.VisitValue{
+				Identity: wire.ByRegister, Register: hll.RegisterOf([]byte("satori")), Referrer: "t.co",
+			}})},
+			wire.Here{Token: "12345678"},
 		),
 	}
 }

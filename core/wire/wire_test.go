@@ -25,6 +25,8 @@ var everyFrame = []wire.Frame{
 	wire.Watch{Request: 128, Key: strings.Repeat("k", wire.MaxKey)},
 	wire.Unwatch{Request: 128},
 	wire.Ping{},
+	wire.Here{Token: "12345678", URL: "/a"},
+	wire.Here{},
 	wire.Welcome{},
 	wire.Ack{Writer: writer, Sequence: 1, Refusals: []wire.Refusal{{Entry: wire.MaxEntries - 1, Code: wire.CodeWrongType, Message: "no"}}},
 	wire.Retry{Writer: writer, Sequence: 2, AfterMillis: 500, Code: wire.CodeBusy},
@@ -62,6 +64,9 @@ func everyEntry() []wire.Entry {
 		{Kind: wire.SetBits, Key: "b", Bits: bitmap.Of(0, 10, math.MaxUint32)},
 		{Kind: wire.ClearBits, Key: "b", Bits: bitmap.Of(11)},
 		{Kind: wire.Increment, Key: "c", Amount: math.MinInt64},
+		{Kind: wire.Visit, Key: "/", Visit: &wire.VisitValue{Event: "signup"}},
+		{Kind: wire.Visit, Key: "/", Visit: &wire.VisitValue{Identity: wire.ByRegister, Register: hll.Register{Index: hll.Registers - 1, Rank: hll.MaxRank}}},
+		{Kind: wire.Visit, Key: "/", Visit: &wire.VisitValue{Identity: wire.ByID, ID: writer, Token: [8]byte{1}, Referrer: "a.example"}},
 	}
 }
 
