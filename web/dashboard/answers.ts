@@ -39,6 +39,9 @@ export interface Stats extends Figures {
   /** The standard error of visitors, as a fraction. */
   error: number;
   overcounts: boolean;
+  /** The report needs days before kept_from, which are gone. */
+  incomplete: boolean;
+  kept_from?: string;
   series?: Period[];
 }
 

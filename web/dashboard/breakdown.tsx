@@ -81,7 +81,7 @@ export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site
   }
   const tools = (
     <>
-      <Search label={`Search ${kind}`} value={search} search={(text) => change("search", text)} />
+      <Search label={`Search ${kind}`} placeholder="Search" value={search} search={(text) => change("search", text)} />
       <CsvButton what={kind} name={`${site.id}-${kind}.csv`} route={siteRoute(site.id, `/${kind}`, { ...asked, format: "csv" })} />
     </>
   );

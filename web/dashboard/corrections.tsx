@@ -63,7 +63,7 @@ export function Corrections({ site }: TabProps): VNode {
     <div class="stack">
       <StartingValues site={site} />
       <Card kind="split" title="Merge two pages" note="For a page that has moved. Someone who visited both counts once.">
-        <Form button="Merge" confirm={(entries) => `Merge ${entries.text("from")} into ${entries.text("into")}?`} submit={merge}>
+        <Form button="Merge" dangerous confirm={(entries) => `Merge ${entries.text("from")} into ${entries.text("into")}?`} submit={merge}>
           <div class="fields">
             <Field label="Old page"><input name="from" required placeholder="/old-address" /></Field>
             <Field label="New page"><input name="into" required placeholder="/new-address" /></Field>
@@ -71,7 +71,7 @@ export function Corrections({ site }: TabProps): VNode {
         </Form>
       </Card>
       <Card kind="split" title="Discard a day" note="For a day spoiled by spam or a test. The totals are rebuilt from the other days.">
-        <Form button="Discard the day" confirm={(entries) => `Discard all visits of ${dayOf(entries)}?`} submit={discard}>
+        <Form button="Discard the day" dangerous confirm={(entries) => `Discard all visits of ${dayOf(entries)}?`} submit={discard}>
           <div class="fields">
             <Field label="Day"><input name="day" type="date" required max={today(site.timezone)} /></Field>
           </div>

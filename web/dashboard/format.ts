@@ -1,15 +1,21 @@
-// Numbers, sizes and moments as text. The dashboard is in English, and so are these.
+// Numbers, sizes, origins and moments as text. The dashboard is in English, and so are these.
 
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 2 });
+const days = new Intl.NumberFormat("en", { style: "unit", unit: "day", unitDisplay: "long", maximumSignificantDigits: 5 });
 const relative = new Intl.RelativeTimeFormat("en");
 
 export const formatCount = (count: number): string => whole.format(count);
 export const formatCompact = (count: number): string => compact.format(count);
+export const formatDays = (count: number): string => days.format(count);
 
 export function formatSize(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`;
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export function formatOrigins(origins: string[]): string {
+  return origins.map((origin) => (origin === "self" ? "this server" : origin === "*" ? "any origin" : origin)).join(", ");
 }
 
 const units: [Intl.RelativeTimeFormatUnit, number][] = [["day", 86_400], ["hour", 3600], ["minute", 60]];

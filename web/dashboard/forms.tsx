@@ -22,12 +22,13 @@ interface FormProps {
   button: string;
   /** What it returns is shown beside the button. */
   submit: (entries: Entries) => Promise<string | void>;
-  /** A question to confirm first, for what cannot be undone. */
-  confirm?: (entries: Entries) => string;
+  /** A question to confirm first, if these entries do what cannot be undone. */
+  confirm?: (entries: Entries) => string | undefined;
+  dangerous?: boolean;
   children?: ComponentChildren;
 }
 
-export function Form({ button, submit, confirm, children }: FormProps): VNode {
+export function Form({ button, submit, confirm, dangerous, children }: FormProps): VNode {
   const action = useAction();
   const dialog = useRef<HTMLDialogElement>(null);
   const questionId = useId();
@@ -36,7 +37,7 @@ export function Form({ button, submit, confirm, children }: FormProps): VNode {
     event.preventDefault();
     if (action.busy) return;
     const entries = entriesOf(event.currentTarget as HTMLFormElement);
-    if (!confirm) return void action.run(() => submit(entries));
+    if (!confirm?.(entries)) return void action.run(() => submit(entries));
     setAsked(entries);
     dialog.current?.showModal();
   }
@@ -48,7 +49,7 @@ export function Form({ button, submit, confirm, children }: FormProps): VNode {
     <form onSubmit={begin} onInput={action.clear}>
       {children}
       <div class="actions">
-        <button class={confirm ? "danger" : "primary"} aria-disabled={action.busy}>{button}</button>
+        <button class={dangerous ? "danger" : "primary"} aria-disabled={action.busy}>{button}</button>
         <p class="outcome" role="status">{action.busy ? "Working…" : action.success}</p>
         {action.failure && <p class="outcome failed sentence" role="alert">{action.failure}</p>}
       </div>

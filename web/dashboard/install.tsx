@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 
 import type { Status } from "./answers.ts";
-import { formatMoment } from "./format.ts";
+import { formatMoment, formatOrigins } from "./format.ts";
 import type { TabProps } from "./pages.tsx";
 import { Card, Loaded, Snippet } from "./parts.tsx";
 import { useReading } from "./requests.ts";
@@ -50,7 +50,7 @@ export function Install({ site }: TabProps): VNode {
       <Card title="1. Add the tag" note={<>Put this line in the <code>&lt;head&gt;</code> of every page.</>}>
         <Snippet what="the tag" text={`<script defer src="${server}headcount.js" data-site="${site.id}"></script>`} />
         {site.origins.length > 0 ? (
-          <p class="note">Visits count from {site.origins.join(", ")}. Add other origins in the {settings}.</p>
+          <p class="note">Visits count from {formatOrigins(site.origins)}. Add other origins in the {settings}.</p>
         ) : (
           <p class="notice">This site has no origins, so visits from your pages are refused. Add one in the {settings}.</p>
         )}

@@ -31,7 +31,7 @@ function Headline({ stats, online, path }: { stats: Stats | undefined; online: O
   return (
     <div class="figures">
       <Figure name="Visitors" value={stats && formatCount(stats.visitors)}>
-        {stats && <span title="Two estimates in three are within this of the true number">±{(stats.error * 100).toFixed(1)}% standard error</span>}
+        {stats && <span title="The standard error: two estimates in three are this close to the true number">±{(stats.error * 100).toFixed(1)}% std. error</span>}
       </Figure>
       <Figure name="Views" value={stats && formatCount(stats.views)}>{stats && "exact"}</Figure>
       <Figure name="Views per visitor" value={stats?.visitors ? (stats.views / stats.visitors).toFixed(1) : undefined} />
@@ -89,6 +89,9 @@ export function Overview({ site, query }: TabProps): VNode {
       <div class="loaded" aria-busy={stats.loading}><Headline stats={stats.answer} online={online.answer} path={path} /></div>
       {stats.answer?.overcounts && (
         <p class="notice">Some visits were counted without storage, where a visitor is new each day. Visitors over several days are therefore too high.</p>
+      )}
+      {stats.answer?.incomplete && stats.answer.kept_from && (
+        <p class="notice">Days before {formatDates(stats.answer.kept_from, stats.answer.kept_from)} are kept only as whole months, so some visits are missing here.</p>
       )}
       <Card title={path ? `Visits to ${path}` : "Visits"} kind="visits" tools={tools}>
         <Loaded reading={stats}>

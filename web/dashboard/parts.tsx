@@ -77,7 +77,7 @@ export function Toggle<Choice extends string>(props: { label: string; choices: C
 
 const typingPauseMs = 250;
 
-export function Search({ label, value, search }: { label: string; value: string; search: (text: string) => void }): VNode {
+export function Search({ label, placeholder = label, value, search }: { label: string; placeholder?: string; value: string; search: (text: string) => void }): VNode {
   // The draft stands in for value from a key press until value has caught up.
   const [draft, setDraft] = useState<string>();
   const timer = useRef<number | undefined>(undefined);
@@ -90,7 +90,7 @@ export function Search({ label, value, search }: { label: string; value: string;
     clearTimeout(timer.current);
     timer.current = setTimeout(() => search(text), typingPauseMs);
   }
-  return <input type="search" aria-label={label} placeholder={label} autocapitalize="off" spellcheck={false} value={draft ?? value} onInput={(event) => type(event.currentTarget.value)} />;
+  return <input type="search" aria-label={label} placeholder={placeholder} autocapitalize="off" spellcheck={false} value={draft ?? value} onInput={(event) => type(event.currentTarget.value)} />;
 }
 
 /** An end is aria-disabled, not disabled, so that the button keeps the keyboard's focus. */

@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 
 import type { KeyType, Prefix, Site } from "./answers.ts";
-import { formatCount } from "./format.ts";
+import { formatCount, formatDays } from "./format.ts";
 import { type Entries, Field, Form } from "./forms.tsx";
 import { typeNames } from "./keys.tsx";
 import type { TabProps } from "./pages.tsx";
@@ -36,7 +36,7 @@ export function Prefixes({ site, changed }: TabProps): VNode {
             <li key={prefix}>
               <span>
                 <a href={withQuery("#/keys", { prefix })}><code>{prefix}</code></a>
-                <small>{typeNames[type]}, up to {formatCount(quota)} keys, kept {life ? `${formatCount(life / daySeconds)} d` : "for good"}</small>
+                <small>{typeNames[type]}, up to {formatCount(quota)} keys, kept {life ? formatDays(life / daySeconds) : "for good"}</small>
               </span>
               <button type="button" aria-label={`Remove ${prefix}`} onClick={() => remove(prefix)}>Remove</button>
             </li>

@@ -14,7 +14,9 @@ export class Refusal extends Error {
 /** Fires "ended" when the server no longer accepts the cookie. */
 export const session: EventTarget = new EventTarget();
 
-const patienceMs = 60_000;
+const readPatienceMs = 60_000;
+/** Discarding a day rebuilds a site's totals, which the server gives an hour. */
+const writePatienceMs = 3_600_000;
 
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
@@ -27,7 +29,7 @@ export function siteRoute(id: string, rest: string = "", query: Query = {}): str
 }
 
 async function send(method: string, route: string, body?: object, signal?: AbortSignal): Promise<Response> {
-  const timeout = AbortSignal.timeout(patienceMs);
+  const timeout = AbortSignal.timeout(method === "GET" ? readPatienceMs : writePatienceMs);
   const response = await fetch(`v1/${route}`, {
     method,
     headers: { "X-Headcount-Dashboard": "1" },
@@ -53,5 +55,5 @@ export async function download(route: string, name: string): Promise<void> {
   link.href = URL.createObjectURL(await (await send("GET", route)).blob());
   link.download = name;
   link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), patienceMs);
+  setTimeout(() => URL.revokeObjectURL(link.href), readPatienceMs);
 }

@@ -2,6 +2,7 @@
 
 import type { VNode } from "preact";
 
+import { formatDays } from "./format.ts";
 import { type Entries, Field, Form } from "./forms.tsx";
 import type { TabProps } from "./pages.tsx";
 import { Card } from "./parts.tsx";
@@ -25,6 +26,10 @@ export function Settings(props: TabProps): VNode {
       visit_budget: Number(entries.text("visit_budget") || -1),
     });
   }
+  function askToDropDays(entries: Entries): string | undefined {
+    const days = Number(entries.text("keep_days"));
+    return days > 0 && days < (site.keep_days || Infinity) ? `Keep only the last ${formatDays(days)}, and older visits only by month?` : undefined;
+  }
   async function remove(): Promise<void> {
     await call("DELETE", siteRoute(site.id));
     go("#/sites");
@@ -35,7 +40,7 @@ export function Settings(props: TabProps): VNode {
         <Form button="Save" submit={(entries) => save(basicsOf(entries))}><BasicFields site={site} /></Form>
       </Card>
       <Card kind="split" title="Pages and limits" note="What makes a page, and how much the site may store.">
-        <Form button="Save" submit={saveLimits}>
+        <Form button="Save" confirm={askToDropDays} submit={saveLimits}>
           <Field label="Query parameters" hint="Those that tell pages apart, separated by commas. All others are dropped from a page's address.">
             <input name="query_parameters" placeholder="p, id" defaultValue={site.query_parameters.join(", ")} />
           </Field>
@@ -43,7 +48,7 @@ export function Settings(props: TabProps): VNode {
             <Field label="Page cap" hint="Further pages count as (other).">
               <input name="page_cap" type="number" required min={1} defaultValue={String(site.page_cap)} />
             </Field>
-            <Field label="Days kept" hint="Empty keeps every day for good.">
+            <Field label="Days kept" hint="Older visits are kept by month.">
               <input name="keep_days" type="number" min={1} placeholder="For good" defaultValue={String(site.keep_days || "")} />
             </Field>
             <Field label="Views per address" hint="In a day. Empty means no limit.">
@@ -54,7 +59,7 @@ export function Settings(props: TabProps): VNode {
       </Card>
       <Prefixes {...props} />
       <Card kind="split" title="Delete the site" note="Its settings go, and its visits are refused. Its keys stay: a new site with the same name finds the figures again.">
-        <Form button="Delete the site" confirm={() => `Delete ${site.id}?`} submit={remove}>
+        <Form button="Delete the site" dangerous confirm={() => `Delete ${site.id}?`} submit={remove}>
           <Field label={`Type ${site.id} to confirm`}>
             <input name="confirmation" required autocomplete="off" pattern={site.id.replaceAll(".", "\\.")} />
           </Field>

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 
 import type { Period, Site, Stats } from "./answers.ts";
 import { rangeOf } from "./dates.ts";
-import { formatCount } from "./format.ts";
+import { formatCount, formatOrigins } from "./format.ts";
 import { type Entries, Field, Form } from "./forms.tsx";
 import { Empty, GeneratedLabel, Loaded, Skeleton } from "./parts.tsx";
 import { go } from "./place.ts";
@@ -16,7 +16,7 @@ function Sparkline({ series }: { series: Period[] }): VNode {
   const peak = Math.max(1, ...series.map(({ visitors }) => visitors));
   const points = series.map(({ visitors }, index) => `${index},${1 - visitors / peak}`).join(" ");
   return (
-    <svg class="sparkline" viewBox={`0 0 ${Math.max(1, series.length - 1)} 1`} preserveAspectRatio="none" aria-hidden="true">
+    <svg class={series.some(({ views }) => views > 0) ? "sparkline" : "sparkline flat"} viewBox={`0 0 ${Math.max(1, series.length - 1)} 1`} preserveAspectRatio="none" aria-hidden="true">
       <polyline points={points} />
     </svg>
   );
@@ -31,7 +31,7 @@ function SiteCard({ site }: { site: Site }): VNode {
         <h2>{site.id}</h2>
         <GeneratedLabel site={site} />
       </header>
-      <p class="note">{site.origins.join(", ") || "No origins"}</p>
+      <p class="note">{site.origins.length > 0 ? `From ${formatOrigins(site.origins)}` : "No origins"}</p>
       {failure && <p class="outcome failed sentence">{failure}</p>}
       {!failure && !stats && <Skeleton />}
       {stats && (
