@@ -37,6 +37,7 @@ lint: tools $(GOLANGCI_LINT)
 
 bench: tools build ## Measure beside the peers, on a quiet machine; pass more flags as ARGS="--only pfadd"
 	mkdir -p .build
+	@$(WITH_TOOLS) install_goaccess
 	$(WITH_TOOLS) ./headcount bench --redis-server "$$(newest_redis)" --dir .build $(ARGS)
 	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
 	$(WITH_TOOLS) with_node env HEADCOUNT_BIN="$(CURDIR)/headcount" node test/tag.bench.mjs

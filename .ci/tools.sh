@@ -37,6 +37,11 @@ install_redis8() {
 	fi
 }
 
+# Only a benchmark needs GoAccess, so the tests do not wait for it.
+install_goaccess() {
+	has goaccess || apt_install goaccess || echo "Could not install goaccess; its benchmark is skipped"
+}
+
 newest_redis() {
 	if [ -x .build/redis8/bin/redis-server ]; then echo .build/redis8/bin/redis-server; else echo redis-server; fi
 }

@@ -91,6 +91,8 @@ func parseCommon(line string) (r request, fault Cause) {
 		if r.agent == "" {
 			r.agent = absent
 		}
+	} else if strings.Contains(rest, `] "`) {
+		return r, cutShort
 	}
 	r.method, r.target, _ = strings.Cut(requestLine, " ")
 	if version := strings.LastIndex(r.target, " HTTP/"); version >= 0 {
@@ -133,7 +135,8 @@ func field(text string) (value, rest string) {
 	return text, ""
 }
 
-// untilQuote splits text at the first quote that is not escaped and ends a field.
+// untilQuote splits text at the first quote that is not escaped. If that does not end a field, the
+// line was cut and another runs on from it.
 func untilQuote(text string) (value, rest string, closed bool) {
 	for end := 0; ; end++ {
 		next := strings.IndexByte(text[end:], '"')
@@ -142,8 +145,8 @@ func untilQuote(text string) (value, rest string, closed bool) {
 		}
 		end += next
 		value, rest = text[:end], text[end+1:]
-		if backslashes := end - len(strings.TrimRight(value, `\`)); backslashes%2 == 0 && (rest == "" || rest[0] == ' ') {
-			return value, rest, true
+		if backslashes := end - len(strings.TrimRight(value, `\`)); backslashes%2 == 0 {
+			return value, rest, rest == "" || rest[0] == ' '
 		}
 	}
 }
