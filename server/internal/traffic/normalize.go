@@ -125,7 +125,8 @@ func cut(text string, size int) string {
 func normalizeHost(referrer string) string {
 	if referrer == "" {
 		return ""
-	} else if !strings.Contains(referrer, "://") {
+	}
+	if !strings.Contains(referrer, "://") {
 		referrer = "//" + referrer
 	} else {
 		referrer = schemeAndHost.FindString(referrer)
