@@ -13,6 +13,11 @@ const fewestForLines = 4;
 const wholeSteps = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
 const tickSteps: Record<Step, number[]> = { day: [1, 2, 7, 14, 28, 56, 91, 182, 364, 728], week: [1, 2, 4, 8, 13, 26, 52, 104, 260], month: [1, 2, 3, 6, 12, 24, 60, 120] };
 
+/** Keeps the cursor's line on a period. A negative position means that the pointer has left. */
+function snap(plot: uPlot, left: number, top: number): [number, number] {
+  return [left < 0 ? left : Math.max(0, plot.valToPos(plot.posToIdx(left), "x")), top];
+}
+
 function draw(box: HTMLElement, series: Period[], by: Step, pick: (index: number | undefined) => void): uPlot {
   // Colours are functions so that a redraw follows a change between light and dark.
   const colour = (name: string) => (): string => getComputedStyle(box).getPropertyValue(name);
@@ -31,7 +36,7 @@ function draw(box: HTMLElement, series: Period[], by: Step, pick: (index: number
     height: box.clientHeight,
     padding: [10, 24, 0, 0],
     legend: { show: false },
-    cursor: { y: false, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(line === 1 ? "--views" : "--visitors")() } },
+    cursor: { y: false, move: snap, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(line === 1 ? "--views" : "--visitors")() } },
     scales: { x: { time: false, range: [-margin, series.length - 1 + margin] }, y: { range: (_plot, _least, most) => [0, Math.max(4, most * 1.08)] } },
     axes: [
       { ...axis, size: 30, space: 70, incrs: tickSteps[by], grid: { show: false }, values: (_plot, ticks) => ticks.map((tick) => (series[tick] ? formatTick(series[tick].start, by) : "")) },

@@ -35,7 +35,7 @@ function StartingValues({ site }: { site: Site }): VNode {
   return (
     <Card kind="split" title="Starting values" note="Totals from an earlier counter. They are added to the all-time counts on pages and badges.">
       <Loaded reading={reading}>{({ starting }) => (starting?.length ? <ul class="rows">{starting.map(row)}</ul> : null)}</Loaded>
-      {removal.failure && <p class="outcome failed sentence" role="alert">{removal.failure}</p>}
+      {removal.failure && <p class="outcome failed" role="alert">{removal.failure}</p>}
       <Form button="Set the values" submit={set}>
         <div class="fields">
           <Field label="Page"><input name="path" placeholder="The whole site" /></Field>

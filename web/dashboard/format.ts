@@ -14,6 +14,9 @@ export function formatSize(bytes: number): string {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
+/** The server's messages start in lower case, or with a quotation, which stays as it is. */
+export const asSentence = (message: string): string => message.charAt(0).toUpperCase() + message.slice(1);
+
 export function formatOrigins(origins: string[]): string {
   return origins.map((origin) => (origin === "self" ? "this server" : origin === "*" ? "any origin" : origin)).join(", ");
 }

@@ -51,7 +51,7 @@ export function Form({ button, submit, confirm, dangerous, children }: FormProps
       <div class="actions">
         <button class={dangerous ? "danger" : "primary"} aria-disabled={action.busy}>{button}</button>
         <p class="outcome" role="status">{action.busy ? "Working…" : action.success}</p>
-        {action.failure && <p class="outcome failed sentence" role="alert">{action.failure}</p>}
+        {action.failure && <p class="outcome failed" role="alert">{action.failure}</p>}
       </div>
       {confirm && (
         <dialog ref={dialog} aria-labelledby={questionId}>

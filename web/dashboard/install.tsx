@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 
 import type { Status } from "./answers.ts";
-import { formatMoment, formatOrigins } from "./format.ts";
+import { asSentence, formatMoment, formatOrigins } from "./format.ts";
 import type { TabProps } from "./pages.tsx";
 import { Card, Loaded, Snippet } from "./parts.tsx";
 import { useReading } from "./requests.ts";
@@ -33,7 +33,7 @@ function Arrivals({ id, status }: { id: string; status: Status }): VNode {
       {refusal && (
         <div class="notice">
           <strong>A visit was refused {formatMoment(refusal.at)}</strong>
-          <p class="sentence">{refusal.message} (<code>{refusal.code}</code>).</p>
+          <p>{asSentence(refusal.message)} (<code>{refusal.code}</code>).</p>
           <p>{remedies[refusal.code]}</p>
         </div>
       )}

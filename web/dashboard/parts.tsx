@@ -44,7 +44,7 @@ export function Failure({ message, retry }: { message: string; retry: () => void
   return (
     <div class="empty failed" role="alert">
       <strong>This could not be loaded</strong>
-      <p class="sentence">{message}</p>
+      <p>{message}</p>
       <button type="button" onClick={retry}>Try again</button>
     </div>
   );
@@ -113,7 +113,7 @@ export function CsvButton({ what, route, name }: { what: string; route: string; 
   return (
     <>
       <button type="button" aria-label={`Download ${what} as CSV`} aria-disabled={busy} onClick={() => run(() => download(route, name))}>CSV</button>
-      {failure && <p class="outcome failed sentence" role="alert">{failure}</p>}
+      {failure && <p class="outcome failed" role="alert">{failure}</p>}
     </>
   );
 }

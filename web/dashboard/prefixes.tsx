@@ -43,7 +43,7 @@ export function Prefixes({ site, changed }: TabProps): VNode {
           ))}
         </ul>
       )}
-      {removal.failure && <p class="outcome failed sentence" role="alert">{removal.failure}</p>}
+      {removal.failure && <p class="outcome failed" role="alert">{removal.failure}</p>}
       <Form button="Add the prefix" submit={add}>
         <div class="fields">
           <Field label="Prefix"><input name="prefix" required autocomplete="off" placeholder={`${site.id}:likes:`} /></Field>

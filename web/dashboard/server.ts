@@ -1,12 +1,14 @@
 // Calls to the server. Addresses are relative, so that they work under a proxy's path prefix.
 
+import { asSentence } from "./format.ts";
+
 export type Query = Record<string, string | number | undefined>;
 
 export class Refusal extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
-    super(message);
+    super(asSentence(message));
     this.status = status;
   }
 }

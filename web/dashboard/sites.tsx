@@ -32,7 +32,7 @@ function SiteCard({ site }: { site: Site }): VNode {
         <GeneratedLabel site={site} />
       </header>
       <p class="note">{site.origins.length > 0 ? `From ${formatOrigins(site.origins)}` : "No origins"}</p>
-      {failure && <p class="outcome failed sentence">{failure}</p>}
+      {failure && <p class="outcome failed">{failure}</p>}
       {!failure && !stats && <Skeleton />}
       {stats && (
         <>

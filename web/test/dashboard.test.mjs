@@ -100,6 +100,9 @@ test("the dashboard", { skip, timeout: 300_000 }, async (t) => {
   });
 
   await t.test("dates, paging, search and the page filter outlive a reload", async () => {
+    // History is generated in the background, from its oldest day on.
+    const yesterday = new Date(Date.now() - 86_400_000).toISOString().slice(0, 10);
+    await eventually(async () => (await history("stats")).to >= yesterday, true);
     await open("sites/demo-history/overview");
     await page.getByLabel("Dates").selectOption("All time");
     await eventually(() => figure("Visitors"), (await history("stats")).visitors.toLocaleString("en"));
