@@ -48,9 +48,11 @@ let counts: Record<string, number> = {};
 let countsAsked = false;
 let painting = 0;
 
+/** Writes one line for each cause, however the server words it. */
 function say(text: string): void {
-  if (!said.has(text)) console.warn(`Headcount: ${text}`);
-  said.add(text);
+  const cause = `${text.split(":", 2)}`;
+  if (!said.has(cause)) console.warn(`Headcount: ${text}`);
+  said.add(cause);
 }
 
 function notCounting(reason: unknown): void {

@@ -86,7 +86,7 @@ export async function takeOver(
   };
 }
 
-/** Leaves out the key, so that one cause makes one line however many pages it strikes. */
+/** Leaves out the key, which means nothing to the owner of a page. */
 function reasonIn(message: string): string {
   return message.replace(/^.*" was refused: /, "");
 }

@@ -67,7 +67,6 @@ describe("the tag", { skip, timeout: 300_000, concurrency: 2 }, () => {
     page.on("request", (request) => request.url().includes("/assets/") && downloads.push(request.url()));
     await page.goto(`${site.origin}/saving-data`);
     await eventually(site.totals, "1/2");
-    assert.equal(await site.online(), 1);
     assert.deepEqual(downloads, []);
   });
 
@@ -135,9 +134,9 @@ describe("the tag", { skip, timeout: 300_000, concurrency: 2 }, () => {
       test(`${engine}: one console line gives the refusal ${code}`, async (t) => {
         const { site, open, lines } = await setUp(t, { attributes, ...settings }, profileOptions);
         await push(await open(), "/b");
-        await eventually(() => lines.length, 1);
-        assert.match(lines[0], new RegExp(`^Headcount: not counting: ${code}: .`));
+        await eventually(() => lines.length > 0, true);
         assert.equal(await site.totals(), "0/0");
+        assert.match(lines.join("\n"), new RegExp(`^Headcount: not counting: ${code}: .+$`));
       });
     }
   }

@@ -91,6 +91,18 @@ func TestModuleSizeLimit(t *testing.T) {
 	}
 }
 
+func TestTagSizeLimit(t *testing.T) {
+	dist := folder(t.TempDir())
+	for size, fits := range map[int]bool{3000: true, 3001: false} {
+		if err := os.WriteFile(dist.path("headcount.js.gz"), make([]byte, size), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if err := dist.checkTagSize(io.Discard); (err == nil) != fits {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
+}
+
 // A memory section, and data with "c" at address 5 and "ab" at address 1.
 const twoSegments = "\x00asm\x01\x00\x00\x00" + "\x05\x03\x01\x00\x01" + "\x0b\x0e\x02" + "\x00\x41\x05\x0b\x01c" + "\x00\x41\x01\x0b\x02ab"
 
