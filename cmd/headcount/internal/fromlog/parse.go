@@ -24,6 +24,8 @@ const (
 	commonTime = "02/Jan/2006:15:04:05 -0700"
 	// absent is what a log has in place of a header that was not sent.
 	absent = "-"
+	// maxAhead keeps a request within the days that reports reach, which end with next year.
+	maxAhead = 360 * 24 * time.Hour
 )
 
 // request is what a line says. In the common format, which has no headers, agent is empty.
@@ -49,7 +51,7 @@ func parse(line string) (r request, fault Cause) {
 		return r, fault
 	case r.method == "" || r.target == "" || strings.ContainsFunc(r.method, func(c rune) bool { return (c < 'A' || c > 'Z') && c != '-' }):
 		return r, notHTTP
-	case r.time.Year() < 1990 || r.time.Year() > 2200:
+	case r.time.Year() < 1990 || time.Until(r.time) > maxAhead:
 		return r, badTime
 	}
 	if r.address = clientAddress(r.address); r.address == "" || r.address == absent {

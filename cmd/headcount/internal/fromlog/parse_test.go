@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -58,6 +59,7 @@ func TestFaults(t *testing.T) {
 		asking(`\x16\x03\x01`): notHTTP, asking("-"): notHTTP, asking(""): notHTTP, asking("SSH-2.0-Go"): notHTTP,
 		strings.Replace(combined, "17/May", "32/May", 1): badTime, strings.Replace(caddy, "1715933103.52", "1e99", 1): badTime,
 		strings.Replace(caddy, "log.access", "log.error", 1): notHTTP, "-" + afterAddress: noAddress,
+		strings.Replace(caddy, "1715933103.52", fmt.Sprint(time.Now().AddDate(2, 0, 0).Unix()), 1): badTime,
 	} {
 		if _, fault := parse(line); fault != want {
 			t.Errorf("%s: %q, want %q", line, fault, want)
