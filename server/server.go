@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/api"
 	"github.com/headcount/headcount/server/internal/gateway"
 	"github.com/headcount/headcount/server/internal/presence"
@@ -99,10 +100,11 @@ func New(config Config) (*Server, error) {
 	registry := sites.NewRegistry(keys, config.Demo)
 	gate := access.NewGate(keys, registry, token)
 	counted := traffic.New(keys)
+	users := activity.New(keys)
 	online := presence.New()
 	desk := visits.NewDesk(keys, registry, counted, online)
 	routes := &api.API{
-		Presence: online, Visits: desk,
+		Activity: users, Presence: online, Visits: desk,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, log, gateway.DefaultLimits()),
 		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/gateway"
 	"github.com/headcount/headcount/server/internal/presence"
@@ -29,6 +30,7 @@ import (
 type API struct {
 	Store    store.Store
 	Sites    *sites.Registry
+	Activity *activity.Activity
 	Traffic  *traffic.Traffic
 	Presence *presence.Board
 	Visits   *visits.Desk

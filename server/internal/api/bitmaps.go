@@ -55,11 +55,11 @@ func (a *API) getbit(c *call) error {
 	if err != nil {
 		return err
 	}
-	set, err := a.Store.Bit(c.ctx, key, uint32(offset))
+	set, err := a.Store.Bits(c.ctx, uint32(offset), key)
 	if err != nil {
 		return err
 	}
-	return c.answer(echo.Map{"value": bit(set)})
+	return c.answer(echo.Map{"value": bit(set[0])})
 }
 
 func (a *API) bitcount(c *call) error {

@@ -110,7 +110,11 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 		if site == nil {
 			site = new(defaultSite(id))
 		}
-		if site, err = site.patched(patch); err != nil {
+		before := site
+		if site, err = site.patched(patch); err == nil && old != nil && site.UserIDs != before.UserIDs {
+			err = r.checkNoUsers(ctx, id)
+		}
+		if err != nil {
 			return nil, err
 		}
 		value, err := json.Marshal(record{Version: recordVersion, Site: *site})
@@ -126,6 +130,14 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 			return r.effective(id, site), nil
 		}
 	}
+}
+
+func (r *Registry) checkNoUsers(ctx context.Context, id string) error {
+	users, err := r.store.Record(ctx, UsersRecord(id))
+	if users != nil {
+		return fault.New(wire.CodeForbidden, "user_ids cannot change, because site %q has users", id)
+	}
+	return err
 }
 
 // Delete removes a site's settings, and leaves its keys.

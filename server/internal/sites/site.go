@@ -58,9 +58,19 @@ type Site struct {
 	KeepDays int64 `json:"keep_days"`
 	// Generated marks the demo's site whose visits are not real. It is never stored.
 	Generated bool `json:"generated,omitempty"`
+	// UserIDs is "string" or "integer".
+	UserIDs string `json:"user_ids"`
+	// UsersMayUndo lets signed-in users take back their own check-ins, and so be first again.
+	UsersMayUndo bool `json:"users_may_undo"`
 
 	zone *time.Location
 }
+
+// HasIntegerIDs says that a user's id is their bit.
+func (s *Site) HasIntegerIDs() bool { return s.UserIDs == "integer" }
+
+// UsersRecord names the record that a site has once it has users, which fixes its kind of id.
+func UsersRecord(id string) string { return "users/" + id }
 
 // Zone is the site's time zone.
 func (s *Site) Zone() *time.Location { return cmp.Or(s.zone, time.UTC) }
@@ -99,6 +109,8 @@ type Patch struct {
 	QueryParameters *[]string `json:"query_parameters"`
 	PageCap         *int64    `json:"page_cap"`
 	KeepDays        *int64    `json:"keep_days"`
+	UserIDs         *string   `json:"user_ids"`
+	UsersMayUndo    *bool     `json:"users_may_undo"`
 	// Generated is ignored. It too lets a site be sent back as it was read.
 	Generated *bool `json:"generated"`
 }
@@ -107,7 +119,7 @@ type Patch struct {
 func defaultSite(id string) Site {
 	return Site{
 		ID: id, Origins: []string{}, Timezone: "UTC", Public: []Prefix{}, QueryParameters: []string{},
-		WriterBudget: 20_000, VisitBudget: 20_000, PageCap: 50_000,
+		WriterBudget: 20_000, VisitBudget: 20_000, PageCap: 50_000, UserIDs: "string",
 	}
 }
 
@@ -172,6 +184,8 @@ func (s Site) patched(patch Patch) (*Site, error) {
 	keepOrSet(&s.QueryParameters, patch.QueryParameters)
 	keepOrSet(&s.PageCap, patch.PageCap)
 	keepOrSet(&s.KeepDays, patch.KeepDays)
+	keepOrSet(&s.UserIDs, patch.UserIDs)
+	keepOrSet(&s.UsersMayUndo, patch.UsersMayUndo)
 
 	var err error
 	if s.Origins, err = normalizeOrigins(s.Origins); err != nil {
@@ -201,6 +215,8 @@ func (s *Site) checkLimits() error {
 		}
 	}
 	switch {
+	case s.UserIDs != "string" && !s.HasIntegerIDs():
+		return invalid("user_ids must be string or integer")
 	case s.PageCap < 1 || s.PageCap > maxPageCap:
 		return invalid("page_cap must be from 1 to %d", maxPageCap)
 	case s.KeepDays < 0 || s.KeepDays > maxKeepDays:

@@ -30,8 +30,10 @@ type Store interface {
 	Sketch(ctx context.Context, keys ...string) (*hll.Sketch, error)
 	// Bitmap returns a copy of a bitmap.
 	Bitmap(ctx context.Context, key string) (*bitmap.Bitmap, error)
-	// Bit reads one bit of a bitmap.
-	Bit(ctx context.Context, key string, id uint32) (bool, error)
+	// ViewBitmap lends a bitmap to use, which must be quick, and must not change it or call the store.
+	ViewBitmap(ctx context.Context, key string, use func(*bitmap.Bitmap)) error
+	// Bits reads one bit of each of some bitmaps, without bringing cold ones into memory.
+	Bits(ctx context.Context, id uint32, keys ...string) ([]bool, error)
 	// Stat describes each key. It is cheap enough for watches to poll.
 	Stat(ctx context.Context, keys ...string) ([]Info, error)
 	// Exists is a hint for quotas. Unlike the other methods, it does not wait for durability.
@@ -41,6 +43,8 @@ type Store interface {
 
 	// Record returns a record's value, or nil if there is none.
 	Record(ctx context.Context, name string) ([]byte, error)
+	// Lookup is Record for many.
+	Lookup(ctx context.Context, names ...string) ([][]byte, error)
 	// Swap replaces a record's value if it still equals old. An empty value stands for no record.
 	Swap(ctx context.Context, name string, old, value []byte) (swapped bool, err error)
 	// Records is Scan for records.
@@ -118,6 +122,8 @@ type Change struct {
 	Deadline int64
 	// Entry is the index of the wire entry that this change came from.
 	Entry int
+	// ReportFirst puts Entry among the receipt's Firsts if the change changes anything.
+	ReportFirst bool
 }
 
 // Batch is a list of changes that are stored together or not at all. A change that its key
@@ -170,6 +176,8 @@ type Receipt struct {
 	// Refusals has the batch's own and those of its changes, by entry, at most one for each. For a
 	// Repeated batch they are those of the first time, with a general message.
 	Refusals []wire.Refusal
+	// Firsts are entries that were asked for with ReportFirst. A Repeated batch has those of the first time.
+	Firsts []int
 }
 
 // Result is what one change did.

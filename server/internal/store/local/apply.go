@@ -61,13 +61,13 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 	memory.settle(batch.Mark.Settled)
 	ordered := slices.ContainsFunc(batch.Changes, func(c store.Change) bool { return c.Op == store.SetBits || c.Op == store.ClearBits })
 	if status := memory.judge(batch.Mark.Sequence, ordered); status != store.Applied {
-		return store.Receipt{Status: status, Refusals: memory.refusalsOf(batch.Mark.Sequence)}, nil
+		return memory.recall(batch.Mark.Sequence, status), nil
 	}
 	receipt := tx.applyChanges(batch)
 	if receipt.Status != store.Applied {
 		return receipt, nil
 	}
-	memory.remember(batch.Mark.Sequence, receipt.Refusals)
+	memory.remember(batch.Mark.Sequence, receipt)
 	tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + markLifetime, data: memory.encode()})
 	return receipt, nil
 }
@@ -87,6 +87,8 @@ func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
 		receipt.Results[i] = tx.applyChange(change)
 		if refusal := receipt.Results[i].Err; refusal != nil {
 			receipt.Refusals = append(receipt.Refusals, wire.Refusal{Entry: change.Entry, Code: refusal.Code, Message: refusal.Message})
+		} else if change.ReportFirst && receipt.Results[i].Changed {
+			receipt.Firsts = append(receipt.Firsts, change.Entry)
 		}
 	}
 	slices.SortStableFunc(receipt.Refusals, func(a, b wire.Refusal) int { return cmp.Compare(a.Entry, b.Entry) })

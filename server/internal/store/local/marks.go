@@ -13,6 +13,8 @@ const (
 	markLifetime = wire.MaxAgeMillis + 24*60*60*1000
 	// maxRefusalRuns bounds a writer's remembered refusals to about 2 kB. The oldest go first.
 	maxRefusalRuns = 96
+	// wasFirst lets a receipt's firsts be remembered in the same way.
+	wasFirst wire.Code = ""
 )
 
 func markName(mark *store.Mark) string { return "m" + string(mark.Writer[:]) + mark.Scope }
@@ -63,7 +65,11 @@ func (w *writerMemory) judge(sequence uint64, ordered bool) store.Status {
 	return store.Applied
 }
 
-func (w *writerMemory) remember(sequence uint64, refusals []wire.Refusal) {
+func (w *writerMemory) remember(sequence uint64, receipt store.Receipt) {
+	refusals := slices.Clone(receipt.Refusals)
+	for _, entry := range receipt.Firsts {
+		refusals = append(refusals, wire.Refusal{Entry: entry, Code: wasFirst})
+	}
 	w.window |= 1 << (sequence - w.floor - 1)
 	w.advance()
 	for i, refusal := range refusals {
@@ -76,13 +82,18 @@ func (w *writerMemory) remember(sequence uint64, refusals []wire.Refusal) {
 	w.refusals = w.refusals[max(0, len(w.refusals)-maxRefusalRuns):]
 }
 
-func (w *writerMemory) refusalsOf(sequence uint64) (refusals []wire.Refusal) {
+func (w *writerMemory) recall(sequence uint64, status store.Status) store.Receipt {
+	receipt := store.Receipt{Status: status}
 	for _, run := range w.refusals {
 		for i := uint64(0); run.sequence == sequence && i < run.count; i++ {
-			refusals = append(refusals, wire.Refusal{Entry: int(run.first + i), Code: run.code, Message: "refused when the batch first arrived"})
+			if entry := int(run.first + i); run.code == wasFirst {
+				receipt.Firsts = append(receipt.Firsts, entry)
+			} else {
+				receipt.Refusals = append(receipt.Refusals, wire.Refusal{Entry: entry, Code: run.code, Message: "refused when the batch first arrived"})
+			}
 		}
 	}
-	return refusals
+	return receipt
 }
 
 func (w *writerMemory) encode() []byte {

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -54,32 +53,6 @@ func (s *Store) Sketch(_ context.Context, keys ...string) (*hll.Sketch, error) {
 	defer unions.Put(union)
 	err := s.viewSketches(keys, union.Add)
 	return union.Sketch(), err
-}
-
-func (s *Store) viewBitmap(key string, use func(*cell)) error {
-	return s.view(public, []string{key}, toRead, func(_ int, c *cell) error {
-		if !c.servesAsBitmap() {
-			return store.WrongType(key, store.Bitmap)
-		}
-		use(c)
-		return nil
-	})
-}
-
-// Bitmap implements store.Store.
-func (s *Store) Bitmap(_ context.Context, key string) (bits *bitmap.Bitmap, err error) {
-	err = s.viewBitmap(key, func(c *cell) {
-		if bits = c.bitString().bits; c.large != nil && c.entry.Exists() {
-			bits = bits.Clone()
-		}
-	})
-	return bits, err
-}
-
-// Bit implements store.Store.
-func (s *Store) Bit(_ context.Context, key string, id uint32) (set bool, err error) {
-	err = s.viewBitmap(key, func(c *cell) { set = c.bitString().bits.Get(id) })
-	return set, err
 }
 
 // Stat implements store.Store.

@@ -18,14 +18,23 @@ const (
 )
 
 // Record implements store.Store.
-func (s *Store) Record(_ context.Context, name string) (data []byte, err error) {
-	err = s.view(private, []string{recordPrefix + name}, toRead, func(_ int, c *cell) error {
+func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
+	values, err := s.Lookup(ctx, name)
+	return values[0], err
+}
+
+// Lookup implements store.Store.
+func (s *Store) Lookup(_ context.Context, names ...string) ([][]byte, error) {
+	values, keys := make([][]byte, len(names)), make([]string, len(names))
+	for i, name := range names {
+		keys[i] = recordPrefix + name
+	}
+	return values, s.view(private, keys, toRead, func(i int, c *cell) error {
 		if c.exists() {
-			data = bytes.Clone(c.data)
+			values[i] = bytes.Clone(c.data)
 		}
 		return nil
 	})
-	return data, err
 }
 
 // Swap implements store.Store.

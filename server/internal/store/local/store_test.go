@@ -145,6 +145,11 @@ func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
 		t.Errorf("one bit wrote %d bytes", written)
 	}
 	s = reopen(t, s, options)
+	for id, want := range map[uint32]bool{1: true, 2: false, 39_999_995: true, 1 << 31: false} {
+		if got := storetest.Must(s.Bits(t.Context(), id, "huge"))(t)[0]; got != want || s.onHeap.Load() > 0 {
+			t.Errorf("bit %d is %v, with %d bytes loaded", id, got, s.onHeap.Load())
+		}
+	}
 	if got := storetest.Must(s.Bitmap(t.Context(), "huge"))(t); bitmap.XorCount(got, bits) != 1 {
 		t.Error("the bitmap came back wrong")
 	}

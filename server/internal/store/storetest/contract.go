@@ -25,6 +25,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"RepeatsKeepTheirRefusals":   repeatsKeepTheirRefusals,
 		"RacingRetriesApplyOnce":     racingRetriesApplyOnce,
 		"GridsCountUnionsAndSums":    gridsCountUnionsAndSums,
+		"RepeatsKeepTheirFirsts":     repeatsKeepTheirFirsts,
 		"KeysExpire":                 keysExpire,
 		"ScansPageInOrder":           scansPageInOrder,
 		"RecordsAreSwappedAndHidden": recordsAreSwappedAndHidden,
@@ -67,13 +68,13 @@ func readsCheckTypes(t *testing.T, s store.Store) {
 	ctx := t.Context()
 	Apply(t, s, Raise("a", "1", "2"), Raise("b", "2", "3"), increment("n", 4), store.Change{Op: store.SetBits, Key: "bits", Bits: bitmap.Of(7, math.MaxUint32)})
 	want(t, "union", Must(s.Count(ctx, "a", "missing", "b"))(t), 3)
-	want(t, "highest bit", Must(s.Bit(ctx, "bits", math.MaxUint32))(t), true)
+	want(t, "highest bit", Must(s.Bits(ctx, math.MaxUint32, "bits"))(t)[0], true)
 	want(t, "missing bitmap", Must(s.Bitmap(ctx, "missing"))(t).Count(), 0)
 	want(t, "exists", Must(s.Exists(ctx, "n"))(t), true)
 	want(t, "a read creates nothing", Must(s.Exists(ctx, "missing"))(t), false)
 	_, unionErr := s.Count(ctx, "a", "bits")
 	_, sketchErr := s.Sketch(ctx, "n")
-	_, bitErr := s.Bit(ctx, "a", 0)
+	_, bitErr := s.Bits(ctx, 0, "a")
 	_, bitmapErr := s.Bitmap(ctx, "n")
 	for _, err := range []error{unionErr, sketchErr, bitErr, bitmapErr} {
 		want(t, "code", fault.Of(err).Code, wire.CodeWrongType)
@@ -240,4 +241,14 @@ func gridsCountUnionsAndSums(t *testing.T, s store.Store) {
 	counters.Type = store.HLL
 	_, err := s.CountAll(t.Context(), counters)
 	want(t, "counters as HLLs", fault.Of(err).Code, wire.CodeWrongType)
+}
+
+func repeatsKeepTheirFirsts(t *testing.T, s store.Store) {
+	checkIn := []store.Change{{Op: store.SetBits, Key: "day", Bits: bitmap.Of(7), Entry: 3, ReportFirst: true}}
+	phone := store.Batch{Changes: checkIn, Mark: &store.Mark{Writer: wire.Writer{1}, Sequence: 1}}
+	laptop := store.Batch{Changes: checkIn, Mark: &store.Mark{Writer: wire.Writer{2}, Sequence: 1}}
+	for i, receipt := range Must(s.Apply(t.Context(), phone, laptop, phone, laptop))(t) {
+		want(t, "it was the first", slices.Equal(receipt.Firsts, []int{3}), i%2 == 0)
+		want(t, "refusals", len(receipt.Refusals), 0)
+	}
 }
