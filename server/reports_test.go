@@ -20,7 +20,7 @@ func TestReportsKeepTextAsText(t *testing.T) {
 	event := viewOf("/", 1)
 	event.Visit.Event = `=cmd,"x"`
 	s.beacon(browserAt("192.0.2.1"), batch(1, 1, viewOf("/<script>", 1)), batch(1, 2, viewOf("/100%", 1)), batch(1, 3, viewOf("/100%", 2)), batch(1, 4, event))
-	s.expect(asAdmin, blogReport+"stats?path=/100%25", "", `{"visitors":2,"views":2,"error":0.0081}`)
+	s.expect(asAdmin, blogReport+"stats?path=/100%25", "", `{"visitors":2,"views":2,"standard_error":0.0081}`)
 	s.expect(asAdmin, blogReport+"pages?search=SCRIPT", "", `{"pages":[{"path":"/<script>","visitors":1,"views":1,"online":0}],"total":1}`)
 	s.expect(asAdmin, blogReport+"referrers", "", `{"referrers":[],"total":0}`)
 	if got := string(s.do(asAdmin, blogReport+"events?format=csv", "").body); got != "name,visitors,views\n\"'=cmd,\"\"x\"\"\",1,1\n" {

@@ -37,7 +37,7 @@ export interface Stats extends Figures {
   from: string;
   to: string;
   /** The standard error of visitors, as a fraction. */
-  error: number;
+  standard_error: number;
   overcounts: boolean;
   /** The report needs days before kept_from, which are gone. */
   incomplete: boolean;

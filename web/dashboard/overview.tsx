@@ -31,7 +31,7 @@ function Headline({ stats, online, path }: { stats: Stats | undefined; online: O
   return (
     <div class="figures">
       <Figure name="Visitors" value={stats && formatCount(stats.visitors)}>
-        {stats && <span title="The standard error: two estimates in three are this close to the true number">±{(stats.error * 100).toFixed(1)}% std. error</span>}
+        {stats && <span title="The standard error: two estimates in three are this close to the true number">±{(stats.standard_error * 100).toFixed(1)}% std. error</span>}
       </Figure>
       <Figure name="Views" value={stats && formatCount(stats.views)}>{stats && "exact"}</Figure>
       <Figure name="Views per visitor" value={stats?.visitors ? (stats.views / stats.visitors).toFixed(1) : undefined} />

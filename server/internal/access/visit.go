@@ -32,10 +32,10 @@ type Visit struct {
 	Visitor hll.Register
 	// Changes is called only for a visit that is allowed. It asks mayName, unless that is nil, before
 	// it lists a new page, referrer or event.
-	Changes func(mayName func() bool) ([]store.Change, error)
+	Changes func(mayName func(weight uint64) bool) ([]store.Change, error)
 }
 
-func (v Visit) addTo(batch *store.Batch, mayName func() bool) error {
+func (v Visit) addTo(batch *store.Batch, mayName func(weight uint64) bool) error {
 	changes, err := v.Changes(mayName)
 	for _, change := range changes {
 		change.Entry = v.Entry
@@ -94,8 +94,8 @@ func (b *bill) orderVisit(o *order, visit Visit) error {
 }
 
 // buyName gives no refund, because a name is listed at once, ahead of its batch.
-func (b *bill) buyName() bool {
-	held, refusal := b.buy(newNames, b.site.ID, 1, b.shareOfVisits(leastNames, visitsPerName), nil)
+func (b *bill) buyName(weight uint64) bool {
+	held, refusal := b.buy(newNames, b.site.ID, weight, b.shareOfVisits(leastNames, visitsPerName), nil)
 	held.keep()
 	return refusal == nil
 }

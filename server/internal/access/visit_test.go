@@ -11,8 +11,8 @@ import (
 func TestAnOfficeIsCountedWholeOnABusyServer(t *testing.T) {
 	gate, page := openCounters(t, sites.Prefix{})
 	names := 0
-	view := func(mayName func() bool) ([]store.Change, error) {
-		if mayName() {
+	view := func(mayName func(weight uint64) bool) ([]store.Change, error) {
+		if mayName(1) {
 			names++
 		}
 		return []store.Change{{Op: store.Increment, Key: "views", Amount: 1}}, nil

@@ -128,7 +128,7 @@ func (a *API) top(table topTable) func(siteCall) error {
 		}
 		answer := echo.Map{
 			table.name: rows, "total": top.Total, "from": top.From, "to": top.To,
-			"error": top.StandardError, "overcounts": top.Overcounts, "incomplete": top.Incomplete,
+			"standard_error": top.StandardError, "overcounts": top.Overcounts, "incomplete": top.Incomplete,
 		}
 		if top.KeptFrom != "" {
 			answer["kept_from"] = top.KeptFrom

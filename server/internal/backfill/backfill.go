@@ -96,12 +96,8 @@ func sift(ctx context.Context, counted *ledger, site *sites.Site, chunk *Chunk) 
 		if !isNew[i] {
 			continue
 		}
-		referrer := chunk.Texts[hit.Referrer]
-		if referrer != "" && isOwnHost(site, referrer) {
-			referrer = ""
-		}
 		hits = append(hits, traffic.Hit{
-			Time: time.Unix(hit.Time, 0), URL: chunk.Texts[hit.URL], Referrer: referrer,
+			Time: time.Unix(hit.Time, 0), URL: chunk.Texts[hit.URL], Referrer: chunk.Texts[hit.Referrer],
 			Visitor: hll.Register{Index: hit.Register, Rank: hit.Rank},
 		})
 	}

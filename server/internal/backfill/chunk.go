@@ -2,12 +2,10 @@ package backfill
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/sites"
 )
 
 const (
@@ -55,21 +53,4 @@ func (c *Chunk) Check() error {
 		}
 	}
 	return nil
-}
-
-// isOwnHost goes by the host alone, since a log may be from before a move to HTTPS or to www.
-func isOwnHost(site *sites.Site, host string) bool {
-	host = bareHost(strings.ToLower(host))
-	return slices.ContainsFunc(site.Origins, func(origin string) bool {
-		_, own, named := strings.Cut(origin, "://")
-		domain, wild := strings.CutPrefix(bareHost(own), "*.")
-		return named && (host == domain || wild && strings.HasSuffix(host, "."+domain))
-	})
-}
-
-func bareHost(host string) string {
-	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
-		host = host[:colon]
-	}
-	return strings.TrimPrefix(host, "www.")
 }

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/net/idna"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/headcount/headcount/server/internal/sites"
 )
 
 const (
@@ -140,6 +142,16 @@ func normalizeHost(referrer string) string {
 		return ""
 	}
 	return host
+}
+
+// isOwnHost goes by the host alone, since a site may answer with and without HTTPS or www.
+func isOwnHost(site *sites.Site, host string) bool {
+	return slices.ContainsFunc(site.Origins, func(origin string) bool {
+		_, own, named := strings.Cut(origin, "://")
+		domain, wild := strings.CutPrefix(own, "*.")
+		domain = normalizeHost(domain)
+		return named && (host == domain || wild && strings.HasSuffix(host, "."+domain))
+	})
 }
 
 func normalizeEvent(name string) string {

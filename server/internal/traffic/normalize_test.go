@@ -3,6 +3,8 @@ package traffic
 import (
 	"testing"
 	"unicode/utf8"
+
+	"github.com/headcount/headcount/server/internal/sites"
 )
 
 var spellings = map[string][]string{
@@ -51,4 +53,13 @@ func FuzzNormalize(f *testing.F) {
 			t.Fatalf("%q is %q", url, page)
 		}
 	})
+}
+
+func TestASiteIsNotItsOwnReferrer(t *testing.T) {
+	site := &sites.Site{Origins: []string{"self", "https://www.blog.example:8443", "https://*.shop.example"}}
+	for host, own := range map[string]bool{"blog.example": true, "eu.shop.example": true, "self": false, "myblog.example": false} {
+		if isOwnHost(site, host) != own {
+			t.Errorf("%s: want %v", host, own)
+		}
+	}
 }

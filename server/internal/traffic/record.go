@@ -16,6 +16,9 @@ const (
 	maxEvents    = 1_000
 )
 
+// weights are what a new name takes of a budget, so that one address cannot fill the smaller lists.
+var weights = map[Dimension]uint64{Pages: 1, Referrers: 5, Events: 100}
+
 // Hit is a page view or, if it has a name, an event. Its texts are as they arrived.
 type Hit struct {
 	Time     time.Time
@@ -89,7 +92,7 @@ func (t *tallies) count(s subject, day string, hit *Hit) {
 
 // Changes returns what counts some hits, for the caller to apply once and in one batch. It lists
 // their new names itself, asking mayName for each if that is not nil; the rest count as Other.
-func (t *Traffic) Changes(ctx context.Context, site *sites.Site, mayName func() bool, hits ...Hit) ([]store.Change, error) {
+func (t *Traffic) Changes(ctx context.Context, site *sites.Site, mayName func(weight uint64) bool, hits ...Hit) ([]store.Change, error) {
 	days := tallies{byCell: map[cell]*tally{}}
 	for i := range hits {
 		hit := &hits[i]
@@ -100,7 +103,7 @@ func (t *Traffic) Changes(ctx context.Context, site *sites.Site, mayName func() 
 		}
 		days.count(subject{}, day, hit)
 		days.count(subject{Pages, normalizePage(hit.URL, site.QueryParameters)}, day, hit)
-		if host := normalizeHost(hit.Referrer); host != "" {
+		if host := normalizeHost(hit.Referrer); host != "" && !isOwnHost(site, host) {
 			days.count(subject{Referrers, host}, day, hit)
 		}
 	}
@@ -138,7 +141,7 @@ func (c cell) key(site string, m measure) string {
 }
 
 // place finds the name under which each subject is counted.
-func (t *Traffic) place(ctx context.Context, site *sites.Site, mayName func() bool, counted []*tally) (map[subject]string, error) {
+func (t *Traffic) place(ctx context.Context, site *sites.Site, mayName func(weight uint64) bool, counted []*tally) (map[subject]string, error) {
 	targets, wanted := map[subject]string{{}: ""}, map[Dimension][]string{}
 	for _, c := range counted {
 		if _, seen := targets[c.subject]; seen {
@@ -148,7 +151,7 @@ func (t *Traffic) place(ctx context.Context, site *sites.Site, mayName func() bo
 		target, err := t.names.resolve(ctx, l, c.name)
 		if err == nil && target == "" && c.name != Other {
 			var full bool
-			if full, err = t.names.isFull(ctx, l, capOf(site, c.dimension)); !full && (mayName == nil || mayName()) {
+			if full, err = t.names.isFull(ctx, l, capOf(site, c.dimension)); !full && (mayName == nil || mayName(weights[c.dimension])) {
 				wanted[c.dimension] = append(wanted[c.dimension], c.name)
 			}
 		}

@@ -31,7 +31,7 @@ type Figures struct {
 
 // Caveats say how far a report can be trusted.
 type Caveats struct {
-	StandardError float64 `json:"error"`
+	StandardError float64 `json:"standard_error"`
 	// Overcounts says that several days hold storage-free visits, whose visitors count once a day.
 	Overcounts bool `json:"overcounts"`
 	// Incomplete says that the report needs days before KeptFrom, which are gone.

@@ -61,7 +61,7 @@ func (d *Desk) Prepare(ctx context.Context, from Sender, entry wire.Entry, age t
 		}
 		hit.Visitor, hit.Unlinked = today.visitor(from.Device), true
 	}
-	return access.Visit{Visitor: hit.Visitor, Changes: func(mayName func() bool) ([]store.Change, error) {
+	return access.Visit{Visitor: hit.Visitor, Changes: func(mayName func(weight uint64) bool) ([]store.Change, error) {
 		return d.traffic.Changes(ctx, from.Site, mayName, hit)
 	}}, nil
 }
