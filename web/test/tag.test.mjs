@@ -17,7 +17,7 @@ const push = (page, url) => page.evaluate((to) => history.pushState(null, "", to
 const stored = (page) => page.evaluate((key) => JSON.parse(localStorage.getItem(key)), storedKey);
 const storageUsed = (page) => page.evaluate(async () => localStorage.length + (await indexedDB.databases()).length);
 
-describe("the tag", { skip, timeout: 300_000, concurrency: 2 }, () => {
+describe("the tag", { skip, timeout: 180_000, concurrency: 2 }, () => {
   let server, browser;
   before(async () => ([server, browser] = await Promise.all([startServer(), launch()])));
   after(() => Promise.all([browser?.close(), server?.kill()]));
@@ -177,7 +177,9 @@ describe("the tag", { skip, timeout: 300_000, concurrency: 2 }, () => {
   test("a page that closes 50 ms after it loads is counted", async (t) => {
     const head = '<script>if (location.pathname === "/") onload = () => setTimeout(() => location.replace("/untagged"), 50)</script>';
     const { site, open } = await setUp(t, { head, headers: { "Referrer-Policy": "no-referrer" } });
-    await open("/", { waitUntil: "commit" });
+    const page = await open("/", { waitUntil: "commit" });
+    // Closing a profile in the middle of a navigation can hang.
+    await page.waitForURL("**/untagged");
     await eventually(site.totals, "1/1");
   });
 
