@@ -21,6 +21,8 @@ require (
 	golang.org/x/text v0.44.0
 )
 
+require github.com/golang-jwt/jwt/v5 v5.4.0 // indirect
+
 require (
 	github.com/DataDog/zstd v1.5.7 // indirect
 	github.com/RaduBerinde/axisds v0.1.0 // indirect
