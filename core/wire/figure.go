@@ -13,13 +13,16 @@ const (
 	SiteViews    Figure = "site-views"
 	Online       Figure = "online"
 	PageOnline   Figure = "page-online"
+	UsersOnline  Figure = "users-online"
 )
 
 // OfPage reports whether the figure needs a URL.
 func (f Figure) OfPage() bool { return f == PageVisitors || f == PageViews || f == PageOnline }
 
 // Known reports whether this version has the figure.
-func (f Figure) Known() bool { return f.OfPage() || f == SiteVisitors || f == SiteViews || f == Online }
+func (f Figure) Known() bool {
+	return f.OfPage() || f == SiteVisitors || f == SiteViews || f == Online || f == UsersOnline
+}
 
 // FigureKey returns the key of a figure, cut to MaxKey. Only a page's figures use the URL.
 func FigureKey(site string, figure Figure, url string) string {
@@ -32,11 +35,7 @@ func FigureKey(site string, figure Figure, url string) string {
 
 // ParseFigureKey takes apart a key that starts as those of figures do. The figure may be unknown.
 func ParseFigureKey(key string) (site string, figure Figure, url string, ok bool) {
-	rest, builtIn := strings.CutPrefix(key, "hc:")
-	site, rest, _ = strings.Cut(rest, ":")
-	if rest, ok = strings.CutPrefix(rest, "figure:"); !ok || !builtIn {
-		return "", "", "", false
-	}
+	site, rest, ok := cutBuiltIn(key, "figure:")
 	name, url, _ := strings.Cut(rest, ":")
-	return site, Figure(name), url, true
+	return site, Figure(name), url, ok
 }

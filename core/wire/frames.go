@@ -86,6 +86,8 @@ type Ack struct {
 	Writer   Writer
 	Sequence uint64
 	Refusals []Refusal
+	// Firsts are the indexes of the entries whose check-in was the day's first.
+	Firsts []int
 }
 
 // Refusal is the final rejection of the batch's entry at index Entry.

@@ -39,6 +39,12 @@ func (f Ack) appendPayload(dst []byte) []byte {
 		dst = appendNumbers(dst, uint64(refusal.Entry))
 		dst = appendText(appendText(dst, string(refusal.Code)), refusal.Message)
 	}
+	if len(f.Firsts) > 0 {
+		dst = appendNumbers(dst, uint64(len(f.Firsts)))
+	}
+	for _, entry := range f.Firsts {
+		dst = appendNumbers(dst, uint64(entry))
+	}
 	return dst
 }
 
@@ -128,6 +134,12 @@ func parseAck(in *reader) Ack {
 	ack := Ack{Writer: in.writer(), Sequence: in.positive()}
 	for refusals := in.count(MaxEntries); refusals > 0 && in.err == nil; refusals-- {
 		ack.Refusals = append(ack.Refusals, Refusal{Entry: in.count(MaxEntries - 1), Code: Code(in.text(maxText)), Message: in.text(MaxMessage)})
+	}
+	if len(in.rest) == 0 {
+		return ack
+	}
+	for firsts := in.count(MaxEntries); firsts > 0 && in.err == nil; firsts-- {
+		ack.Firsts = append(ack.Firsts, in.count(MaxEntries-1))
 	}
 	return ack
 }

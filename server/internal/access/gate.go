@@ -44,6 +44,7 @@ const (
 type Caller struct {
 	role role
 	site string
+	user string
 	peer Peer
 }
 
@@ -61,6 +62,17 @@ func (c *Caller) Address() netip.Addr { return c.peer.Address }
 
 // Site is the site that the caller named, if any.
 func (c *Caller) Site() string { return c.site }
+
+// User is the id of a signed-in user, or empty.
+func (c *Caller) User() string { return c.user }
+
+// MayUseSite decides whether the caller may read, or write, all that is kept about a site.
+func (*Gate) MayUseSite(caller *Caller, siteID string, writes bool) error {
+	if !caller.Covers("hc:"+siteID+":", writes) {
+		return fault.New(wire.CodeForbidden, "this needs a token that covers the site")
+	}
+	return nil
+}
 
 // Scope names the caller's credentials in a store.Mark.
 func (c *Caller) Scope() string {
