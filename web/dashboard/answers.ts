@@ -1,4 +1,4 @@
-// What the server answers, as docs/http.md and docs/reports.md describe it.
+// What the server answers, as docs/http.md and the pages that it links to describe it.
 
 export type KeyType = "hll" | "bitmap" | "counter";
 
@@ -20,6 +20,8 @@ export interface Site {
   page_cap: number;
   keep_days: number;
   visit_budget: number;
+  user_ids: "string" | "integer";
+  users_may_undo: boolean;
   generated?: boolean;
 }
 
@@ -62,4 +64,54 @@ export interface Key {
   count: number;
   size: number;
   expires_at: string | null;
+}
+
+export interface EventSpan {
+  name: string;
+  first: string;
+  last: string;
+}
+
+export interface Activity {
+  events: EventSpan[] | null;
+  users: number;
+}
+
+export interface Active {
+  count: number;
+  series?: { start: string; count: number }[];
+  users?: string[];
+}
+
+export interface Cohort {
+  start: string;
+  size: number;
+  /** How many were active one period later, two periods later, and so on. */
+  returned: number[] | null;
+}
+
+export interface Calendar {
+  user: string;
+  days: string[] | null;
+  current_streak: number;
+  longest_streak: number;
+}
+
+export interface UsersOnline {
+  count: number;
+  online?: boolean;
+}
+
+export interface Secret {
+  secret: string;
+  created: string;
+  previous_until?: string;
+}
+
+export interface Token {
+  id: string;
+  name: string;
+  prefixes: string[] | null;
+  write: boolean;
+  created: string;
 }

@@ -1,12 +1,24 @@
-// Visitors and views by period. The pointer or the arrow keys pick a period to read out.
+// One or two counts by period. The pointer or the arrow keys pick a period to read out.
 
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 
-import type { Period } from "./answers.ts";
 import { formatPeriod, formatTick, type Step } from "./dates.ts";
 import { formatCompact, formatCount } from "./format.ts";
+
+export interface Line<Measure extends string> {
+  measure: Measure;
+  name: string;
+  colour: "visitors" | "views";
+}
+
+interface ChartProps<Measure extends string> {
+  title: string;
+  lines: Line<Measure>[];
+  series: ({ start: string } & Record<Measure, number>)[];
+  by: Step;
+}
 
 /** A line through fewer periods than this would suggest a trend that is not there. */
 const fewestForLines = 4;
@@ -18,16 +30,18 @@ function snap(plot: uPlot, left: number, top: number): [number, number] {
   return [left < 0 ? left : Math.max(0, plot.valToPos(plot.posToIdx(left), "x")), top];
 }
 
-function draw(box: HTMLElement, series: Period[], by: Step, pick: (index: number | undefined) => void): uPlot {
+function draw<Measure extends string>(box: HTMLElement, { lines, series, by }: ChartProps<Measure>, pick: (index: number | undefined) => void): uPlot {
   // Colours are functions so that a redraw follows a change between light and dark.
   const colour = (name: string) => (): string => getComputedStyle(box).getPropertyValue(name);
   const bars = series.length < fewestForLines;
-  const shape = (name: string, align: -1 | 1): uPlot.Series => ({
+  // The first line is drawn last, on top.
+  const layers = lines.toReversed();
+  const shape = ({ colour: name }: Line<Measure>, layer: number): uPlot.Series => ({
     stroke: colour(`--${name}`),
     fill: colour(bars ? `--${name}` : `--${name}-fill`),
     width: bars ? 0 : 2,
     points: { show: false },
-    ...(bars && { paths: uPlot.paths.bars?.({ size: [0.3, 72], align }) }),
+    ...(bars && { paths: uPlot.paths.bars?.({ size: [0.3, 72], align: lines.length === 1 ? 0 : layer === 0 ? 1 : -1 }) }),
   });
   const axis: uPlot.Axis = { stroke: colour("--muted"), font: "12px system-ui, sans-serif", ticks: { show: false } };
   const margin = bars ? 0.5 : 0;
@@ -36,25 +50,26 @@ function draw(box: HTMLElement, series: Period[], by: Step, pick: (index: number
     height: box.clientHeight,
     padding: [10, 24, 0, 0],
     legend: { show: false },
-    cursor: { y: false, move: snap, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(line === 1 ? "--views" : "--visitors")() } },
+    cursor: { y: false, move: snap, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(`--${layers[line - 1]?.colour}`)() } },
     scales: { x: { time: false, range: [-margin, series.length - 1 + margin] }, y: { range: (_plot, _least, most) => [0, Math.max(4, most * 1.08)] } },
     axes: [
       { ...axis, size: 30, space: 70, incrs: tickSteps[by], grid: { show: false }, values: (_plot, ticks) => ticks.map((tick) => (series[tick] ? formatTick(series[tick].start, by) : "")) },
       { ...axis, size: 46, space: 44, incrs: wholeSteps, grid: { stroke: colour("--grid"), width: 1 }, values: (_plot, ticks) => ticks.map(formatCompact) },
     ],
-    series: [{}, shape("views", 1), shape("visitors", -1)],
+    series: [{}, ...layers.map(shape)],
     hooks: { setCursor: [(plot) => pick(plot.cursor.idx ?? undefined)] },
   };
-  return new uPlot(options, [series.map((_, index) => index), series.map(({ views }) => views), series.map(({ visitors }) => visitors)], box);
+  return new uPlot(options, [series.map((_, index) => index), ...layers.map(({ measure }) => series.map((period) => period[measure]))], box);
 }
 
-export function Chart({ series, by }: { series: Period[]; by: Step }): VNode {
+export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode {
+  const { title, lines, series, by } = props;
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const [picked, pick] = useState<number>();
   useEffect(() => {
     const element = box.current as HTMLDivElement;
-    const drawn = (plot.current = draw(element, series, by, pick));
+    const drawn = (plot.current = draw(element, props, pick));
     const resizes = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: element.clientHeight }));
     resizes.observe(element);
     const scheme = matchMedia("(prefers-color-scheme: dark)");
@@ -76,25 +91,24 @@ export function Chart({ series, by }: { series: Period[]; by: Step }): VNode {
     event.preventDefault();
     plot.current.setCursor({ left: plot.current.valToPos(Math.max(0, Math.min(target, last)), "x"), top: 0 });
   }
-  const { start, visitors, views } = series[index] as Period;
-  const period = formatPeriod(start, by);
+  const counts = series[index] as (typeof series)[number];
+  const period = formatPeriod(counts.start, by);
   return (
     <figure class="chart">
       <figcaption>
         <span>{period}</span>
-        <span class="key visitors">Visitors <b>{formatCount(visitors)}</b></span>
-        <span class="key views">Views <b>{formatCount(views)}</b></span>
+        {lines.map(({ measure, name, colour }) => <span key={measure} class={`key ${colour}`}>{name} <b>{formatCount(counts[measure])}</b></span>)}
       </figcaption>
       <div
         ref={box}
         class="plot"
         tabIndex={0}
         role="slider"
-        aria-label={`Visitors and views by ${by}`}
+        aria-label={`${title} by ${by}`}
         aria-valuemin={0}
         aria-valuemax={last}
         aria-valuenow={index}
-        aria-valuetext={`${period}: ${visitors} visitors, ${views} views`}
+        aria-valuetext={`${period}: ${lines.map(({ measure, name }) => `${counts[measure]} ${name.toLowerCase()}`).join(", ")}`}
         onKeyDown={step}
       />
     </figure>

@@ -26,11 +26,27 @@ export function today(timeZone: string): string {
   }
 }
 
-function shift(date: string, days: number): string {
+export function shift(date: string, days: number): string {
   return new Date(Date.parse(date) + days * dayMs).toISOString().slice(0, 10);
 }
 
-const monthStart = (date: string): string => `${date.slice(0, 7)}-01`;
+export const daysBetween = (from: string, to: string): number => (Date.parse(to) - Date.parse(from)) / dayMs;
+export const earlier = (one: string, other: string): string => (one < other ? one : other);
+/** Monday is 0. */
+export const weekdayOf = (date: string): number => (new Date(date).getUTCDay() + 6) % 7;
+
+/** The first day of a date's month, or of one that is some months later. */
+export function monthStart(date: string, later: number = 0): string {
+  const moment = new Date(date);
+  moment.setUTCMonth(moment.getUTCMonth() + later, 1);
+  return moment.toISOString().slice(0, 10);
+}
+
+/** The first day of a date's period, or of one that is some periods later. */
+export function periodStart(date: string, by: Step, later: number = 0): string {
+  return by === "month" ? monthStart(date, later) : shift(date, by === "week" ? 7 * later - weekdayOf(date) : later);
+}
+
 const isDate = (text: string = ""): boolean => /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
 
 export const presets: { id: string; label: string; dates: (now: string) => [string, string] }[] = [
@@ -50,9 +66,16 @@ export function rangeOf(query: Place["query"], timeZone: string): Range {
   const custom = isDate(query.from) && isDate(query.to);
   const preset = presets.find(({ id }) => id === query.range) ?? presets.find(({ id }) => id === "30d");
   const [from = "", to = ""] = custom ? [query.from, query.to] : (preset?.dates(today(timeZone)) ?? []);
-  const days = from ? (Date.parse(to) - Date.parse(from)) / dayMs : Infinity;
+  const days = from ? daysBetween(from, to) : Infinity;
   const fitting = days <= 120 ? "day" : days <= 730 ? "week" : "month";
   return { preset: custom ? "custom" : (preset?.id ?? ""), from, to, by: steps.find((step) => step === query.by) ?? fitting };
+}
+
+/** The range for an event, whose own days are "all time". That is the default if the last 30 days have none of them. */
+export function rangeOfEvent(query: Place["query"], timeZone: string, { first, last }: { first: string; last: string }): Range {
+  const recent = daysBetween(last, today(timeZone)) < 30;
+  const range = rangeOf({ range: recent ? "30d" : "all", ...query }, timeZone);
+  return range.from ? range : { ...rangeOf({ by: query.by, from: first, to: last }, timeZone), preset: range.preset };
 }
 
 const formatter = (options: Intl.DateTimeFormatOptions): Intl.DateTimeFormat => new Intl.DateTimeFormat("en", { timeZone: "UTC", ...options });

@@ -3,10 +3,12 @@
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 2 });
 const days = new Intl.NumberFormat("en", { style: "unit", unit: "day", unitDisplay: "long", maximumSignificantDigits: 5 });
+const percent = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1 });
 const relative = new Intl.RelativeTimeFormat("en");
 
 export const formatCount = (count: number): string => whole.format(count);
 export const formatCompact = (count: number): string => compact.format(count);
+export const formatShare = (share: number): string => percent.format(share);
 export const formatDays = (count: number): string => days.format(count);
 
 export function formatSize(bytes: number): string {

@@ -1,29 +1,24 @@
 // A site's figures: the headline, the chart and the tables.
 
-import type { ComponentChildren, VNode } from "preact";
+import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
 import type { Online, Site, Stats } from "./answers.ts";
 import { Breakdown } from "./breakdown.tsx";
-import { Chart } from "./chart.tsx";
+import { Chart, type Line } from "./chart.tsx";
 import { formatDates, type Range, rangeOf, steps } from "./dates.ts";
 import { formatCount } from "./format.ts";
 import type { TabProps } from "./pages.tsx";
-import { Card, CsvButton, Empty, Loaded, Search, Toggle } from "./parts.tsx";
+import { Card, CsvButton, Empty, Figure, Loaded, Search, Toggle } from "./parts.tsx";
 import { amend, go, linkWith } from "./place.ts";
 import { RangePicker } from "./range-picker.tsx";
 import { useReading } from "./requests.ts";
 import { siteRoute } from "./server.ts";
 
-function Figure({ name, value, children }: { name: string; value: string | undefined; children?: ComponentChildren }): VNode {
-  return (
-    <div class="card figure" role="group" aria-label={name}>
-      <span>{name}</span>
-      <strong>{value ?? "–"}</strong>
-      <small>{children}</small>
-    </div>
-  );
-}
+const lines: Line<"visitors" | "views">[] = [
+  { measure: "visitors", name: "Visitors", colour: "visitors" },
+  { measure: "views", name: "Views", colour: "views" },
+];
 
 function Headline({ stats, online, path }: { stats: Stats | undefined; online: Online | undefined; path: string }): VNode {
   const here = path ? stats?.online : online?.online;
@@ -93,9 +88,9 @@ export function Overview({ site, query }: TabProps): VNode {
       {stats.answer?.incomplete && stats.answer.kept_from && (
         <p class="notice">Days before {formatDates(stats.answer.kept_from, stats.answer.kept_from)} are kept only as whole months, so some visits are missing here.</p>
       )}
-      <Card title={path ? `Visits to ${path}` : "Visits"} kind="visits" tools={tools}>
+      <Card title={path ? `Visits to ${path}` : "Visits"} kind="charted" tools={tools}>
         <Loaded reading={stats}>
-          {({ series }) => (series?.some(({ views }) => views > 0) ? <Chart series={series} by={shownBy.current} /> : <NoVisits site={site} path={path} />)}
+          {({ series }) => (series?.some(({ views }) => views > 0) ? <Chart title="Visitors and views" lines={lines} series={series} by={shownBy.current} /> : <NoVisits site={site} path={path} />)}
         </Loaded>
       </Card>
       <div class="breakdowns">

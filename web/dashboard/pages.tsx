@@ -14,6 +14,8 @@ import { useReading } from "./requests.ts";
 import { siteRoute } from "./server.ts";
 import { Settings } from "./settings.tsx";
 import { NewSite, Sites } from "./sites.tsx";
+import { Tokens } from "./tokens.tsx";
+import { Users } from "./users.tsx";
 
 export interface TabProps {
   site: Site;
@@ -32,11 +34,13 @@ interface Page<Props> {
 export const sections: Page<Place>[] = [
   { id: "sites", title: "Sites", Content: ({ query }) => ("new" in query ? <NewSite /> : <Sites />) },
   { id: "keys", title: "Keys", Content: Keys },
+  { id: "tokens", title: "API tokens", Content: Tokens },
 ];
 
 /** The pages at #/sites/SITE/ID, in the order of their tabs. */
 const tabs: Page<TabProps>[] = [
   { id: "overview", title: "Overview", Content: Overview },
+  { id: "users", title: "Users", Content: Users },
   { id: "install", title: "Install", Content: Install },
   { id: "settings", title: "Settings", Content: Settings },
   { id: "corrections", title: "Corrections", Content: Corrections },

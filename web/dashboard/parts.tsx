@@ -31,6 +31,16 @@ export function Card({ title, note, tools, kind = "", children }: Titled & { not
   );
 }
 
+export function Figure({ name, value, children }: { name: string; value: string | undefined; children?: ComponentChildren }): VNode {
+  return (
+    <div class="card figure" role="group" aria-label={name}>
+      <span>{name}</span>
+      <strong>{value ?? "–"}</strong>
+      <small>{children}</small>
+    </div>
+  );
+}
+
 export function Empty({ title, children }: Titled): VNode {
   return (
     <div class="empty">

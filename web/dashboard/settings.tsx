@@ -8,6 +8,7 @@ import type { TabProps } from "./pages.tsx";
 import { Card } from "./parts.tsx";
 import { go } from "./place.ts";
 import { Prefixes } from "./prefixes.tsx";
+import { SigningSecret } from "./secret.tsx";
 import { call, siteRoute } from "./server.ts";
 import { BasicFields, basicsOf } from "./site-fields.tsx";
 
@@ -57,6 +58,21 @@ export function Settings(props: TabProps): VNode {
           </div>
         </Form>
       </Card>
+      <Card kind="split" title="Users" note="How signed-in users are named, and what they may do.">
+        <Form button="Save" submit={(entries) => save({ user_ids: entries.text("user_ids"), users_may_undo: entries.text("users_may_undo") !== "" })}>
+          <Field label="User ids" hint="A whole number is used as the user's bit, with no dictionary. This is fixed once the site has a user.">
+            <select name="user_ids">
+              <option value="string" selected={site.user_ids === "string"}>Any text, such as a UUID</option>
+              <option value="integer" selected={site.user_ids === "integer"}>Whole numbers below 2³²</option>
+            </select>
+          </Field>
+          <label class="check">
+            <input type="checkbox" name="users_may_undo" defaultChecked={site.users_may_undo} />
+            <span>Users may undo a check-in <small>Their next one is then the day's first again, so leave this off if a check-in earns points.</small></span>
+          </label>
+        </Form>
+      </Card>
+      <SigningSecret site={site} />
       <Prefixes {...props} />
       <Card kind="split" title="Delete the site" note="Its settings go, and its visits are refused. Its keys stay: a new site with the same name finds the figures again.">
         <Form button="Delete the site" dangerous confirm={() => `Delete ${site.id}?`} submit={remove}>

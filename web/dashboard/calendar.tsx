@@ -1,0 +1,121 @@
+// One user: their days, streaks and online state, and their erasure.
+
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+
+import type { Active, Calendar, UsersOnline } from "./answers.ts";
+import { daysBetween, earlier, formatDates, formatPeriod, monthStart, shift, today, weekdayOf } from "./dates.ts";
+import { formatDays } from "./format.ts";
+import { Form } from "./forms.tsx";
+import { Card, CsvButton, Empty, Loaded } from "./parts.tsx";
+import { amend, go, linkWith } from "./place.ts";
+import { useReading } from "./requests.ts";
+import { call, siteRoute } from "./server.ts";
+import type { View } from "./users.tsx";
+
+const mostMonths = 24;
+const weekdays = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+/** The first days of the range's last months. */
+function monthsOf({ range }: View): string[] {
+  return Array.from({ length: mostMonths }, (_, index) => monthStart(range.to, index + 1 - mostMonths)).filter((start) => start >= monthStart(range.from));
+}
+
+function Month({ start, active, now }: { start: string; active: Set<string>; now: string }): VNode {
+  const blanks = weekdayOf(start);
+  const length = daysBetween(start, monthStart(start, 1));
+  function cell(day: number): VNode {
+    if (day < 1 || day > length) return <td key={day} />;
+    const date = shift(start, day - 1);
+    return (
+      <td key={day} class={active.has(date) ? "active" : undefined} aria-current={date === now ? "date" : undefined}>
+        {day}{active.has(date) && <span class="unseen"> active</span>}
+      </td>
+    );
+  }
+  return (
+    <table class="month">
+      <caption>{formatPeriod(start, "month")}</caption>
+      <thead><tr>{weekdays.map((name) => <th key={name} scope="col" aria-label={name}>{name[0]}</th>)}</tr></thead>
+      <tbody>
+        {Array.from({ length: Math.ceil((blanks + length) / 7) }, (_, week) => <tr key={week}>{weekdays.map((_name, column) => cell(7 * week + column + 1 - blanks))}</tr>)}
+      </tbody>
+    </table>
+  );
+}
+
+function UserDays({ view, user, erase }: { view: View; user: string; erase: () => Promise<void> }): VNode {
+  const { site, event, range } = view;
+  const months = monthsOf(view);
+  const now = today(site.timezone);
+  const from = months[0] ?? range.from;
+  const to = range.to < now ? earlier(shift(monthStart(range.to, 1), -1), now) : range.to;
+  const asked = { user, event: event.name, from, to };
+  const reading = useReading<Calendar>(siteRoute(site.id, "/calendar", asked), 15_000);
+  const presence = useReading<UsersOnline>(siteRoute(site.id, "/users/online", { user, limit: 1 }), 3000).answer;
+  function days(calendar: Calendar): VNode {
+    const active = new Set(calendar.days);
+    return (
+      <div class="stack">
+        <div class="heading">
+          <h3><bdi>{user}</bdi></h3>
+          {presence && <span class={presence.online ? "live on" : "live"} role="status">{presence.online ? "Online" : "Offline"}</span>}
+          <CsvButton what="the calendar" name={`${site.id}-calendar.csv`} route={siteRoute(site.id, "/calendar", { ...asked, format: "csv" })} />
+        </div>
+        <dl class="streaks">
+          <div><dt>Current streak</dt><dd>{formatDays(calendar.current_streak)}</dd></div>
+          <div><dt>Longest streak</dt><dd>{formatDays(calendar.longest_streak)}</dd></div>
+          <div><dt>In these months</dt><dd>{formatDays(active.size)}</dd></div>
+        </dl>
+        {active.size > 0 ? (
+          <div class="months">{months.map((start) => <Month key={start} start={start} active={active} now={now} />)}</div>
+        ) : (
+          <Empty title="This user was not active in these dates"><p>{formatDates(from, to)}</p></Empty>
+        )}
+        {from > range.from && <p class="note">These are the last {mostMonths} months of the dates.</p>}
+        <Form button="Erase the user" dangerous confirm={() => `Erase “${user}” from every event of ${site.id}?`} submit={erase} />
+      </div>
+    );
+  }
+  return <Loaded reading={reading}>{days}</Loaded>;
+}
+
+/** A few ids to start from, for an owner who has none in mind. */
+function Suggestions({ site, event, range }: View): VNode | null {
+  const users = useReading<Active>(siteRoute(site.id, "/active", { event: event.name, from: range.from, to: range.to, list: "true", limit: 6 })).answer?.users;
+  if (!users?.length) return null;
+  return <p class="note suggestions">Some who were active: {users.map((user) => <a key={user} href={linkWith({ user })}><bdi>{user}</bdi></a>)}</p>;
+}
+
+export function UserCard({ view, erased }: { view: View; erased: () => void }): VNode {
+  const user = view.query.user ?? "";
+  const input = useRef<HTMLInputElement>(null);
+  const [outcome, setOutcome] = useState("");
+  function find(event: Event): void {
+    event.preventDefault();
+    setOutcome("");
+    // An id may start or end with a space, so it is not trimmed.
+    go(linkWith({ user: input.current?.value }));
+  }
+  async function erase(): Promise<void> {
+    const { existed } = await call<{ existed: boolean }>("DELETE", siteRoute(view.site.id, "/users", { user }));
+    setOutcome(existed ? `Erased “${user}”` : `The site has no user “${user}”`);
+    amend({ user: undefined });
+    input.current?.focus({ preventScroll: true });
+    erased();
+  }
+  useEffect(() => {
+    if (input.current) input.current.value = user;
+    if (user) setOutcome("");
+  }, [user]);
+  return (
+    <Card title="A user's calendar">
+      <form class="lookup" onSubmit={find}>
+        <input ref={input} aria-label="User id" placeholder="User id" autocomplete="off" autocapitalize="off" spellcheck={false} />
+        <button>Show</button>
+        <p class="outcome" role="status">{outcome}</p>
+      </form>
+      {user ? <UserDays key={user} view={view} user={user} erase={erase} /> : <Suggestions {...view} />}
+    </Card>
+  );
+}

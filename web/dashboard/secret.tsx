@@ -1,0 +1,52 @@
+// The secret that a site's backend signs JWTs with. It is fetched only when the owner asks for it.
+
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+
+import type { Secret, Site } from "./answers.ts";
+import { formatMoment } from "./format.ts";
+import { type Entries, Field, Form } from "./forms.tsx";
+import { Card, Snippet } from "./parts.tsx";
+import { useAction } from "./requests.ts";
+import { call, siteRoute } from "./server.ts";
+
+const graces = [
+  { seconds: 86_400, label: "For a day" },
+  { seconds: 3600, label: "For an hour" },
+  { seconds: 0, label: "No longer" },
+];
+
+export function SigningSecret({ site }: { site: Site }): VNode {
+  const route = siteRoute(site.id, "/secret");
+  const [shown, show] = useState<Secret>();
+  const revealing = useAction();
+  const reveal = (): Promise<void> => revealing.run(async () => show(await call<Secret>("GET", route)));
+  async function rotate(entries: Entries): Promise<string> {
+    show(await call<Secret>("POST", route, { grace_seconds: Number(entries.text("grace")) }));
+    return "Rotated. Give the new secret to your backend.";
+  }
+  const ask = (entries: Entries): string =>
+    entries.text("grace") === "0" ? "Rotate the secret, and refuse every JWT signed with the old one at once?" : "Rotate the secret? Your backend will need the new one.";
+  return (
+    <Card kind="split" title="JWT secret" note="Your backend signs users in with it, by HS256. Whoever has it can act as any user, so keep it out of pages.">
+      <div class="actions">
+        <button type="button" aria-disabled={revealing.busy} onClick={shown ? () => show(undefined) : reveal}>{shown ? "Hide the secret" : "Reveal the secret"}</button>
+        {shown && (
+          <span class="note">
+            Made {formatMoment(shown.created)}.
+            {shown.previous_until && Date.parse(shown.previous_until) > Date.now() && ` The old one stops working ${formatMoment(shown.previous_until).replace("just now", "within a minute")}.`}
+          </span>
+        )}
+        {revealing.failure && <p class="outcome failed" role="alert">{revealing.failure}</p>}
+      </div>
+      {shown && <Snippet what="the secret" text={shown.secret} />}
+      <Form button="Rotate the secret" dangerous confirm={ask} submit={rotate}>
+        <div class="fields">
+          <Field label="Accept the old secret">
+            <select name="grace">{graces.map(({ seconds, label }) => <option key={seconds} value={seconds}>{label}</option>)}</select>
+          </Field>
+        </div>
+      </Form>
+    </Card>
+  );
+}
