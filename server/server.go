@@ -69,7 +69,7 @@ type Server struct {
 	// resp is nil if there is no Redis port.
 	resp        *resp.Server
 	respAddress string
-	// maintain does the background work on traffic until its context ends.
+	// maintain does the background work on traffic and users until its context ends.
 	maintain func(context.Context)
 }
 
@@ -117,7 +117,12 @@ func New(config Config) (*Server, error) {
 		MaxHeaderBytes:    128 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
-	s.maintain = func(ctx context.Context) { routes.Traffic.Maintain(ctx, registry, log) }
+	s.maintain = func(ctx context.Context) {
+		var tasks sync.WaitGroup
+		tasks.Go(func() { counted.Maintain(ctx, registry, log) })
+		tasks.Go(func() { users.Maintain(ctx, registry, log) })
+		tasks.Wait()
+	}
 	if config.RESP != "" {
 		port, err := net.Listen("tcp", config.RESP)
 		if err != nil {

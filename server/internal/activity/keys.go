@@ -8,3 +8,6 @@ func seenKey(site string) string { return "hc:" + site + ":users" }
 
 // OnlineKey is the bitmap of a site's users who are online.
 func OnlineKey(site string) string { return "hc:" + site + ":online" }
+
+// erasingKey is the bitmap of the offsets that were lately taken out of a site's dictionary.
+func erasingKey(site string) string { return "hc:" + site + ":erasing" }

@@ -67,11 +67,14 @@ func (a *Activity) Changes(ctx context.Context, site *sites.Site, act Act) ([]st
 	if err != nil {
 		return nil, err
 	}
-	bits := bitmap.Of(offsets...)
+	return setting(site.ID, key, bitmap.Of(offsets...)), nil
+}
+
+func setting(site, key string, bits *bitmap.Bitmap) []store.Change {
 	return []store.Change{
 		{Op: store.SetBits, Key: key, Bits: bits, ReportFirst: true},
-		{Op: store.SetBits, Key: seenKey(site.ID), Bits: bits},
-	}, nil
+		{Op: store.SetBits, Key: seenKey(site), Bits: bits},
+	}
 }
 
 func (a *Activity) undo(ctx context.Context, site *sites.Site, key string, users []string) ([]store.Change, error) {

@@ -79,7 +79,9 @@ func (a *API) Handler() http.Handler {
 		e.Add(route.method, route.path, a.identified(route.handle))
 	}
 	a.addLogin(e)
-	a.addTrafficRoutes(e)
+	reports := newLine(reportsAtOnce)
+	a.addTrafficRoutes(e, reports)
+	a.addActivityRoutes(e, reports)
 	e.GET("/v1/sync", a.upgrade)
 	e.POST("/v1/sync", a.exchange)
 
@@ -139,7 +141,7 @@ func allowAnyOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, PUT, DELETE")
-		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type")
+		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type, "+idempotencyHeader)
 		header.Set(echo.HeaderAccessControlMaxAge, "86400")
 		return c.NoContent(http.StatusNoContent)
 	}

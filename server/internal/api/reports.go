@@ -2,9 +2,6 @@ package api
 
 import (
 	"cmp"
-	"encoding/csv"
-	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -56,7 +53,7 @@ func (a *API) stats(c siteCall) error {
 	if c.public && (query.By != "" || len(query.Paths) > 1 || len(query.Paths) == 1 && strings.HasSuffix(query.Paths[0], "*")) {
 		return fault.New(wire.CodeForbidden, "a series, a prefix or several paths need a token")
 	}
-	asCSV, err := c.either("format", "json", "csv")
+	asCSV, err := c.wantsCSV()
 	if err != nil {
 		return err
 	}
@@ -106,7 +103,7 @@ func (c siteCall) topQuery(asCSV bool) (query traffic.TopQuery, err error) {
 
 func (a *API) top(table topTable) func(siteCall) error {
 	return func(c siteCall) error {
-		asCSV, err := c.either("format", "json", "csv")
+		asCSV, err := c.wantsCSV()
 		if err != nil {
 			return err
 		}
@@ -140,17 +137,9 @@ func (a *API) top(table topTable) func(siteCall) error {
 func (c siteCall) answerCSV(report, column string, rows []traffic.Row) error {
 	records := [][]string{{column, "visitors", "views"}}
 	for _, row := range rows {
-		// A spreadsheet would run such a cell as a formula.
-		if strings.IndexAny(row.Name, "=+-@\t\r") == 0 {
-			row.Name = "'" + row.Name
-		}
-		records = append(records, []string{row.Name, strconv.FormatInt(row.Visitors, 10), strconv.FormatInt(row.Views, 10)})
+		records = append(records, cells(row.Name, row.Visitors, row.Views))
 	}
-	response := c.Response()
-	response.Header().Set(echo.HeaderContentType, "text/csv; charset=utf-8")
-	response.Header().Set(echo.HeaderContentDisposition, fmt.Sprintf(`attachment; filename="%s-%s.csv"`, c.site.ID, report))
-	response.WriteHeader(http.StatusOK)
-	return csv.NewWriter(response).WriteAll(records)
+	return c.writeCSV(report, records)
 }
 
 func (a *API) onlineNow(c siteCall) error {

@@ -28,10 +28,10 @@ type siteCall struct {
 }
 
 // addTrafficRoutes adds the routes of docs/reports.md.
-func (a *API) addTrafficRoutes(e *echo.Echo) {
+func (a *API) addTrafficRoutes(e *echo.Echo, reports line) {
 	site := func(path string) string { return "/v1/sites/:site/" + path }
 	// Each kind of work has its own line, so that strangers cannot keep an owner waiting.
-	reports, publicReports, edits := newLine(reportsAtOnce), newLine(reportsAtOnce), newLine(1)
+	publicReports, edits := newLine(reportsAtOnce), newLine(1)
 	e.GET(site("stats"), a.forAnyone(func(c siteCall) error {
 		if c.public {
 			return publicReports.serve(a.stats)(c)

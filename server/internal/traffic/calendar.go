@@ -19,7 +19,8 @@ type Dates struct {
 	To   string `json:"to"`
 }
 
-func (d Dates) check() error {
+// Check refuses dates that are malformed or in the wrong order.
+func (d Dates) Check() error {
 	for _, date := range []string{d.From, d.To} {
 		if _, err := time.Parse(time.DateOnly, date); err != nil && date != "" {
 			return fault.New(wire.CodeMalformed, "%.40q is not a date such as 2026-01-31", date)
@@ -69,7 +70,7 @@ type calendar struct {
 
 // calendarOf knows only the months that the dates touch.
 func (t *Traffic) calendarOf(ctx context.Context, site string, dates Dates) (*calendar, error) {
-	if err := dates.check(); err != nil {
+	if err := dates.Check(); err != nil {
 		return nil, err
 	}
 	state, _, err := t.readState(ctx, site)

@@ -15,7 +15,7 @@ import (
 // Discard removes a day, rebuilds its month and all time without it, and returns how many page
 // views it had. If it is cut short, calling it again does the rest.
 func (t *Traffic) Discard(ctx context.Context, site *sites.Site, day string) (discarded int64, err error) {
-	if err := (Dates{day, day}).check(); err != nil {
+	if err := (Dates{day, day}).Check(); err != nil {
 		return 0, err
 	} else if day == "" {
 		return 0, fault.New(wire.CodeMalformed, "the date is required")

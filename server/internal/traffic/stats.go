@@ -154,7 +154,7 @@ func (t *Traffic) figuresOf(ctx context.Context, s selection, periods []string) 
 }
 
 func (t *Traffic) addSeries(ctx context.Context, c *calendar, s selection, by string, stats *Stats) error {
-	buckets, err := split(stats.Dates, by)
+	buckets, err := Split(stats.Dates, by)
 	if err != nil {
 		return err
 	}
@@ -175,8 +175,8 @@ func (t *Traffic) addSeries(ctx context.Context, c *calendar, s selection, by st
 	return err
 }
 
-// split works on dates in UTC, where every day has 24 hours.
-func split(dates Dates, by string) (buckets []Dates, err error) {
+// Split cuts checked dates into days, ISO weeks or months. It works in UTC, where every day has 24 hours.
+func Split(dates Dates, by string) (buckets []Dates, err error) {
 	endOf := map[string]func(time.Time) time.Time{
 		"day":   func(day time.Time) time.Time { return day },
 		"week":  func(day time.Time) time.Time { return day.AddDate(0, 0, (7-int(day.Weekday()))%7) },
