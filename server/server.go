@@ -20,6 +20,7 @@ import (
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/api"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/resp"
 	"github.com/headcount/headcount/server/internal/sessions"
@@ -101,11 +102,14 @@ func New(config Config) (*Server, error) {
 	gate := access.NewGate(keys, registry, token)
 	counted := traffic.New(keys)
 	users := activity.New(keys)
-	online := presence.New()
-	desk := visits.NewDesk(keys, registry, counted, online)
+	board, roster := presence.New(), online.New(keys, users)
+	if err := roster.ClearMirrors(context.Background(), registry); err != nil {
+		log.Warn("the bitmaps of online users are left to expire", "cause", err)
+	}
+	desk := visits.NewDesk(keys, registry, counted, board)
 	routes := &api.API{
-		Activity: users, Presence: online, Visits: desk,
-		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, log, gateway.DefaultLimits()),
+		Activity: users, Presence: board, Online: roster, Visits: desk,
+		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.DefaultLimits()),
 		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}
 	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
@@ -121,6 +125,8 @@ func New(config Config) (*Server, error) {
 		var tasks sync.WaitGroup
 		tasks.Go(func() { counted.Maintain(ctx, registry, log) })
 		tasks.Go(func() { users.Maintain(ctx, registry, log) })
+		tasks.Go(func() { roster.Run(ctx, log) })
+		tasks.Go(func() { gate.Tokens.Sweep(ctx) })
 		tasks.Wait()
 	}
 	if config.RESP != "" {

@@ -19,17 +19,25 @@ func (g *Gate) Apply(ctx context.Context, caller *Caller, batches ...store.Batch
 	return g.ApplyWithVisits(ctx, caller, plain)
 }
 
-// ApplyWithVisits is Apply for batches whose visits MayVisit has allowed.
+// ApplyWithVisits is Apply for batches whose visits and check-ins a May method has allowed.
 func (g *Gate) ApplyWithVisits(ctx context.Context, caller *Caller, batches []Batch) ([]store.Receipt, error) {
 	if caller.Anonymous() {
 		// A caller who could cancel the wait would have the write without its charge.
 		return g.applyPublic(context.WithoutCancel(ctx), caller, batches)
 	}
+	if err := g.Confirm(ctx, caller); err != nil {
+		return nil, err
+	}
 	allowed := make([]store.Batch, len(batches))
 	for i, batch := range batches {
 		allowed[i] = emptied(batch.Batch)
 		for _, change := range batch.Changes {
-			admit(&allowed[i], change, checkKey(change.Key))
+			admit(&allowed[i], change, caller.reach(change.Key, true))
+		}
+		for _, checkIn := range batch.CheckIns {
+			if err := checkIn.addTo(&allowed[i]); err != nil {
+				return nil, err
+			}
 		}
 		for _, visit := range batch.Visits {
 			if err := visit.addTo(&allowed[i], nil); err != nil {
@@ -61,7 +69,7 @@ func (g *Gate) applyPublic(ctx context.Context, caller *Caller, batches []Batch)
 	}
 	receipts := make([]store.Receipt, 0, len(batches))
 	for len(receipts) < len(batches) {
-		more, err := newBill(g, site, caller.Address()).apply(ctx, batches[len(receipts):])
+		more, err := newBill(g, site, caller).apply(ctx, batches[len(receipts):])
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"net/netip"
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
@@ -17,10 +16,10 @@ const secondsPerDay = 24 * 60 * 60
 // first, so that parallel connections cannot overspend, and whatever the store did not apply is
 // given back.
 type bill struct {
-	gate    *Gate
-	site    *sites.Site
-	address netip.Addr
-	now     time.Time
+	gate   *Gate
+	site   *sites.Site
+	caller *Caller
+	now    time.Time
 
 	holds     []*hold
 	purchases map[uint64]*hold
@@ -60,8 +59,8 @@ type order struct {
 	writerRefused bool
 }
 
-func newBill(gate *Gate, site *sites.Site, address netip.Addr) *bill {
-	return &bill{gate: gate, site: site, address: address, now: gate.now(), purchases: map[uint64]*hold{}, newKeys: map[string]newKey{}}
+func newBill(gate *Gate, site *sites.Site, caller *Caller) *bill {
+	return &bill{gate: gate, site: site, caller: caller, now: gate.now(), purchases: map[uint64]*hold{}, newKeys: map[string]newKey{}}
 }
 
 // apply stores the first of batches and as many more as it can, and returns their receipts.
@@ -108,6 +107,9 @@ func (b *bill) order(ctx context.Context, batch Batch) (*order, error) {
 			for _, visit := range batch.Visits {
 				admit(&o.batch, store.Change{Entry: visit.Entry}, refusal)
 			}
+			for _, checkIn := range batch.CheckIns {
+				admit(&o.batch, store.Change{Entry: checkIn.Entry}, refusal)
+			}
 			return o, nil
 		}
 	}
@@ -135,6 +137,11 @@ func (b *bill) order(ctx context.Context, batch Batch) (*order, error) {
 	}
 	for _, visit := range batch.Visits {
 		if err := b.orderVisit(o, visit); err != nil {
+			return nil, err
+		}
+	}
+	for _, checkIn := range batch.CheckIns {
+		if err := b.orderCheckIn(o, checkIn); err != nil {
 			return nil, err
 		}
 	}
@@ -178,7 +185,7 @@ func (b *bill) buy(of resource, subject string, amount uint64, limit int64, thin
 		return nil, nil
 	}
 	ledger := b.gate.ledger
-	from := budget{address: b.address, resource: of, subject: subject, day: uint16(b.now.Unix() / secondsPerDay)}
+	from := budget{address: b.caller.Address(), resource: of, subject: subject, day: uint16(b.now.Unix() / secondsPerDay)}
 	held := &hold{charge: charge{budget: from, amount: amount, limit: uint64(limit)}}
 	if thing != nil {
 		held.purchase = ledger.purchase(from, thing)

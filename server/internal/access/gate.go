@@ -9,17 +9,22 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"net/netip"
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/signin"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/tokens"
 )
 
 // Gate stands between the doors and the store.
 type Gate struct {
+	// Tokens and Secrets are for callers who pass MayAdminister.
+	Tokens  *tokens.Registry
+	Secrets *signin.Secrets
+
 	store      store.Store
 	sites      *sites.Registry
 	adminToken [sha256.Size]byte
@@ -30,85 +35,70 @@ type Gate struct {
 
 // NewGate returns the gate of a store.
 func NewGate(keys store.Store, registry *sites.Registry, adminToken string) *Gate {
-	return &Gate{store: keys, sites: registry, adminToken: sha256.Sum256([]byte(adminToken)), ledger: newLedger(), now: time.Now}
-}
-
-type role uint8
-
-const (
-	anonymous role = iota
-	admin
-)
-
-// Caller is a peer whose credentials were accepted.
-type Caller struct {
-	role role
-	site string
-	user string
-	peer Peer
-}
-
-// Neighbour is a caller of a Redis port that is bound to loopback, who needs no token.
-func Neighbour() *Caller { return &Caller{role: admin} }
-
-// Covers reports whether the caller may read, or write, every key with some prefix.
-func (c *Caller) Covers(_ string, _ bool) bool { return c.role == admin }
-
-// Anonymous reports whether the caller showed no token.
-func (c *Caller) Anonymous() bool { return c.role == anonymous }
-
-// Address is the address that the caller's limits are kept under. A token holder has none.
-func (c *Caller) Address() netip.Addr { return c.peer.Address }
-
-// Site is the site that the caller named, if any.
-func (c *Caller) Site() string { return c.site }
-
-// User is the id of a signed-in user, or empty.
-func (c *Caller) User() string { return c.user }
-
-// MayUseSite decides whether the caller may read, or write, all that is kept about a site.
-func (*Gate) MayUseSite(caller *Caller, siteID string, writes bool) error {
-	if !caller.Covers("hc:"+siteID+":", writes) {
-		return fault.New(wire.CodeForbidden, "this needs a token that covers the site")
+	return &Gate{
+		Tokens: tokens.NewRegistry(keys), Secrets: signin.New(keys),
+		store: keys, sites: registry, adminToken: sha256.Sum256([]byte(adminToken)), ledger: newLedger(), now: time.Now,
 	}
-	return nil
-}
-
-// Scope names the caller's credentials in a store.Mark.
-func (c *Caller) Scope() string {
-	if c.role == admin {
-		return "admin"
-	}
-	return "site/" + c.site
 }
 
 // Identify checks a token or, if there is none, that the peer is a page of the site.
 func (g *Gate) Identify(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
 	if token != "" {
-		// Digests have one length, so the time taken does not tell the token's.
-		digest := sha256.Sum256([]byte(token))
-		if subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) != 1 {
-			return nil, fault.New(wire.CodeUnauthorized, "the token is not valid")
-		}
-		return &Caller{role: admin, site: site}, nil
+		return g.identifyHolder(ctx, peer, token, site)
 	}
 	if site == "" {
 		return nil, fault.New(wire.CodeUnauthorized, "a token or a site is required")
 	}
-	caller := &Caller{role: anonymous, site: site, peer: peer}
+	caller := &Caller{role: page, site: site, peer: peer}
 	if err := g.Confirm(ctx, caller); err != nil {
 		return nil, err
 	}
 	return caller, nil
 }
 
+func (g *Gate) identifyHolder(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
+	// Digests have one length, so the time taken does not tell the token's.
+	if digest := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) == 1 {
+		return &Caller{role: admin, site: site}, nil
+	}
+	if signin.IsJWT(token) {
+		return g.identifyUser(ctx, peer, token, site)
+	}
+	grant, err := g.Tokens.Find(ctx, token)
+	if err != nil {
+		return nil, err
+	} else if grant == nil {
+		return nil, fault.New(wire.CodeUnauthorized, "the token is not valid")
+	}
+	return &Caller{role: backend, site: site, grant: grant}, nil
+}
+
+func (g *Gate) identifyUser(ctx context.Context, peer Peer, token, id string) (*Caller, error) {
+	if id == "" {
+		return nil, fault.New(wire.CodeUnauthorized, "the token is not valid; a user's JWT needs its site named")
+	}
+	site, err := g.sites.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	pass, err := g.Secrets.Verify(ctx, site, token)
+	if err != nil {
+		return nil, err
+	}
+	return &Caller{role: page, site: site.ID, peer: peer, pass: pass}, nil
+}
+
 // Confirm checks that the caller's credentials still hold.
 func (g *Gate) Confirm(ctx context.Context, caller *Caller) error {
-	if !caller.Anonymous() {
+	if caller.grant != nil && caller.grant.Revoked() {
+		return errRevoked
+	} else if !caller.Anonymous() {
 		return nil
 	}
-	_, err := g.siteOf(ctx, caller)
-	return err
+	if _, err := g.siteOf(ctx, caller); err != nil || caller.pass == nil {
+		return err
+	}
+	return g.Secrets.Confirm(ctx, caller.site, caller.pass)
 }
 
 func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) {
@@ -116,7 +106,7 @@ func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) 
 	switch {
 	case err != nil:
 		return nil, err
-	case site.Allows(caller.peer.Origin, caller.peer.Host):
+	case caller.pass != nil, site.Allows(caller.peer.Origin, caller.peer.Host):
 		return site, nil
 	case caller.peer.Origin == "":
 		return nil, fault.New(wire.CodeOriginNotAllowed, "site %q needs an Origin header from callers without a token", site.ID)
@@ -126,7 +116,10 @@ func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) 
 
 // MayCount decides whether the caller may learn the count of a key, or of a union of keys.
 func (g *Gate) MayCount(ctx context.Context, caller *Caller, keys ...string) error {
-	if err := checkKeys(keys); err != nil || !caller.Anonymous() {
+	if !caller.Anonymous() {
+		return g.MayRead(caller, keys...)
+	}
+	if err := checkKeys(keys); err != nil {
 		return err
 	}
 	site, err := g.siteOf(ctx, caller)
@@ -147,10 +140,39 @@ func (g *Gate) MayRead(caller *Caller, keys ...string) error {
 	if caller.Anonymous() {
 		return fault.New(wire.CodeForbidden, "reading more than a count needs a token")
 	}
-	return checkKeys(keys)
+	if err := checkKeys(keys); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if refusal := caller.reach(key, false); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
 }
 
-// MayAdminister decides whether the caller may list keys and manage sites.
+// MayReplace decides whether the caller may do anything to a key.
+func (g *Gate) MayReplace(caller *Caller, key string) error {
+	if refusal := caller.reach(key, true); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+// MayUsePrefix decides whether the caller may list and read, or write, every key with some prefix.
+func (g *Gate) MayUsePrefix(caller *Caller, prefix string, writes bool) error {
+	if !caller.Covers(prefix, writes) {
+		return fault.New(wire.CodeForbidden, "this needs the admin token, or a token that may %s the prefix %.80q", verb(writes), prefix)
+	}
+	return nil
+}
+
+// MayUseSite decides whether the caller may read, or write, all that is kept about a site.
+func (g *Gate) MayUseSite(caller *Caller, siteID string, writes bool) error {
+	return g.MayUsePrefix(caller, "hc:"+siteID+":", writes)
+}
+
+// MayAdminister decides whether the caller may manage sites and credentials.
 func (g *Gate) MayAdminister(caller *Caller) error {
 	if caller.role != admin {
 		return fault.New(wire.CodeForbidden, "this needs the admin token")

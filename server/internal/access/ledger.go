@@ -25,10 +25,11 @@ const (
 	visits
 	visitors
 	newNames
+	checkIns
 )
 
 func (r resource) String() string {
-	return [...]string{"registers for this key", "bits for this key", "increments for this key", "new keys", "writers", "views and events", "visitors", "new names"}[r]
+	return [...]string{"registers for this key", "bits for this key", "increments for this key", "new keys", "writers", "views and events", "visitors", "new names", "check-ins and events"}[r]
 }
 
 // budget names what one address may spend of one resource on one subject in one day.

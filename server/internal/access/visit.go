@@ -19,10 +19,11 @@ const (
 
 var errBot = fault.New(wire.CodeBot, "the user agent is that of a bot, or of a headless browser on a page that is not on localhost")
 
-// Batch is a batch that may also report visits to the caller's site.
+// Batch is a batch that may also report visits and check-ins.
 type Batch struct {
 	store.Batch
-	Visits []Visit
+	Visits   []Visit
+	CheckIns []CheckIn
 }
 
 // Visit is a page's only way to built-in keys: the server makes up the changes.
@@ -50,17 +51,24 @@ func (g *Gate) MayVisit(ctx context.Context, caller *Caller) (*sites.Site, error
 	case caller.site == "":
 		return nil, fault.New(wire.CodeUnknownSite, "a visit needs a site in the Hello")
 	case !caller.Anonymous():
-		return g.sites.Get(ctx, caller.site)
+		return g.coveredSite(ctx, caller, caller.site, true)
 	case caller.peer.Bot:
 		return nil, errBot
 	}
 	return g.siteOf(ctx, caller)
 }
 
+func (g *Gate) coveredSite(ctx context.Context, caller *Caller, id string, writes bool) (*sites.Site, error) {
+	if err := g.MayUseSite(caller, id, writes); err != nil {
+		return nil, err
+	}
+	return g.sites.Get(ctx, id)
+}
+
 // MayWatchFigures returns a site whose own figures the caller may learn.
 func (g *Gate) MayWatchFigures(ctx context.Context, caller *Caller, id string) (*sites.Site, error) {
 	if !caller.Anonymous() {
-		return g.sites.Get(ctx, id)
+		return g.coveredSite(ctx, caller, id, false)
 	}
 	site, err := g.siteOf(ctx, caller)
 	switch {

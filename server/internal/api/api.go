@@ -18,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/sessions"
 	"github.com/headcount/headcount/server/internal/sites"
@@ -32,6 +33,7 @@ type API struct {
 	Sites    *sites.Registry
 	Activity *activity.Activity
 	Traffic  *traffic.Traffic
+	Online   *online.Roster
 	Presence *presence.Board
 	Visits   *visits.Desk
 	Gate     *access.Gate
@@ -79,6 +81,8 @@ func (a *API) Handler() http.Handler {
 		e.Add(route.method, route.path, a.identified(route.handle))
 	}
 	a.addLogin(e)
+	a.addCredentialRoutes(e)
+	a.addOnlineRoutes(e)
 	reports := newLine(reportsAtOnce)
 	a.addTrafficRoutes(e, reports)
 	a.addActivityRoutes(e, reports)

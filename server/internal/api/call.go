@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,7 +46,12 @@ func (a *API) identified(handle func(*call) error) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		caller, err := a.callerOf(request, token, query.Get("site"))
+		site := query.Get("site")
+		if token != "" {
+			// A JWT is checked against the site that the route is about.
+			site = cmp.Or(c.Param("site"), site)
+		}
+		caller, err := a.callerOf(request, token, site)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ type importedKey struct {
 func (a *API) importer() func(*call) error {
 	in := intake.New(a.Store)
 	return func(c *call) error {
-		if err := a.Gate.MayAdminister(c.caller); err != nil {
+		if err := a.Gate.MayRead(c.caller); err != nil {
 			return err
 		}
 		copies, err := a.importedCopies(c)
@@ -76,7 +76,7 @@ func (a *API) importedCopies(c *call) ([]intake.Copy, error) {
 	copies, seen := make([]intake.Copy, len(body.Keys)), map[string]bool{}
 	for i, imported := range body.Keys {
 		key := string(imported.Key)
-		err := a.Gate.MayRead(c.caller, key)
+		err := a.Gate.MayReplace(c.caller, key)
 		if err == nil {
 			copies[i], err = imported.parse(now)
 		}

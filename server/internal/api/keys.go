@@ -53,7 +53,7 @@ func (a *API) readableKey(c *call) (string, error) {
 }
 
 func (a *API) listKeys(c *call) error {
-	if err := a.Gate.MayAdminister(c.caller); err != nil {
+	if err := a.Gate.MayUsePrefix(c.caller, c.query.Get("prefix"), false); err != nil {
 		return err
 	}
 	limit, err := wholeNumber("limit", cmp.Or(c.query.Get("limit"), defaultPage), 1, maxPage)

@@ -12,7 +12,7 @@ import (
 func (a *API) logImporter() func(*call) error {
 	counter := backfill.New(a.Store, a.Traffic)
 	return func(c *call) error {
-		if err := a.Gate.MayAdminister(c.caller); err != nil {
+		if err := a.Gate.MayUseSite(c.caller, c.Param("site"), true); err != nil {
 			return err
 		}
 		var chunk backfill.Chunk
@@ -23,7 +23,7 @@ func (a *API) logImporter() func(*call) error {
 			return err
 		}
 		site, err := a.Sites.Get(c.ctx, c.Param("site"))
-		created := err != nil && fault.Of(err).Code == wire.CodeUnknownSite
+		created := err != nil && fault.Of(err).Code == wire.CodeUnknownSite && a.Gate.MayAdminister(c.caller) == nil
 		if created {
 			site, err = a.Sites.Put(c.ctx, c.Param("site"), sites.Patch{})
 		}

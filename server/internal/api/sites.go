@@ -18,7 +18,7 @@ func (a *API) listSites(c *call) error {
 }
 
 func (a *API) getSite(c *call) error {
-	if err := a.Gate.MayAdminister(c.caller); err != nil {
+	if err := a.Gate.MayUseSite(c.caller, c.Param("site"), false); err != nil {
 		return err
 	}
 	site, err := a.Sites.Get(c.ctx, c.Param("site"))
@@ -53,5 +53,8 @@ func (a *API) deleteSite(c *call) error {
 		return err
 	}
 	a.Visits.Forget(c.Param("site"))
+	if err := a.Gate.Secrets.Forget(c.ctx, c.Param("site")); err != nil {
+		return err
+	}
 	return c.answer(echo.Map{"existed": true})
 }

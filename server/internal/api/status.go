@@ -1,7 +1,7 @@
 package api
 
 func (a *API) siteStatus(c *call) error {
-	if err := a.Gate.MayAdminister(c.caller); err != nil {
+	if err := a.Gate.MayUseSite(c.caller, c.Param("site"), false); err != nil {
 		return err
 	}
 	site, err := a.Sites.Get(c.ctx, c.Param("site"))

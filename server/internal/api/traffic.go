@@ -52,7 +52,9 @@ func (a *API) addTrafficRoutes(e *echo.Echo, reports line) {
 
 func (a *API) forOwner(handle func(siteCall) error) echo.HandlerFunc {
 	return a.identified(func(c *call) error {
-		if err := a.Gate.MayAdminister(c.caller); err != nil {
+		method := c.Request().Method
+		writes := method != http.MethodGet && method != http.MethodHead
+		if err := a.Gate.MayUseSite(c.caller, c.Param("site"), writes); err != nil {
 			return err
 		}
 		site, err := a.Sites.Get(c.ctx, c.Param("site"))

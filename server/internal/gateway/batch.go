@@ -49,7 +49,7 @@ func (s *session) apply(ctx context.Context, steps []step) error {
 		for j := maxExplained; j < len(refusals); j++ {
 			refusals[j].Message = ""
 		}
-		s.link.send(wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: refusals})
+		s.link.send(wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: refusals, Firsts: receipt.Firsts})
 	}
 	return nil
 }
@@ -76,11 +76,17 @@ func retry(frame wire.Batch, code wire.Code, afterMillis uint64) wire.Retry {
 // batchOf fails only for a passing reason. An entry that can never be applied becomes a refusal.
 func (s *session) batchOf(ctx context.Context, frame wire.Batch, entries []wire.Entry) (access.Batch, error) {
 	batch := access.Batch{Batch: store.Batch{Mark: s.markOf(frame), Changes: make([]store.Change, 0, len(entries))}}
+	pending := pendingCheckIns{}
 	for i, entry := range entries {
 		var err error
 		switch op, known := opOfKind[entry.Kind]; {
 		case frame.AgeMillis > wire.MaxAgeMillis:
 			err = errTooOld
+		case known && isUsersKey(entry.Key):
+			checkIn := access.CheckIn{Entry: i}
+			if checkIn.Changes, err = s.prepareCheckIn(ctx, frame, entry, pending); err == nil {
+				batch.CheckIns = append(batch.CheckIns, checkIn)
+			}
 		case known:
 			batch.Changes = append(batch.Changes, store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount, Entry: i})
 		case entry.Kind == wire.Visit:

@@ -7,6 +7,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/visits"
 )
 
 func isFigure(key string) bool {
@@ -36,9 +37,16 @@ func (g *Gateway) mayStillCount(ctx context.Context, caller *access.Caller, key 
 	return g.gate.MayCount(ctx, caller, key)
 }
 
+func (g *Gateway) figure(ctx context.Context, reading visits.Reading, key string) (int64, error) {
+	if site, figure, _, _ := wire.ParseFigureKey(key); figure == wire.UsersOnline {
+		return int64(g.online.Count(site)), nil
+	}
+	return reading.Figure(ctx, key)
+}
+
 func (g *Gateway) read(ctx context.Context, key string) (int64, error) {
 	if isFigure(key) {
-		return g.desk.Read().Figure(ctx, key)
+		return g.figure(ctx, g.desk.Read(), key)
 	}
 	infos, err := g.store.Stat(ctx, key)
 	if err != nil {

@@ -16,7 +16,9 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/visits"
 )
@@ -68,6 +70,8 @@ type Gateway struct {
 	gate     *access.Gate
 	store    store.Store
 	desk     *visits.Desk
+	activity *activity.Activity
+	online   *online.Roster
 	log      *slog.Logger
 	limits   Limits
 	upgrader websocket.Upgrader
@@ -87,10 +91,10 @@ type Gateway struct {
 }
 
 // New starts a gateway, which runs until Close.
-func New(gate *access.Gate, keys store.Store, desk *visits.Desk, log *slog.Logger, limits Limits) *Gateway {
+func New(gate *access.Gate, keys store.Store, desk *visits.Desk, users *activity.Activity, roster *online.Roster, log *slog.Logger, limits Limits) *Gateway {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gateway{
-		gate: gate, store: keys, desk: desk, log: log, limits: limits, stop: stop,
+		gate: gate, store: keys, desk: desk, activity: users, online: roster, log: log, limits: limits, stop: stop,
 		upgrader:    newUpgrader(limits),
 		strangers:   newTally(limits.Strangers),
 		connections: newTally(limits.Connections),

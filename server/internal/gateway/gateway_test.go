@@ -19,6 +19,8 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/activity"
+	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -67,7 +69,8 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	}
 	registry := sites.NewRegistry(keys, true)
 	desk := visits.NewDesk(keys, registry, traffic.New(keys), presence.New())
-	g := New(access.NewGate(keys, registry, adminHi.Token), keys, desk, log, limits)
+	users := activity.New(keys)
+	g := New(access.NewGate(keys, registry, adminHi.Token), keys, desk, users, online.New(keys, users), log, limits)
 	web := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if err := g.Upgrade(response, request, ownPage); err != nil {
 			t.Error(err)

@@ -111,7 +111,7 @@ func (h *hub) poll(ctx context.Context) {
 	}
 	reading := h.gateway.desk.Read()
 	for _, key := range figures {
-		count, err := reading.Figure(ctx, key)
+		count, err := h.gateway.figure(ctx, reading, key)
 		if ctx.Err() != nil {
 			return
 		}

@@ -51,4 +51,5 @@ func (r *reply) watch(request uint64, _ string, count int64) error {
 
 func (*reply) welcome(*access.Caller) {}
 func (*reply) lasts() bool            { return false }
+func (*reply) interrupt(error)        {}
 func (*reply) unwatch(uint64)         {}

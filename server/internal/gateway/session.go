@@ -8,6 +8,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
 )
 
@@ -22,6 +23,8 @@ type link interface {
 	unwatch(request uint64)
 	// lasts reports whether the link stays open after a message.
 	lasts() bool
+	// interrupt ends a lasting link from any goroutine.
+	interrupt(reason error)
 }
 
 // session is the protocol's state, the same for a socket and for a POST. It handles one message
@@ -32,6 +35,9 @@ type session struct {
 	peer    access.Peer
 	caller  *access.Caller // nil until Hello
 	lease   *presence.Lease
+	// userLease and unbind are set by bind.
+	userLease *online.Lease
+	unbind    func() bool
 	// stranger says that the session holds a place among those yet to say Hello.
 	stranger bool
 }
@@ -67,6 +73,9 @@ func (s *session) greet(ctx context.Context, hello wire.Hello) error {
 	s.close()
 	s.caller, s.stranger = caller, false
 	s.link.welcome(caller)
+	if s.link.lasts() {
+		return s.bind(ctx)
+	}
 	return nil
 }
 
@@ -111,10 +120,14 @@ func (s *session) receive(ctx context.Context, source io.Reader) error {
 // confirm fails when a caller's credentials no longer hold, and not when that cannot be told:
 // whatever the caller asks for is then answered as a failure of its own.
 func (g *Gateway) confirm(ctx context.Context, caller *access.Caller) error {
-	if err := g.gate.Confirm(ctx, caller); err != nil && !fault.Of(err).Transient() {
-		return err
+	err := g.gate.Confirm(ctx, caller)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if named := fault.Of(err); named.Transient() && named.Code != wire.CodeCredentialsExpired {
+		return nil
+	}
+	return err
 }
 
 func (s *session) run(ctx context.Context, steps []step) error {
@@ -122,7 +135,7 @@ func (s *session) run(ctx context.Context, steps []step) error {
 		done := 1
 		switch frame := steps[0].frame.(type) {
 		case wire.Batch:
-			for done < len(steps) && isBatch(steps[done]) {
+			for done < len(steps) && isBatch(steps[done]) && !undoes(steps[done]) {
 				done++
 			}
 			if err := s.apply(ctx, steps[:done]); err != nil {

@@ -184,6 +184,10 @@ func (s *socket) finish(err error) {
 	s.interrupt(err)
 	s.gateway.hub.removeAll(s)
 	s.gateway.desk.Leave(s.lease)
+	s.gateway.online.Leave(s.userLease)
+	if s.unbind != nil {
+		s.unbind()
+	}
 	if reason := s.reasonToEnd(); !errors.Is(reason, errGone) {
 		s.farewell(reason)
 	}

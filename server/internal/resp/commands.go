@@ -13,6 +13,8 @@ const (
 	allKeys
 	// listsKeys does so only inside a MULTI.
 	listsKeys
+	// countsKeys tells something about all keys, and locks none.
+	countsKeys
 	beforeAuth
 	// immediate commands are never queued.
 	immediate
@@ -78,7 +80,7 @@ func rows() []row {
 		{"persist", 2, writes, 1, 1, persist, "Keeps a key from expiring."},
 		{"scan", -2, listsKeys, 0, 0, scan, "Lists keys, some at a time."},
 		{"keys", 2, listsKeys, 0, 0, keys, "Lists the keys that match a pattern."},
-		{"dbsize", 1, 0, 0, 0, dbsize, "Counts all keys."},
+		{"dbsize", 1, countsKeys, 0, 0, dbsize, "Counts all keys."},
 		{"flushdb", -1, writes | allKeys, 0, 0, flush, "Deletes all keys."},
 		{"flushall", -1, writes | allKeys, 0, 0, flush, "Deletes all keys."},
 		{"memory", -2, 0, 0, 0, nil, "Reports on memory."},

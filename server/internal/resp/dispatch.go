@@ -68,7 +68,7 @@ func (s *session) check(c *call) error {
 		}
 		return nil
 	}
-	if c.flags&(allKeys|listsKeys) != 0 && !s.caller.Covers("", c.flags&writes != 0) {
+	if c.flags&(allKeys|listsKeys|countsKeys) != 0 && !s.caller.Covers(c.reach(), c.flags&writes != 0) {
 		return refuse("NOPERM this token has no permissions to run the '%s' command", c.name)
 	}
 	for i, key := range c.keys() {
@@ -80,6 +80,19 @@ func (s *session) check(c *call) error {
 		}
 	}
 	return nil
+}
+
+// reach returns the prefix of all the keys that a command without key arguments can touch.
+func (c call) reach() string {
+	switch c.name {
+	case "keys":
+		return pattern(c.arguments[1]).prefix()
+	case "scan":
+		// Options that cannot be parsed fail the command when it runs.
+		options, _ := parseScanOptions(c.arguments[2:])
+		return options.pattern.prefix()
+	}
+	return ""
 }
 
 func (c call) keys() [][]byte {

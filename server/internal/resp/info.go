@@ -32,7 +32,7 @@ func info(s *session, arguments [][]byte) error {
 	section("Stats", "total_connections_received", server.accepted.Load(), "total_commands_processed", server.commands.Load())
 	section("Replication", "role", "master", "connected_slaves", 0)
 	section("Cluster", "cluster_enabled", 0)
-	if keys := s.tx.Keys(); keys > 0 {
+	if keys := s.tx.Keys(); keys > 0 && s.caller.Covers("", false) {
 		section("Keyspace", "db0", "keys="+strconv.FormatInt(keys, 10))
 	} else {
 		section("Keyspace")
@@ -42,6 +42,9 @@ func info(s *session, arguments [][]byte) error {
 }
 
 func resetStatistics(s *session, _ [][]byte) error {
+	if s.server.Gate.MayAdminister(s.caller) != nil {
+		return refusal("NOPERM this token has no permissions to run the 'config|resetstat' command")
+	}
 	s.server.accepted.Store(0)
 	s.server.commands.Store(0)
 	s.reply.ok()

@@ -33,8 +33,9 @@ type session struct {
 	// executing is set while EXEC runs its commands.
 	executing bool
 	quitting  bool
-	authTimer *time.Timer
-	keys      []string
+	// unbind calls off the hang-up that comes if no token is shown in time, or if it is revoked.
+	unbind func() bool
+	keys   []string
 }
 
 // label is what CLIENT LIST shows. The server's mutex guards changes to it.
@@ -47,7 +48,7 @@ type label struct {
 func newSession(server *Server, conn *net.TCPConn, id int64) *session {
 	s := &session{server: server, conn: newSocket(conn), tx: server.Store.NewTx(), label: label{id: id, opened: time.Now()}}
 	s.in.pool, s.out.pool, s.out.conn = &server.requests, &server.replies, s.conn
-	s.parser.limits, s.authTimer = limitsBeforeAuth, time.AfterFunc(authTime, s.conn.hangUp)
+	s.parser.limits, s.unbind = limitsBeforeAuth, time.AfterFunc(authTime, s.conn.hangUp).Stop
 	if server.address().IP.IsLoopback() {
 		s.admit(access.Neighbour())
 	}
@@ -56,7 +57,8 @@ func newSession(server *Server, conn *net.TCPConn, id int64) *session {
 
 func (s *session) admit(caller *access.Caller) {
 	s.caller, s.parser.limits = caller, limits{arguments: maxArguments, bulk: s.server.maxBulk(), adjective: "invalid"}
-	s.authTimer.Stop()
+	s.unbind()
+	s.unbind = caller.AfterEnd(func(error) { s.conn.hangUp() })
 }
 
 func (s *session) run() {
@@ -67,7 +69,7 @@ func (s *session) run() {
 	_ = s.answer() // the connection ends either way
 	s.out.wait()
 	_ = s.conn.Close()
-	s.authTimer.Stop()
+	s.unbind()
 	s.in.close()
 	s.endMulti()
 }

@@ -1,0 +1,98 @@
+package access
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/signin"
+	"github.com/headcount/headcount/server/internal/tokens"
+)
+
+var errRevoked = fault.New(wire.CodeUnauthorized, "the token has been revoked")
+
+type role uint8
+
+const (
+	page role = iota
+	backend
+	admin
+)
+
+// Caller is a peer whose credentials were accepted.
+type Caller struct {
+	role role
+	site string
+	peer Peer
+	// pass is set for a page whose user is signed in, and grant for a backend.
+	pass  *signin.Pass
+	grant *tokens.Grant
+}
+
+// Neighbour is a caller of a Redis port that is bound to loopback, who needs no token.
+func Neighbour() *Caller { return &Caller{role: admin} }
+
+// Owner is a caller whose dashboard session was opened with the admin token.
+func Owner() *Caller { return &Caller{role: admin} }
+
+// Covers reports whether the caller may read, or write, every key with some prefix.
+func (c *Caller) Covers(prefix string, writes bool) bool {
+	return c.role == admin || c.role == backend && c.grant.Covers(prefix, writes)
+}
+
+// Anonymous reports whether the caller has a page's rights over keys. Signing in adds none.
+func (c *Caller) Anonymous() bool { return c.role == page }
+
+// Address is the address that a page's limits are kept under. Other callers have none.
+func (c *Caller) Address() netip.Addr { return c.peer.Address }
+
+// Site is the site that the caller named, if any.
+func (c *Caller) Site() string { return c.site }
+
+// User is the id of a signed-in user, or empty.
+func (c *Caller) User() string {
+	if c.pass == nil {
+		return ""
+	}
+	return c.pass.User
+}
+
+// Scope names the caller's credentials in a store.Mark. Signing in leaves a page's as it is, so a
+// batch that is sent both before and after counts once.
+func (c *Caller) Scope() string {
+	switch c.role {
+	case admin:
+		return "admin"
+	case backend:
+		return "token/" + c.grant.ID
+	}
+	return "site/" + c.site
+}
+
+// AfterEnd calls end, in a goroutine of its own, when the caller's token is revoked or their JWT
+// expires. Calling stop prevents that.
+func (c *Caller) AfterEnd(end func(reason error)) (stop func() bool) {
+	switch {
+	case c.grant != nil:
+		return c.grant.AfterRevoke(func() { end(errRevoked) })
+	case c.pass != nil:
+		return time.AfterFunc(time.Until(c.pass.Expires), func() { end(signin.ErrExpired) }).Stop
+	}
+	return func() bool { return false }
+}
+
+// reach refuses a key that is invalid, or outside the scope of the caller's token.
+func (c *Caller) reach(key string, writes bool) *fault.Error {
+	if refusal := checkKey(key); refusal != nil || c.Covers(key, writes) {
+		return refusal
+	}
+	return fault.New(wire.CodeForbidden, "this token may not %s key %.80q", verb(writes), key)
+}
+
+func verb(writes bool) string {
+	if writes {
+		return "write"
+	}
+	return "read"
+}
