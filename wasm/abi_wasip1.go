@@ -9,7 +9,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 )
 
-const abiVersion = 2
+const abiVersion = 3
 
 //go:wasmimport headcount putNumber
 func putNumber(number float64)

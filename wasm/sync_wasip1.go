@@ -49,6 +49,7 @@ var eventNames = [...]string{
 	replica.Online:        "online",
 	replica.Offline:       "offline",
 	replica.Failed:        "failed",
+	replica.First:         "first",
 }
 
 //go:wasmexport events

@@ -165,5 +165,12 @@ func (r *Replica) Resume() {
 	l.stopped, l.failures, l.connectAt = false, 0, r.clock
 }
 
-// SetToken replaces the token from the next connection on. It must stand for the same caller.
-func (r *Replica) SetToken(token string) { r.config.Token = token }
+// SetToken replaces the token with another of the same caller, and connects afresh unless the
+// replica is stopped. An Online, Offline or Failed event tells how that went.
+func (r *Replica) SetToken(token string) {
+	l := &r.link
+	r.config.Token = token
+	l.hangup = l.hangup || l.state != closed
+	l.online, l.connectAt = false, r.clock
+	r.reset()
+}

@@ -75,7 +75,8 @@ func (r *Replica) account(q *queue, b *batch, sign int) {
 	}
 }
 
-func (r *Replica) full() bool {
+// Full says whether writes fail with ErrBacklogFull.
+func (r *Replica) Full() bool {
 	return r.batches >= r.config.MaxBatches || r.bytes >= r.config.MaxBytes
 }
 
@@ -142,7 +143,7 @@ func (r *Replica) settle(ack wire.Ack) {
 		return
 	}
 	b := q.batches[index]
-	r.reportRefusals(b, ack.Refusals)
+	r.reportEntries(b, ack)
 	r.account(q, b, -1)
 	// Shifting the front costs at most a window, however long the queue.
 	copy(q.batches[1:], q.batches[:index])
@@ -153,17 +154,22 @@ func (r *Replica) settle(ack wire.Ack) {
 	r.emit(Event{Kind: Settled, Writer: ack.Writer, Sequence: ack.Sequence})
 }
 
-func (r *Replica) reportRefusals(b *batch, refusals []wire.Refusal) {
-	if len(refusals) == 0 {
+func (r *Replica) reportEntries(b *batch, ack wire.Ack) {
+	if len(ack.Refusals)+len(ack.Firsts) == 0 {
 		return
 	}
 	entries, _ := wire.ParseEntries(b.entries) // built or validated here
-	for _, refusal := range refusals {
-		event := Event{Kind: Refused, Ticket: b.ticket, Code: refusal.Code, Message: refusal.Message}
+	for _, refusal := range ack.Refusals {
+		event := Event{Kind: Refused, Writer: ack.Writer, Sequence: ack.Sequence, Ticket: b.ticket, Code: refusal.Code, Message: refusal.Message}
 		if refusal.Entry < len(entries) {
 			event.Key = entries[refusal.Entry].Key
 		}
 		r.emit(event)
+	}
+	for _, first := range ack.Firsts {
+		if first < len(entries) {
+			r.emit(Event{Kind: First, Writer: ack.Writer, Sequence: ack.Sequence, Key: entries[first].Key})
+		}
 	}
 }
 

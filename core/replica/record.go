@@ -76,7 +76,7 @@ func (r *Replica) Adopt(now int64, records ...[]byte) []error {
 	r.advance(now)
 	errs := make([]error, len(records))
 	// Checked once, since taking only some of a writer's batches would lose the others.
-	full := r.full()
+	full := r.Full()
 	for i, record := range records {
 		writer, b, err := r.decodeRecord(record)
 		if err == nil && full {

@@ -122,8 +122,8 @@ const (
 	Sealed EventKind = iota + 1
 	// Settled says that the batch with Writer and Sequence was acked, so its record can go.
 	Settled
-	// Refused says that the change to Key was dropped for good, with Code and Message. Ticket is
-	// the lowest of the tickets that cover the change.
+	// Refused says that the change to Key, in the batch with Writer and Sequence, was dropped for
+	// good, with Code and Message. Ticket is the lowest of the tickets that cover the change.
 	Refused
 	// Counted answers Request with Count. It ends a query; a watch goes on.
 	Counted
@@ -137,6 +137,8 @@ const (
 	// Failed says that the server turned the replica away, with Code and Message. The replica keeps
 	// its batches and requests, and stays away until Resume.
 	Failed
+	// First says that the check-in to Key, in the batch with Writer and Sequence, was its day's first.
+	First
 )
 
 // Event is something that the host should act on or pass to its user.

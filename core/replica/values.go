@@ -21,7 +21,7 @@ func (h *handle) admit(value delta) error {
 	switch {
 	case h.forgotten:
 		return ErrForgotten
-	case r.full():
+	case r.Full():
 		return ErrBacklogFull
 	case h.changed:
 		return nil

@@ -33,7 +33,7 @@ func (r *Replica) Visit(now int64, visit Visit) error {
 		return ErrInvalidKey
 	case visit.Sequence <= r.sequence || visit.Sequence >= never || max(len(visit.Referrer), len(visit.Event)) > wire.MaxKey:
 		return ErrInvalidVisit
-	case r.full():
+	case r.Full():
 		return ErrBacklogFull
 	}
 	value := wire.VisitValue{Referrer: visit.Referrer, Event: visit.Event}

@@ -27,7 +27,8 @@ type Config struct {
 	// Server is the base URL, such as http://127.0.0.1:8080.
 	Server string
 	Token  string
-	// Site and Origin make the client an anonymous page of that site.
+	// Site, with a Token, is the site of check-ins. With an Origin and no Token, it makes the client
+	// an anonymous page of that site.
 	Site, Origin string
 	// Timeout is how long a call waits on a server that acks and answers nothing, 30 s by default.
 	Timeout time.Duration
@@ -72,6 +73,9 @@ type Client struct {
 	flushes  map[*flush]struct{}
 	// refusals are those that no Flush has reported yet.
 	refusals []error
+	// checkIns are the waiting calls, by sequence. unclaimed has the keys of firsts that no call heard of.
+	checkIns  map[uint64]*checkIn
+	unclaimed map[string]bool
 }
 
 // Dial connects to a server. It fails, with no second try, if the server cannot be reached or
@@ -90,12 +94,14 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		http: &http.Client{Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: config.Timeout, IdleConnTimeout: time.Minute,
 		}},
-		stopped:  make(chan struct{}),
-		wake:     make(chan struct{}, 1),
-		errors:   make(chan error, errorQueue),
-		news:     make(chan struct{}),
-		requests: map[uint64]*request{},
-		flushes:  map[*flush]struct{}{},
+		stopped:   make(chan struct{}),
+		wake:      make(chan struct{}, 1),
+		errors:    make(chan error, errorQueue),
+		news:      make(chan struct{}),
+		requests:  map[uint64]*request{},
+		flushes:   map[*flush]struct{}{},
+		checkIns:  map[uint64]*checkIn{},
+		unclaimed: map[string]bool{},
 		replica: replica.New(replica.Config{
 			Writer: writer, Site: config.Site, Token: config.Token, LingerMillis: lingerMillis, MaxKeys: config.MaxKeys,
 		}),

@@ -19,8 +19,13 @@ func (c *Client) dispatch(cause error) {
 		switch event.Kind {
 		case replica.Settled:
 			c.progress++
+			c.answerCheckIn(event)
+		case replica.First:
+			c.answerCheckIn(event)
 		case replica.Refused:
-			c.refuse(event)
+			if !c.answerCheckIn(event) {
+				c.refuse(event)
+			}
 		case replica.Counted:
 			c.deliver(event.Request, event.Count)
 		case replica.RequestFailed:

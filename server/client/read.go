@@ -125,6 +125,13 @@ func (c *Client) FetchBitmap(ctx context.Context, key string) (*bitmap.Bitmap, e
 }
 
 func (c *Client) fetch(ctx context.Context, route string, keys []string, limit int64) ([]byte, error) {
+	address := c.base.JoinPath("v1", route)
+	address.RawQuery = url.Values{"key": keys}.Encode()
+	return c.exchange(ctx, http.MethodGet, address, nil, limit)
+}
+
+// exchange makes one HTTP request, with a JSON body or none, and reads up to limit bytes of answer.
+func (c *Client) exchange(ctx context.Context, method string, address *url.URL, body io.Reader, limit int64) ([]byte, error) {
 	if c.life.Err() != nil {
 		return nil, ErrClosed
 	}
@@ -132,13 +139,14 @@ func (c *Client) fetch(ctx context.Context, route string, keys []string, limit i
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 
-	address := c.base.JoinPath("v1", route)
-	address.RawQuery = url.Values{"key": keys}.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.config.Token)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)

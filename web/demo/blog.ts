@@ -13,6 +13,6 @@ addEventListener("hashchange", showPost);
 showPost();
 
 document.getElementById("like")!.addEventListener("click", () => {
-  globalThis.headcount?.event("like");
+  globalThis.headcount?.event?.("like");
   liked.textContent = "See it under Events in the dashboard.";
 });

@@ -1,5 +1,6 @@
 import { connect, type Client, type Status } from "../sdk/index.ts";
 import { buildBitGrid } from "./bits.ts";
+import { wireCheckIn } from "./checkin.ts";
 import { Feed, randomRun, type Run } from "./feed.ts";
 import { element, formatBytes, formatCount, formatError, show, showProblem } from "./page.ts";
 import { drawLegend, drawRanks } from "./registers.ts";
@@ -125,10 +126,14 @@ async function start(): Promise<void> {
   drawLegend(element("legend"));
   // The sketch has a client to itself, so that its bytes can be told from the bitmaps'.
   const options = { server: location.origin, site: "demo", onError: showProblem };
-  const [sketches, bitmaps] = await Promise.all([connect({ ...options, storage: "sketch" }), connect({ ...options, storage: "bitmaps" })]);
+  const [sketches, bitmaps, user] = await Promise.all([
+    connect({ ...options, storage: "sketch" }),
+    connect({ ...options, storage: "bitmaps" }),
+    wireCheckIn(),
+  ]);
   const feed = new Feed(sketches.hll(keys.sketch), bitmaps.bitmap(keys.exact));
   wireElements(feed);
-  wireOfflineSwitch([sketches, bitmaps]);
+  wireOfflineSwitch([sketches, bitmaps, user]);
   buildBitGrid(element("bits"), bitmaps.bitmap(keys.grid));
   keepFiguresFresh(sketches, bitmaps, feed);
   element<HTMLFieldSetElement>("controls").disabled = false;

@@ -2,7 +2,7 @@ import { HeadcountError, named, type Report } from "./errors.ts";
 import { wasiImports } from "./wasi.ts";
 
 /** wasm/abi_wasip1.go has the same number. */
-const abiVersion = 2;
+const abiVersion = 3;
 const firstInputBytes = 64 * 1024;
 const maxInputBytes = 256 * 1024 * 1024;
 /** Up to this length, a loop over ASCII is cheaper than a call to the encoder. */

@@ -1,6 +1,7 @@
 import { checkId, maxId } from "./arguments.ts";
 import type { Bytes, Engine } from "./engine.ts";
-import { HeadcountError, named } from "./errors.ts";
+import { HeadcountError } from "./errors.ts";
+import { request } from "./http.ts";
 import type { Settings } from "./options.ts";
 
 export interface FetchedSketch {
@@ -57,15 +58,7 @@ export async function fetchBitmap(engine: Engine, settings: Settings, key: strin
   };
 }
 
-async function download({ server, token }: Settings, route: string, keys: string[]): Promise<Uint8Array> {
-  if (!token) throw new HeadcountError("unauthorized", `fetching a whole ${route} needs a token`);
-  try {
-    const query = new URLSearchParams(keys.map((key) => ["key", key]));
-    const response = await fetch(`${server}/v1/${route}?${query}`, { headers: { Authorization: `Bearer ${token}` }, credentials: "omit" });
-    if (response.ok) return new Uint8Array(await response.arrayBuffer());
-    const { error } = (await response.json().catch(() => ({}))) as { error?: { code: string; message: string } };
-    throw error?.code ? new HeadcountError(error.code, error.message) : new Error(`HTTP ${response.status}`);
-  } catch (cause) {
-    throw named("unreachable", `cannot fetch the ${route}`, cause);
-  }
+async function download(settings: Settings, route: string, keys: string[]): Promise<Uint8Array> {
+  if (!settings.credentials.token) throw new HeadcountError("unauthorized", `fetching a whole ${route} needs a token`);
+  return request(settings, "GET", `${route}?${new URLSearchParams(keys.map((key) => ["key", key]))}`);
 }

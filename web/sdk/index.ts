@@ -1,13 +1,15 @@
 import { checkKey, checkKeys, invalid } from "./arguments.ts";
+import type { CheckIn } from "./checkins.ts";
 import { Engine } from "./engine.ts";
 import { fetchBitmap, fetchSketch, type FetchedBitmap, type FetchedSketch } from "./fetched.ts";
 import { loadModule } from "./load.ts";
 import { readOptions, type Options } from "./options.ts";
 import { Session, type Status } from "./session.ts";
+import { fetchCalendar, ownEvent, type Calendar } from "./user.ts";
 import { Values, type Bitmap, type Counter, type Element, type Hll, type Id } from "./values.ts";
 
 export { HeadcountError } from "./errors.ts";
-export type { Bitmap, Counter, Element, FetchedBitmap, FetchedSketch, Hll, Id, Options, Status };
+export type { Bitmap, Calendar, CheckIn, Counter, Element, FetchedBitmap, FetchedSketch, Hll, Id, Options, Status };
 
 export interface Client {
   hll(key: string): Hll;
@@ -25,6 +27,14 @@ export interface Client {
   fetchSketch(...keys: string[]): Promise<FetchedSketch>;
   /** The server's bitmap of a key. Needs a token. */
   fetchBitmap(key: string): Promise<FetchedBitmap>;
+  /** Records the signed-in user's event, "check-in" by default. Resolves once it is stored. */
+  checkIn(event?: string): Promise<CheckIn>;
+  /** Takes back today's, on a site that allows it. */
+  undoCheckIn(event?: string): Promise<void>;
+  /** The user's bit as this client last left it, with no network. */
+  localCheckedIn(event?: string): boolean;
+  /** The user's days and streaks, from the server. */
+  calendar(event?: string): Promise<Calendar>;
   status(): Status;
   /** Hangs up, and keeps changes until resume(). */
   pause(): void;
@@ -53,6 +63,10 @@ export async function connect(options: Options): Promise<Client> {
     },
     fetchSketch: async (...keys) => fetchSketch(engine, settings, checkKeys(keys)),
     fetchBitmap: async (key) => fetchBitmap(engine, settings, checkKey(key)),
+    checkIn: async (event) => session.checkIn(ownEvent(settings, event), true),
+    undoCheckIn: async (event) => void (await session.checkIn(ownEvent(settings, event), false)),
+    localCheckedIn: (event) => engine.call("checkedIn", [settings.site, ownEvent(settings, event)]) !== 0,
+    calendar: async (event) => fetchCalendar(settings, ownEvent(settings, event)),
     status: () => session.status(),
     pause: () => session.pause(),
     resume: () => session.resume(),

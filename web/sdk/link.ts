@@ -19,6 +19,7 @@ export class Link {
 
   private readonly url: string;
   private socket: WebSocket | undefined;
+  private retired: WebSocket | undefined;
   private connection = new AbortController();
 
   constructor(
@@ -89,6 +90,18 @@ export class Link {
     this.socket = undefined;
     this.connection.abort();
     socket?.close();
+  }
+
+  /** Leaves the socket open but unheard, so that its user stays online until the next one is up. */
+  retire(): void {
+    if (this.retired) return;
+    this.retired = this.socket;
+    this.socket = undefined;
+  }
+
+  closeRetired(): void {
+    this.retired?.close();
+    this.retired = undefined;
   }
 
   private begin(): AbortSignal {

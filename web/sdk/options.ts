@@ -1,4 +1,6 @@
 import { invalid } from "./arguments.ts";
+import type { CheckIn } from "./checkins.ts";
+import { Credentials, maxCredentialLength, type TokenSource } from "./credentials.ts";
 import { callHost, HeadcountError, type Report } from "./errors.ts";
 import type { SocketConstructor } from "./link.ts";
 import { hex } from "./replica.ts";
@@ -6,9 +8,12 @@ import { hex } from "./replica.ts";
 export interface Options {
   /** The server's http or https address. */
   server: string | URL;
-  /** A site id, for an anonymous page. */
+  /** A site id, for an anonymous page or a signed-in user. */
   site?: string;
-  token?: string;
+  /** A backend's token. With a site, a user's JWT, or a function that gives a fresh one. */
+  token?: TokenSource;
+  /** Hears of a check-in that was its day's first and that no call waits for, such as a closed tab's. */
+  onCheckIn?: (checkIn: CheckIn) => unknown;
   /** Takes the errors of background work, which otherwise go to console.warn. */
   onError?: (error: HeadcountError) => unknown;
   /** False stores nothing in the browser. A name keeps this client's batches apart from others'. */
@@ -21,7 +26,8 @@ export interface Settings {
   /** With no slash at its end. */
   server: string;
   site: string;
-  token: string;
+  credentials: Credentials;
+  onCheckIn: Options["onCheckIn"];
   /** Marks the stored batches that may go out with these credentials. With none, nothing is stored. */
   owner: string | undefined;
   Socket: SocketConstructor | undefined;
@@ -30,23 +36,24 @@ export interface Settings {
   writer?: Uint8Array;
 }
 
-const maxCredentialLength = 4096;
-
 export async function readOptions(options: Options): Promise<Settings> {
   if (typeof options !== "object" || options === null) throw invalid("connect takes { server, site } or { server, token }", options);
-  const { site = "", token = "", onError = warn, storage = true, WebSocket: Socket = globalThis.WebSocket } = options;
+  const { site = "", token = "", onCheckIn, onError = warn, storage = true, WebSocket: Socket = globalThis.WebSocket } = options;
   const server = readServer(options.server);
-  for (const [name, value] of Object.entries({ site, token })) {
+  for (const [name, value] of Object.entries(typeof token === "function" ? { site } : { site, token })) {
     if (typeof value !== "string" || value.length > maxCredentialLength) {
       throw new HeadcountError("invalid_argument", `${name} must be a string of at most ${maxCredentialLength} characters`);
     }
   }
   if (!site && !token) throw new HeadcountError("invalid_argument", "connect needs a site or a token");
+  if (!site && typeof token === "function") throw new HeadcountError("invalid_argument", "a token function needs a site");
+  if (onCheckIn !== undefined && typeof onCheckIn !== "function") throw invalid("onCheckIn must be a function", onCheckIn);
   if (typeof onError !== "function") throw invalid("onError must be a function", onError);
   if (typeof storage !== "boolean" && typeof storage !== "string") throw invalid("storage must be a boolean or a name", storage);
   if (Socket !== undefined && typeof Socket !== "function") throw invalid("WebSocket must be a class", Socket);
-  const owner = await ownerOf(server, site, token, storage);
-  return { server, site, token, owner, Socket, report: (error) => callHost(onError, error, warn) };
+  const credentials = await Credentials.obtain(token);
+  const owner = await ownerOf(server, site, credentials, storage);
+  return { server, site, credentials, onCheckIn, owner, Socket, report: (error) => callHost(onError, error, warn) };
 }
 
 function warn(problem: unknown): void {
@@ -63,9 +70,12 @@ function readServer(server: string | URL): string {
   throw invalid("server must be an http:// or https:// address", server);
 }
 
-async function ownerOf(server: string, site: string, token: string, storage: boolean | string): Promise<string | undefined> {
+async function ownerOf(server: string, site: string, { token, user }: Credentials, storage: boolean | string): Promise<string | undefined> {
+  if (storage === false || typeof document === "undefined") return undefined;
+  const name = storage === true ? "" : storage;
+  if (site && user !== undefined) return JSON.stringify([server, site, { user }, name]);
   // A plain-http page has no means to hash a token, and the token itself is never stored.
-  if (storage === false || typeof document === "undefined" || (token && !crypto.subtle)) return undefined;
+  if (token && !crypto.subtle) return undefined;
   const digest = token && hex(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(token))));
-  return JSON.stringify([server, site, digest, storage === true ? "" : storage]);
+  return JSON.stringify([server, site, digest, name]);
 }

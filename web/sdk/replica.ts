@@ -5,7 +5,7 @@ export type Action = ["wait", millis: number] | ["dial"] | ["send" | "post", mes
 
 /** core/replica's Event, which says which fields each kind sets. */
 export interface ReplicaEvent {
-  kind: "sealed" | "settled" | "refused" | "counted" | "requestFailed" | "online" | "offline" | "failed";
+  kind: "sealed" | "settled" | "refused" | "counted" | "requestFailed" | "online" | "offline" | "failed" | "first";
   writer: string;
   sequence: number;
   record: Bytes;
@@ -118,6 +118,15 @@ export class Replica {
 
   here(token: Uint8Array, url: string): void {
     this.engine.call("here", [token, url]);
+  }
+
+  /** Returns the sequence of its batch. */
+  checkIn(site: string, event: string, done: boolean): number {
+    return this.engine.call("checkIn", [site, event], Date.now(), Number(done));
+  }
+
+  setToken(token: string): void {
+    this.engine.call("setToken", [token]);
   }
 
   cancel(request: number): void {

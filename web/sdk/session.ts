@@ -1,11 +1,14 @@
 import { Answers } from "./answers.ts";
+import { CheckIns, type CheckIn } from "./checkins.ts";
 import type { Engine } from "./engine.ts";
 import { HeadcountError, named } from "./errors.ts";
 import { followPage } from "./lifecycle.ts";
 import { Link } from "./link.ts";
 import type { Settings } from "./options.ts";
 import { Outbox } from "./outbox.ts";
+import { Renewal } from "./renewal.ts";
 import { Replica, type ReplicaEvent, type Visit } from "./replica.ts";
+import { within } from "./within.ts";
 
 /** Browsers give all of a page's beacons 64 KiB, and the page may have its own to send. */
 const beaconBytes = 56 * 1024;
@@ -25,6 +28,8 @@ export interface Status {
 export class Session {
   private readonly replica: Replica;
   private readonly answers: Answers;
+  private readonly checkIns: CheckIns;
+  private readonly renewal: Renewal;
   private readonly link: Link;
   private readonly outbox: Outbox | undefined;
   private readonly lifetime = new AbortController();
@@ -37,7 +42,7 @@ export class Session {
   private unackedBatches = 0;
   /** Why the server turned this client away, until resume(). */
   private rejection: HeadcountError | undefined;
-  /** Why it takes no more work: close() or a crash. */
+  /** Why it takes no more work: close(), a crash or a change of user. */
   private ending: HeadcountError | undefined;
   private closing: Promise<void> | undefined;
   private onDrained: (() => void) | undefined;
@@ -46,9 +51,17 @@ export class Session {
     engine: Engine,
     private readonly settings: Settings,
   ) {
-    const { server, site, token, owner, Socket, report, writer } = settings;
+    const { server, site, credentials, owner, Socket, report, writer } = settings;
+    const { token } = credentials;
     const replica = (this.replica = new Replica(engine, { site, token, writer, hasSockets: Socket !== undefined, persist: owner !== undefined }));
     this.answers = new Answers(replica, report);
+    this.checkIns = new CheckIns(replica, settings);
+    this.renewal = new Renewal(credentials, this.lifetime.signal, report, (error) => this.crash(error));
+    credentials.onRenewed = () =>
+      this.run(() => {
+        this.link.retire();
+        replica.setToken(credentials.token);
+      });
     this.link = new Link(server, Socket, {
       opened: () => this.run(() => replica.opened()),
       received: (message) => this.run(() => replica.receive(message)),
@@ -104,6 +117,10 @@ export class Session {
     return request(this.answers);
   }
 
+  checkIn(event: string, done: boolean): Promise<CheckIn> {
+    return this.ask(() => this.checkIns.send(event, done));
+  }
+
   watch(key: string, listener: (count: number) => unknown): () => void {
     this.checkOpen();
     const unwatch = this.answers.watch(key, listener);
@@ -128,6 +145,7 @@ export class Session {
   pause(): void {
     this.checkOpen();
     this.paused = true;
+    this.link.closeRetired();
     this.replica.pause();
     this.wake();
   }
@@ -135,6 +153,7 @@ export class Session {
   resume(): void {
     this.checkOpen();
     if (this.reach === "offline") this.reach = "connecting";
+    if (this.rejection) this.renewal.now();
     this.paused = false;
     this.rejection = undefined;
     this.replica.resume();
@@ -206,20 +225,38 @@ export class Session {
       case "sealed":
         return this.outbox?.keep(event.sequence, event.record);
       case "settled":
+        this.checkIns.settled(event);
         return this.outbox?.drop(event.writer, event.sequence);
+      case "first":
+        return this.checkIns.first(event);
       case "refused":
+        if (!this.checkIns.refused(event)) this.answers.refused(event);
+        return;
       case "counted":
       case "requestFailed":
         return this.answers[event.kind](event);
       case "online":
       case "offline":
-        this.reach = event.kind;
-        return;
       case "failed":
-        this.reach = "offline";
-        this.rejection = new HeadcountError(event.code, event.message || event.code);
-        for (const request of this.answers.rejectAll(this.rejection)) this.replica.cancel(request);
-        return this.settings.report(this.rejection);
+        return this.noteReach(event);
+    }
+  }
+
+  private noteReach({ kind, code, message }: ReplicaEvent): void {
+    const expired = code === "credentials_expired";
+    this.link.closeRetired();
+    this.reach = kind === "online" ? kind : "offline";
+    if (kind === "online") {
+      this.renewal.accepted();
+    } else if (expired && this.settings.credentials.renewable) {
+      this.renewal.expired();
+    } else if (expired || kind === "failed") {
+      this.replica.pause();
+      this.renewal.rest();
+      this.rejection = new HeadcountError(code, message || code);
+      this.checkIns.rejectAll(this.rejection);
+      for (const request of this.answers.rejectAll(this.rejection)) this.replica.cancel(request);
+      this.settings.report(this.rejection);
     }
   }
 
@@ -246,6 +283,7 @@ export class Session {
 
   private leave(): void {
     this.pageLeft = true;
+    this.link.closeRetired();
     this.run(() => this.replica.pause());
     this.secure();
     this.outbox?.suspend();
@@ -269,21 +307,11 @@ export class Session {
     this.lifetime.abort();
     clearTimeout(this.timer);
     this.link.hangup();
+    this.link.closeRetired();
+    this.checkIns.rejectAll(reason);
     this.outbox?.suspend();
     this.answers.dropWatches();
     this.answers.rejectAll(reason);
     this.onDrained?.();
   }
-}
-
-/** Waits for work, but no longer than millis, and leaves no timer behind. */
-function within(millis: number, work: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(finish, millis);
-    function finish(): void {
-      clearTimeout(timer);
-      resolve();
-    }
-    work.then(finish, finish);
-  });
 }

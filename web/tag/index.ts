@@ -1,17 +1,18 @@
 // The script tag. It notices visits and numbers them, and sends them itself until, or unless, the SDK takes over.
 
 import { encodeVisits, readAnswer } from "./frames.ts";
-import type { Identity, Live, Visit } from "./handover.ts";
+import type { Account, Identity, Live, Visit } from "./handover.ts";
 import { followNavigation } from "./navigation.ts";
 import { optedOut, randomBytes, recall, remember } from "./visitor.ts";
 
 /** The content-hashed path of live.ts, set by the build. */
 declare const HASHED_LIVE: string;
 
-type Call = [name: "event" | "consent", argument: unknown];
+type Call = [name: string, ...args: unknown[]];
+type Methods = Record<string, (...args: unknown[]) => unknown>;
 
 declare global {
-  var headcount: { queue?: Call[]; loaded?: true; event(name: string): void; consent(given: boolean): void } | undefined;
+  var headcount: { queue?: Call[]; loaded?: true; event?: (name: string) => void } | undefined;
   interface Navigator {
     globalPrivacyControl?: boolean;
     connection?: { saveData?: boolean };
@@ -42,6 +43,7 @@ let referrer = "";
 /** Whether the loader does the sending. Until that is known, visits wait for the SDK. */
 let posting = engine === "beacon" || navigator.connection?.saveData;
 let live: Live | undefined;
+let account: Promise<Account> | undefined;
 let failures = 0;
 let retry: number | undefined;
 let counts: Record<string, number> = {};
@@ -93,10 +95,12 @@ function visit(event = ""): void {
   deliver();
 }
 
+const importLive = (): Promise<typeof import("./live.ts")> => import(`${server}/${HASHED_LIVE}`);
+
 async function handOver(): Promise<void> {
   // An empty module finds out whether WebAssembly is allowed, before the real one is downloaded.
   await WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0));
-  const { takeOver } = (await import(`${server}/${HASHED_LIVE}`)) as typeof import("./live.ts");
+  const { takeOver } = await importLive();
   live = await takeOver(server, site, writer, obstacle, identify, say, fallBack);
   deliver();
 }
@@ -111,6 +115,7 @@ const deliver = guarded(() => {
   if (live) live.send(queue.splice(0), url);
   else if (posting) post();
   paint();
+  account?.then((opened) => opened.review()).catch(() => {});
 });
 
 async function post(): Promise<void> {
@@ -188,6 +193,12 @@ function view(address: string): void {
   if (!viewed) visit();
 }
 
+/** Passes a call on to the signed-in user's part, which the first such call loads. */
+async function forward(name: string, args: unknown[]): Promise<unknown> {
+  account ??= importLive().then(({ openAccount }) => openAccount([server, site, obstacle, identify, say, () => posting]));
+  return ((await account) as unknown as Methods)[name]!(...args);
+}
+
 function start(): void {
   const host = document.referrer.split("/")[2] ?? "";
   if (host !== location.host) referrer = host;
@@ -200,14 +211,18 @@ function start(): void {
 
 guarded(() => {
   if (globalThis.headcount?.loaded) return say("the tag is on the page twice");
-  calls.push(...(globalThis.headcount?.queue ?? []));
+  const early = globalThis.headcount?.queue ?? [];
   const call = (name: Call[0]) => (argument: unknown) => {
     if (calls.length < maxQueued) calls.push([name, argument]);
     if (url) guarded(runCalls)();
   };
-  globalThis.headcount = { loaded: true, event: call("event"), consent: call("consent") };
+  const methods: Methods = { event: call("event"), consent: call("consent") };
+  for (const name of ["signIn", "signOut"]) methods[name] = (...args) => forward(name, args).catch((cause) => say(`signed-in user: ${cause}`));
+  for (const name of ["checkIn", "undoCheckIn", "calendar"]) methods[name] = (...args) => forward(name, args);
+  globalThis.headcount = { loaded: true, ...methods };
   if (!site) throw "the tag needs data-site";
   server = script!.src.replace(/\/[^/?]*(\?.*)?$/, "");
+  for (const [name, ...args] of early) methods[name]?.(...args);
   if (document.prerendering) document.addEventListener("prerenderingchange", guarded(start));
   else start();
 })();

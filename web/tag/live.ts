@@ -7,7 +7,9 @@ import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
 import type { Identity, Live } from "./handover.ts";
 
-const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online"];
+export { openAccount } from "./account.ts";
+
+const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online", "users-online"];
 /** An open tab keeps the presence token in use, and learns of an opt-out in another tab. */
 const renewalMillis = 60_000;
 const patienceMillis = 5000;

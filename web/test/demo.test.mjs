@@ -49,6 +49,24 @@ test("the demo", { skip, timeout: 300_000 }, async (t) => {
     assert.deepEqual([complaints, await one.isVisible("#problem")], [[], false]);
   });
 
+  await t.test("a check-in waits offline, is first once, and adds to the streak", async (step) => {
+    const page = await (await newProfile(step, browser)).newPage();
+    await page.goto(`${server.url}/demo`);
+    await shows(page, "streak", "0 days");
+    await shows(page, "users-online", "1");
+    const date = new Date(Date.now() - 86_400_000).toISOString().slice(0, 10);
+    await server.call("POST", "/v1/sites/demo/checkins", { user: await page.textContent("#user"), date });
+    await page.check("#offline");
+    await page.click("#check-in");
+    await shows(page, "check-in-answer", "Waiting for the server…");
+    await page.uncheck("#offline");
+    await shows(page, "check-in-answer", "Your first today.");
+    await shows(page, "streak", "2 days");
+    await page.click("#check-in");
+    await shows(page, "check-in-answer", "Already checked in today.");
+    assert.equal(await page.locator("#calendar .done").count(), 2);
+  });
+
   await t.test("fits a phone", async (step) => {
     const page = await (await newProfile(step, browser, { viewport: { width: 320, height: 640 } })).newPage();
     await page.goto(`${server.url}/demo`);

@@ -1,0 +1,56 @@
+import { connect, type Calendar, type Client } from "../sdk/index.ts";
+import { element, formatCount, show, showProblem } from "./page.ts";
+
+const userKey = "headcount:demo-user:1";
+const dayMillis = 24 * 60 * 60 * 1000;
+const daysShown = 14;
+
+/** A made-up id that this browser keeps, so that a streak can grow. */
+function demoUser(): string {
+  const fresh = `guest-${Math.random().toString(36).slice(2, 8)}`;
+  try {
+    return (localStorage[userKey] ??= fresh);
+  } catch {
+    return fresh;
+  }
+}
+
+async function signIn(user: string): Promise<string> {
+  const response = await fetch("demo/sign-in", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ user }) });
+  if (!response.ok) throw new Error(`HTTP ${response.status}`);
+  return ((await response.json()) as { token: string }).token;
+}
+
+function showCalendar({ days, today, currentStreak, longestStreak }: Calendar): void {
+  show("streak", `${currentStreak} ${currentStreak === 1 ? "day" : "days"}`);
+  show("longest-streak", formatCount(longestStreak));
+  const cells = Array.from({ length: daysShown }, (_, i) => {
+    const date = new Date(Date.parse(today) - (daysShown - 1 - i) * dayMillis).toISOString().slice(0, 10);
+    const cell = document.createElement("li");
+    cell.textContent = String(Number(date.slice(8)));
+    cell.classList.toggle("done", days.includes(date));
+    cell.title = cell.ariaLabel = `${date}: ${days.includes(date) ? "checked in" : "no check-in"}`;
+    return cell;
+  });
+  element("calendar").replaceChildren(...cells);
+}
+
+/** Signs a guest in, and returns their client. */
+export async function wireCheckIn(): Promise<Client> {
+  const user = demoUser();
+  const client = await connect({ server: location.origin, site: "demo", token: () => signIn(user), onCheckIn: answered, onError: showProblem });
+
+  async function answered({ first }: { first: boolean }): Promise<void> {
+    show("check-in-answer", first ? "Your first today." : "Already checked in today.");
+    showCalendar(await client.calendar());
+  }
+
+  show("user", user);
+  client.watch("hc:demo:figure:users-online", (count) => show("users-online", formatCount(count)));
+  client.calendar().then(showCalendar, showProblem);
+  element("check-in").addEventListener("click", () => {
+    show("check-in-answer", "Waiting for the server…");
+    client.checkIn().then(answered).catch(showProblem);
+  });
+  return client;
+}

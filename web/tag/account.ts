@@ -1,0 +1,142 @@
+// The tag's signed-in user. It has a connection of its own, so that visits never travel with the user's token.
+
+import type { CheckIn } from "../sdk/checkins.ts";
+import type { TokenSource } from "../sdk/credentials.ts";
+import { Engine } from "../sdk/engine.ts";
+import { HeadcountError } from "../sdk/errors.ts";
+import { requestOfSite } from "../sdk/http.ts";
+import { loadModule } from "../sdk/load.ts";
+import { readOptions, type Options, type Settings } from "../sdk/options.ts";
+import { backoff } from "../sdk/renewal.ts";
+import { hex } from "../sdk/replica.ts";
+import { Session } from "../sdk/session.ts";
+import { fetchCalendar, ownEvent } from "../sdk/user.ts";
+import type { Account, Page } from "./handover.ts";
+
+const transient = ["unreachable", "busy", "storage_failed", "credentials_expired", "token_unavailable"];
+
+/** With no session, check-ins go by HTTP. */
+interface Connection {
+  settings: Settings;
+  session?: Session;
+}
+
+/** One user from sign-in to sign-out. */
+class SignIn {
+  private connection: Promise<Connection> | undefined;
+  private obstacle = "";
+  private failures = 0;
+  private retry: ReturnType<typeof setTimeout> | undefined;
+  private ended = false;
+
+  constructor(
+    private readonly page: Page,
+    private readonly options: Pick<Options, "token" | "onCheckIn">,
+  ) {}
+
+  /** Connects if it has not, and afresh if consent or an opt-out has changed what is allowed. */
+  connect(): Promise<Connection> {
+    const [, , obstacle] = this.page;
+    if (this.obstacle !== obstacle()) this.disconnect();
+    this.obstacle = obstacle();
+    if (this.connection) return this.connection;
+    clearTimeout(this.retry);
+    const connection = (this.connection = this.open());
+    connection.catch((error: HeadcountError) => {
+      if (this.connection !== connection) return;
+      this.complain(error);
+      if (!transient.includes(error.code)) return;
+      this.connection = undefined;
+      this.retry = setTimeout(() => this.connect(), backoff(this.failures++));
+    });
+    return connection;
+  }
+
+  end(): void {
+    this.ended = true;
+    this.disconnect();
+  }
+
+  async checkIn(name: unknown, done: boolean): Promise<CheckIn> {
+    const { settings, session } = await this.connect();
+    const event = ownEvent(settings, name);
+    if (session) return session.checkIn(event, done);
+    if (done) return this.post(settings, event);
+    await requestOfSite(settings, "DELETE", `checkins?${new URLSearchParams({ event })}`);
+    return { event, first: false };
+  }
+
+  /** Every try has the same request id, so the answer to the last is that of the one that counted. */
+  private async post(settings: Settings, event: string): Promise<CheckIn> {
+    const body = { event, request_id: hex(crypto.getRandomValues(new Uint8Array(16))) };
+    for (let failures = 0; ; failures++) {
+      try {
+        return { event, first: (await requestOfSite<CheckIn>(settings, "POST", "checkins", body)).first };
+      } catch (error) {
+        if (this.ended || !transient.includes((error as HeadcountError).code)) throw error;
+        if ((error as HeadcountError).code === "credentials_expired" && !settings.credentials.renewable) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, backoff(failures)));
+    }
+  }
+
+  private async open(): Promise<Connection> {
+    const [server, site, obstacle, identify, , posting] = this.page;
+    if (document.prerendering) await new Promise((resolve) => document.addEventListener("prerenderingchange", resolve));
+    const storage = !obstacle() && identify() ? "tag" : false;
+    const settings = await readOptions({ ...this.options, server, site, storage, onError: (error) => this.complain(error) });
+    ownEvent(settings);
+    const engine = obstacle() || posting() ? undefined : await startEngine(server).catch(() => undefined);
+    if (!engine) return { settings };
+    const session = new Session(engine, settings);
+    await session.start();
+    return { settings, session };
+  }
+
+  private disconnect(): void {
+    clearTimeout(this.retry);
+    this.connection?.then(({ session }) => session?.close()).catch(() => {});
+    this.connection = undefined;
+  }
+
+  private complain({ code, message }: HeadcountError): void {
+    const [, , , , say] = this.page;
+    if (code !== "storage_unavailable") say(`signed-in user: ${code}: ${message}`);
+  }
+}
+
+async function startEngine(server: string): Promise<Engine> {
+  // An empty module finds out whether WebAssembly is allowed, before the real one is downloaded.
+  await WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0));
+  return Engine.start(await loadModule(server));
+}
+
+export function openAccount(page: Page): Account {
+  let current: SignIn | undefined;
+
+  function signedIn(): SignIn {
+    if (!current) throw new HeadcountError("unauthorized", "call headcount.signIn first");
+    return current;
+  }
+
+  function signOut(): void {
+    current?.end();
+    current = undefined;
+  }
+
+  return {
+    signIn(token: TokenSource, options?: Pick<Options, "onCheckIn">) {
+      signOut();
+      current = new SignIn(page, { ...options, token });
+      void current.connect();
+    },
+    signOut,
+    checkIn: (event) => signedIn().checkIn(event, true),
+    undoCheckIn: async (event) => void (await signedIn().checkIn(event, false)),
+    async calendar(event) {
+      const { settings } = await signedIn().connect();
+      return fetchCalendar(settings, ownEvent(settings, event));
+    },
+    review: () => void current?.connect(),
+  };
+}
