@@ -1,4 +1,4 @@
-// Package admin posts to the server's import routes. A repeat of their requests changes nothing, so
+// Package admin calls the server's import routes. A repeat of their requests changes nothing, so
 // it tries again for as long as the server is away or busy.
 package admin
 
@@ -28,11 +28,32 @@ type Server struct {
 	Timeout time.Duration
 }
 
+// Refusal is the server's answer to a request that it does not accept.
+type Refusal struct{ Code, Message string }
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("the server refused the import: %s (%s)", r.Message, r.Code)
+}
+
 // Post sends JSON and decodes the answer. It asks for the body at each try.
 func (s Server) Post(ctx context.Context, path string, body func() any, answer any) error {
+	return s.call(ctx, http.MethodPost, path, body, answer)
+}
+
+// Get decodes what is at a path.
+func (s Server) Get(ctx context.Context, path string, answer any) error {
+	return s.call(ctx, http.MethodGet, path, func() any { return nil }, answer)
+}
+
+// Put sends JSON and decodes the answer.
+func (s Server) Put(ctx context.Context, path string, body, answer any) error {
+	return s.call(ctx, http.MethodPut, path, func() any { return body }, answer)
+}
+
+func (s Server) call(ctx context.Context, method, path string, body func() any, answer any) error {
 	var giveUp time.Time
 	for {
-		again, err := s.try(ctx, path, body(), answer)
+		again, err := s.try(ctx, method, path, body(), answer)
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(s.Timeout)
 		}
@@ -47,10 +68,12 @@ func (s Server) Post(ctx context.Context, path string, body func() any, answer a
 	}
 }
 
-func (s Server) try(ctx context.Context, path string, body, answer any) (again bool, err error) {
-	content, err := json.Marshal(body)
-	if err != nil {
-		return false, err
+func (s Server) try(ctx context.Context, method, path string, body, answer any) (again bool, err error) {
+	var content []byte
+	if body != nil {
+		if content, err = json.Marshal(body); err != nil {
+			return false, err
+		}
 	}
 	server, err := url.Parse(s.URL)
 	if err != nil {
@@ -59,7 +82,7 @@ func (s Server) try(ctx context.Context, path string, body, answer any) (again b
 	server.Scheme = strings.Replace(server.Scheme, "ws", "http", 1)
 	ctx, cancel := context.WithTimeout(ctx, max(s.Timeout, requestTimeout))
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, server.JoinPath(path).String(), bytes.NewReader(content))
+	request, err := http.NewRequestWithContext(ctx, method, server.JoinPath(path).String(), bytes.NewReader(content))
 	if err != nil {
 		return false, err
 	}
@@ -78,11 +101,9 @@ func (s Server) try(ctx context.Context, path string, body, answer any) (again b
 		return false, nil
 	}
 	again = response.StatusCode >= http.StatusInternalServerError
-	var refusal struct {
-		Error *struct{ Code, Message string }
-	}
+	var refusal struct{ Error *Refusal }
 	if json.Unmarshal(content, &refusal) == nil && refusal.Error != nil {
-		return again, fmt.Errorf("the server refused the import: %s (%s)", refusal.Error.Message, refusal.Error.Code)
+		return again, refusal.Error
 	}
 	return again, fmt.Errorf("the server answered %s, without the import's results", response.Status)
 }

@@ -1,0 +1,34 @@
+package fromcsv
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// maxUserSize is the server's limit. One id past it would have a whole request refused.
+const maxUserSize = 256
+
+// rounded needs a point or a plus sign, since 12e45 may be hexadecimal.
+var rounded = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)\d+$`)
+
+func checkUser(user string, integer bool) Fault {
+	switch user {
+	case "", "NULL", `\N`, "#N/A", "#REF!", "#VALUE!":
+		return noUser
+	}
+	if strings.ContainsAny(user, ".,+") && rounded.MatchString(user) {
+		return roundedUser
+	}
+	if len(user) > maxUserSize || !utf8.ValidString(user) || strings.ContainsFunc(user, unicode.IsControl) {
+		return malformedUser
+	}
+	if integer {
+		if _, err := strconv.ParseUint(user, 10, 32); err != nil {
+			return userOutOfRange
+		}
+	}
+	return ""
+}
