@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
 )
 
 const idempotencyHeader = "Idempotency-Key"
@@ -46,18 +48,27 @@ func (a *API) addActivityRoutes(e *echo.Echo, reports line) {
 
 func (a *API) forUse(u use, handle func(siteCall) error) echo.HandlerFunc {
 	return a.identified(func(c *call) error {
-		id := c.Param("site")
-		if !u.own || c.caller.User() == "" || c.caller.Site() != id {
-			if err := a.Gate.MayUseSite(c.caller, id, u.writes); err != nil {
-				return err
-			}
-		}
-		site, err := a.Sites.Get(c.ctx, id)
+		site, err := a.siteFor(c, u)
 		if err != nil {
 			return err
 		}
 		return siteCall{call: c, site: site}.serve(handle)
 	})
+}
+
+func (a *API) siteFor(c *call, u use) (*sites.Site, error) {
+	id := c.Param("site")
+	if u.own && c.caller.User() != "" {
+		site, err := a.Gate.MayCheckInSelf(c.ctx, c.caller, id, c.Request().Method == http.MethodDelete)
+		if err == nil && u.writes {
+			err = a.Gate.ChargeCheckIn(c.caller)
+		}
+		return site, err
+	}
+	if err := a.Gate.MayUseSite(c.caller, id, u.writes); err != nil {
+		return nil, err
+	}
+	return a.Sites.Get(c.ctx, id)
 }
 
 // userID takes a string, or a JSON integer by its digits. It is empty for nil.
@@ -128,9 +139,6 @@ func (a *API) checkIn(c siteCall) error {
 }
 
 func (a *API) undoCheckIn(c siteCall) error {
-	if c.caller.User() != "" && !c.site.UsersMayUndo {
-		return fault.New(wire.CodeForbidden, "site %q does not have users_may_undo", c.site.ID)
-	}
 	user, err := c.subject(c.query.Get("user"))
 	if err = cmp.Or(err, c.checkOwnDate(c.query.Get("date"))); err != nil {
 		return err
@@ -179,6 +187,7 @@ func (a *API) erase(c siteCall) error {
 	if err != nil {
 		return err
 	}
+	a.Online.Expel(c.site, user)
 	existed, err := a.Activity.Erase(c.ctx, c.site, user)
 	if err != nil {
 		return err

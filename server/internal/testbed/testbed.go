@@ -152,3 +152,6 @@ func (p *process) Signal(signal os.Signal) error {
 	<-p.exited
 	return p.err
 }
+
+// PID is the program's process id.
+func (p *process) PID() int { return p.command.Process.Pid }

@@ -1,0 +1,88 @@
+package activity
+
+import (
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/traffic"
+)
+
+const someDay = "2025-03-01"
+
+func TestOneOfRacingDevicesIsFirstAndStaysSo(t *testing.T) {
+	withEachKindOfID(t, func(a app) {
+		servers := []app{a, {New(a.store), a.t, a.site}}
+		var firsts [40][6][2]bool
+		var racing sync.WaitGroup
+		for user := range firsts {
+			for device := range firsts[user] {
+				for try, server := range servers {
+					racing.Go(func() {
+						firsts[user][device][try] = server.checkIn(CheckIn{User: strconv.Itoa(user), Event: "visit", RequestID: strconv.Itoa(device)}, someDay)
+					})
+				}
+			}
+		}
+		racing.Wait()
+		for user, devices := range firsts {
+			winners := 0
+			for _, tries := range devices {
+				if a.expect("a retry", tries[1], tries[0]); tries[0] {
+					winners++
+				}
+			}
+			a.expect(user, winners, 1)
+		}
+		a.expect("users", len(a.listed(must(a.Everyone(t.Context(), a.site)))), len(firsts))
+	})
+}
+
+func TestARetryAfterMidnightWinsNoSecondDay(t *testing.T) {
+	a, request := newApp(t, "string"), CheckIn{User: "u", Event: "visit", RequestID: "r"}
+	a.checkIn(request, someDay)
+	first, day, err := a.CheckIn(t.Context(), a.site, request, "2025-03-02")
+	a.expect("the retry", []any{first, day, err}, []any{true, someDay, nil})
+	a.expect("the next day", must(a.Did(t.Context(), a.site, "u", "visit", "2025-03-02")), false)
+}
+
+func TestACheckInThatLandsAfterAnErasureCountsForNobody(t *testing.T) {
+	a, ctx := newApp(t, "string"), t.Context()
+	a.checkIn(CheckIn{User: "stays", Event: "visit"}, someDay)
+	late := must(a.Changes(ctx, a.site, Act{Event: "visit", Day: someDay, Users: []string{"leaves"}}))
+	a.expect("erased", must(a.Erase(ctx, a.site, "leaves")), true)
+	a.expect("erased again", must(a.Erase(ctx, a.site, "leaves")), false)
+	must(a.apply(ctx, store.Batch{Changes: late}))
+
+	a.expect("active", a.listed(must(a.Active(ctx, a.site, Term{Event: "visit"}, "")).Users), set{"stays": true})
+	a.expect("everyone", a.listed(must(a.Everyone(ctx, a.site))), set{"stays": true})
+	a.expect("cohorts", must(a.Retention(ctx, a.site, RetentionQuery{Event: "visit", Period: "day"}, time.Now())), []Cohort{{someDay, 1, []uint64{}}})
+
+	due := must(a.finishErasing(ctx, a.site, nil))
+	a.expect("still erasing", must(a.finishErasing(ctx, a.site, due)).Count(), uint64(0))
+	a.expect("bits", must(a.store.Bits(ctx, 1, dayKey("app", "visit", someDay), seenKey("app"))), []bool{false, false})
+	a.expect("records", must(a.store.Lookup(ctx, userRecord("app", "leaves"), offsetRecord("app", 1))), [][]byte{nil, nil})
+}
+
+func TestAnErasureThatWasCutShortCanBeRepeated(t *testing.T) {
+	withEachKindOfID(t, func(a app) {
+		ctx := t.Context()
+		a.checkIn(CheckIn{User: "7", Event: "visit"}, someDay)
+		offset := must(a.Assign(ctx, a.site, "7"))[0]
+		succeed(a.clear(ctx, offset, seenKey("app")))
+		a.expect("erased", must(a.Erase(ctx, a.site, "7")), true)
+		a.expect("bits", must(a.store.Bits(ctx, offset, dayKey("app", "visit", someDay))), []bool{false})
+	})
+}
+
+func TestGeneratedHistoryIsToppedUp(t *testing.T) {
+	a, ctx, now := newApp(t, "string"), t.Context(), time.Now()
+	succeed(a.generate(ctx, a.site, now.AddDate(0, 0, -3)))
+	succeed(a.generate(ctx, a.site, now))
+	for _, bucket := range must(a.Active(ctx, a.site, Term{Event: DefaultEvent, Dates: traffic.Dates{To: DayOf(a.site, now)}}, "day")).Series {
+		a.expect(bucket, bucket.Count >= generatedPerDay/2, true)
+	}
+	a.expect("events", len(must(a.Events(ctx, a.site))), len(generatedEvents))
+}
