@@ -87,6 +87,7 @@ var tableCases = []struct {
 	{text: "note\tuid\ttimestamp\n\"a\n\"\"b\"\"\"\t=\"007\"\t1/2/97\nnote\tuid\ttimestamp\n\t18446744073709551615\t1/13/97\n", want: both},
 	{text: "1997-01-02;007\n1997-01-13;18446744073709551615\n", options: Options{UserColumn: "2", DateColumn: "1"}, want: both},
 	{text: "who,date,day\na,x,1/2/2003\n", options: Options{UserColumn: "WHO", DateColumn: "3", DateOrder: "mdy"}, want: "a 2003-01-02"},
+	{text: "user,date\n12e45,20030101\n123.0,20030101\n", want: "12e45 2003-01-01; 3: " + string(roundedUser)},
 	{text: "user,date\na,1/1/2003\n", want: "a 2003-01-01"},
 	{
 		text: "user,date\n\"a,1997-01-02\n1.23E+17,1997-01-02\n,1997-01-02\nb,2099-01-01\nc,1969-12-31\nd,x\n1,234,1997-01-02\n\"e\",1997-01-02\n",

@@ -9,7 +9,7 @@ const (
 	openQuote      Fault = "quotes that do not match"
 	extraCells     Fault = "more cells than the header"
 	noUser         Fault = "no user id"
-	roundedUser    Fault = "an id that a spreadsheet has rounded, such as 1.23E+17"
+	roundedUser    Fault = "an id that was saved as a number and not as text, such as 1.23E+17 or 123.0"
 	malformedUser  Fault = "an id over 256 bytes, not in UTF-8 or with a control character"
 	userOutOfRange Fault = "an id that is not a whole number from 0 to 4294967295, as this site needs"
 	noDate         Fault = "no date"

@@ -11,8 +11,9 @@ import (
 // maxUserSize is the server's limit. One id past it would have a whole request refused.
 const maxUserSize = 256
 
-// rounded needs a point or a plus sign, since 12e45 may be hexadecimal.
-var rounded = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)\d+$`)
+// rounded is an id that has been a floating-point number. It needs a point or a plus sign, since
+// 12e45 may be hexadecimal.
+var rounded = regexp.MustCompile(`^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d+[.,]00?)$`)
 
 func checkUser(user string, integer bool) Fault {
 	switch user {
