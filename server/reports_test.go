@@ -48,7 +48,7 @@ func TestPublicCountsOpenOnlyCheapReports(t *testing.T) {
 	}
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"public_counts":true}`, `{}`)
 	s.expect(nil, blogReport+"stats?path=/a", "", `{"visitors":5,"views":9,"online":0}`)
-	s.expect(nil, blogReport+"counts?url=https://blog.example/a/", "", `{"page-visitors":5,"page-views":9,"site-visitors":0,"site-views":0,"online":0,"page-online":0}`)
+	s.expect(nil, blogReport+"counts?url=https://blog.example/a/", "", `{"page-visitors":5,"page-views":9,"site-visitors":0,"site-views":0,"online":0,"page-online":0,"users-online":0}`)
 	for _, query := range []string{"by=day", "path=/*", "path=/a&path=/b"} {
 		s.expectError(nil, blogReport+"stats?"+query, "", http.StatusForbidden, wire.CodeForbidden, "token")
 	}

@@ -16,13 +16,14 @@ import (
 
 const maxBadgeLabel = 100
 
-// figuresAt returns the six figures that a page can show.
+// figuresAt returns the figures that a page can show.
 func (a *API) figuresAt(c siteCall, url string) (map[string]int64, error) {
 	page, err := a.Traffic.PageOf(c.ctx, c.site, url)
 	if err != nil {
 		return nil, err
 	}
 	figures := map[string]int64{"online": int64(a.Presence.Online(c.site.ID, "")), "page-online": int64(a.Presence.Online(c.site.ID, page))}
+	figures["users-online"] = int64(a.Online.Count(c.site.ID))
 	if figures["site-visitors"], figures["site-views"], err = a.Traffic.Totals(c.ctx, c.site, ""); err == nil {
 		figures["page-visitors"], figures["page-views"], err = a.Traffic.Totals(c.ctx, c.site, cmp.Or(url, "/"))
 	}
@@ -50,7 +51,7 @@ func (a *API) badge(c siteCall) error {
 	}
 	count, known := figures[figure]
 	if !known {
-		return malformed("figure must be page-visitors, page-views, page-online, site-visitors, site-views or online")
+		return malformed("figure must be page-visitors, page-views, page-online, site-visitors, site-views, online or users-online")
 	} else if utf8.RuneCountInString(label) > maxBadgeLabel {
 		return malformed("label may be at most %d characters", maxBadgeLabel)
 	}
