@@ -45,6 +45,7 @@ func pageAt(address string) http.Header {
 type running struct {
 	t    testing.TB
 	url  string
+	resp string
 	stop func()
 }
 
@@ -72,7 +73,7 @@ func start(t testing.TB, config server.Config) *running {
 		}
 	})
 	t.Cleanup(stop)
-	return &running{t: t, url: s.URL(), stop: stop}
+	return &running{t: t, url: s.URL(), resp: s.RESPAddress(), stop: stop}
 }
 
 // startBlog runs a server with the site "blog", whose public prefixes are given as JSON.

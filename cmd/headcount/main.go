@@ -15,6 +15,7 @@ type commands struct {
 	Add    addCommand    `cmd:"" help:"Add each line of the input to a HyperLogLog."`
 	Count  countCommand  `cmd:"" help:"Print a key's count, or that of the union of several HyperLogLogs."`
 	Import importCommand `cmd:"" help:"Bring in data from elsewhere."`
+	Token  tokenCommand  `cmd:"" help:"Create, list and revoke API tokens."`
 	Bench  benchCommand  `cmd:"" help:"Measure memory and speed beside Redis, on generated data."`
 }
 

@@ -27,7 +27,6 @@ func (a *API) addCredentialRoutes(e *echo.Echo) {
 	e.POST("/v1/sites/:site/secret", a.forAdmin(a.rotateSecret))
 	if a.Demo {
 		e.POST("/demo/sign-in", a.demoSignIn)
-		e.POST("/v1/sites/"+demoSite+"/demo/sign-in", a.demoSignIn)
 	}
 }
 
