@@ -174,6 +174,15 @@ func BenchmarkVersusRedisRetention(b *testing.B) {
 			report("keys", "MB", ourKeys, theirKeys, 1e6)
 			report("rss", "MB", ourRSS, theirRSS, 1e6)
 			report("growth", "MB", ourRSS-ourStart, theirRSS-theirStart, 1e6)
+
+			// This leaves out the garbage and the write buffers of loading.
+			check(b, r.server.Signal(os.Interrupt))
+			r.server.Restart()
+			ourStart, _ = r.resident()
+			r.call("GET", "sites/app/active", nil, nil)
+			ourRSS, _ = r.resident()
+			report("reread-rss", "MB", ourRSS, theirRSS, 1e6)
+			report("reread-growth", "MB", ourRSS-ourStart, theirRSS-theirStart, 1e6)
 		})
 	}
 }
