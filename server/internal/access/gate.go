@@ -151,6 +151,14 @@ func (g *Gate) MayRead(caller *Caller, keys ...string) error {
 	return nil
 }
 
+// MayImport decides whether the caller may bring in keys at all. Each key also needs MayReplace.
+func (g *Gate) MayImport(caller *Caller) error {
+	if caller.Anonymous() {
+		return fault.New(wire.CodeForbidden, "an import needs the admin token or an API token")
+	}
+	return nil
+}
+
 // MayReplace decides whether the caller may do anything to a key.
 func (g *Gate) MayReplace(caller *Caller, key string) error {
 	if refusal := caller.reach(key, true); refusal != nil {

@@ -35,7 +35,7 @@ type importedKey struct {
 func (a *API) importer() func(*call) error {
 	in := intake.New(a.Store)
 	return func(c *call) error {
-		if err := a.Gate.MayRead(c.caller); err != nil {
+		if err := a.Gate.MayImport(c.caller); err != nil {
 			return err
 		}
 		copies, err := a.importedCopies(c)
