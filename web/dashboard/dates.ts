@@ -31,7 +31,7 @@ export function shift(date: string, days: number): string {
 }
 
 export const daysBetween = (from: string, to: string): number => (Date.parse(to) - Date.parse(from)) / dayMs;
-export const earlier = (one: string, other: string): string => (one < other ? one : other);
+export const earlier = (one: string, other: string): string => (daysBetween(one, other) > 0 ? one : other);
 /** Monday is 0. */
 export const weekdayOf = (date: string): number => (new Date(date).getUTCDay() + 6) % 7;
 

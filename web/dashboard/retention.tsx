@@ -67,10 +67,10 @@ export function Retention({ site, event, range, query }: View): VNode {
   const shownBy = useRef<Step>(period);
   if (!reading.loading) shownBy.current = period;
   const tools = (
-    <>
+    <div class="toolbar">
       <Toggle label="Cohorts" choices={steps} chosen={period} choose={(cohorts) => go(linkWith({ cohorts }))} />
       <CsvButton what="retention" name={`${site.id}-retention-by-${period}.csv`} route={siteRoute(site.id, "/retention", { ...asked, format: "csv" })} />
-    </>
+    </div>
   );
   return (
     <Card title="Retention" tools={tools} note={`Of the users first seen in a ${period}, the share and the number who were active in each later one.`}>

@@ -42,7 +42,7 @@ export function SigningSecret({ site }: { site: Site }): VNode {
       {shown && <Snippet what="the secret" text={shown.secret} />}
       <Form button="Rotate the secret" dangerous confirm={ask} submit={rotate}>
         <div class="fields">
-          <Field label="Accept the old secret">
+          <Field label="After rotating, accept the old one">
             <select name="grace">{graces.map(({ seconds, label }) => <option key={seconds} value={seconds}>{label}</option>)}</select>
           </Field>
         </div>

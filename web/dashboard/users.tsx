@@ -50,10 +50,10 @@ function ActiveUsers({ site, event, range }: View): VNode {
   const shownBy = useRef<Step>(range.by);
   if (!reading.loading) shownBy.current = range.by;
   const tools = (
-    <>
+    <div class="toolbar">
       <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => go(linkWith({ by }))} />
       <CsvButton what="active users" name={`${site.id}-active-by-${range.by}.csv`} route={siteRoute(site.id, "/active", { ...asked, format: "csv" })} />
-    </>
+    </div>
   );
   function chart({ count, series }: Active): VNode {
     if (count > 0 && series?.length) return <Chart title="Active users" lines={lines} series={series} by={shownBy.current} />;
@@ -77,7 +77,7 @@ function NoEvents({ site }: { site: Site }): VNode {
       <div class="card">
         <Empty title="No check-ins yet">
           <p>Sign users in with a JWT made from the site's <a href={`#/sites/${site.id}/settings`}>secret</a>, or import a file of users and dates.</p>
-          <Snippet what="the command" text={`headcount import events --site ${site.id} events.csv`} />
+          <Snippet what="the command" text={`headcount import events --server ${new URL(".", location.href).href} --site ${site.id} events.csv`} />
         </Empty>
       </div>
     </div>

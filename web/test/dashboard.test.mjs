@@ -187,8 +187,8 @@ test("the dashboard", { skip, timeout: 300_000 }, async (t) => {
 
   await t.test("no page is wider than a phone", async () => {
     await page.setViewportSize({ width: 320, height: 640 });
-    const tabs = ["overview", "install", "settings", "corrections"].map((tab) => `sites/demo-history/${tab}`);
-    for (const place of ["sites", "sites?new", ...tabs, "keys"]) {
+    const tabs = ["overview", "users", "install", "settings", "corrections"].map((tab) => `sites/demo-history/${tab}`);
+    for (const place of ["sites", "sites?new", ...tabs, "tokens", "keys"]) {
       await open(place);
       await page.reload();
       await page.locator(".card").first().waitFor();
