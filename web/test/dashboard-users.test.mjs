@@ -3,7 +3,6 @@ import { createHmac } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 
-import { connect } from "../dist/headcount.mjs";
 import { launch, newProfile, skip } from "./chromium.mjs";
 import { eventually, startServer, token } from "./programs.mjs";
 
@@ -111,16 +110,16 @@ test("the dashboard's users and tokens", { skip, timeout: 300_000 }, async (t) =
 
   await t.test("a user who connects is shown online", async () => {
     await shop("PUT", "", { origins: ["*"] });
-    const user = await connect({ server: server.url, site: "shop", token: signed((await shop("GET", "/secret")).secret, "a") });
-    try {
-      await eventually(async () => (await shop("GET", "/users/online")).count, 1);
-      await open("sites/shop/users?user=a");
-      await page.reload();
-      await eventually(() => texts("h3 + .live"), "Online");
-      await eventually(() => texts(".figure:last-child strong"), "1");
-    } finally {
-      await user.close();
-    }
+    const visitor = await owner.newPage();
+    await visitor.goto(`${server.url}/headcount.js`);
+    const options = { server: server.url, site: "shop", token: signed((await shop("GET", "/secret")).secret, "a") };
+    await visitor.evaluate(async (given) => void (await (await import(`${given.server}/headcount.mjs`)).connect(given)), options);
+    await eventually(async () => (await shop("GET", "/users/online")).count, 1);
+    await open("sites/shop/users?user=a");
+    await page.reload();
+    await eventually(() => texts("h3 + .live"), "Online");
+    await eventually(() => texts(".figure:last-child strong"), "1");
+    await visitor.close();
   });
 
   await t.test("a token is shown once, keeps to its scope, and is revoked", async () => {
