@@ -57,7 +57,8 @@ func (a *Activity) Changes(ctx context.Context, site *sites.Site, act Act) ([]st
 		return a.undo(ctx, site, key, act.Users)
 	}
 	limit := maxEvents
-	if act.ByUser {
+	// One user's made-up names must not keep all the others from checking in.
+	if act.ByUser && act.Event != DefaultEvent {
 		limit = maxEventsOfUsers
 	}
 	if err := a.widen(ctx, site, act.Event, act.Day, limit); err != nil {
