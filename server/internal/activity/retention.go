@@ -2,6 +2,9 @@ package activity
 
 import (
 	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
@@ -89,24 +92,53 @@ func (a *Activity) Retention(ctx context.Context, site *sites.Site, query Retent
 	cohorts, members := make([]Cohort, 0, count), make([]*bitmap.Bitmap, 0, count)
 	oldest := 0
 	for i, period := range periods {
-		active, err := h.onAnyDay(ctx, period)
-		if err != nil {
-			return nil, err
-		}
 		if query.Periods > 0 && i-oldest > query.Periods {
 			members[oldest] = nil
 			oldest++
 		}
-		for j := oldest; j < len(members); j++ {
-			cohorts[j].Returned = append(cohorts[j].Returned, bitmap.AndCount(members[j], active))
-		}
-		if i < count {
-			newcomers := bitmap.AndNot(active, seen)
-			seen.Merge(newcomers)
-			cohorts, members = append(cohorts, Cohort{period.From, newcomers.Count(), []uint64{}}), append(members, newcomers)
+		if err := h.viewPeriod(ctx, period, func(active *bitmap.Bitmap) {
+			var counting sync.WaitGroup
+			counting.Go(func() { countReturns(cohorts[oldest:], members[oldest:], active) })
+			defer counting.Wait()
+			if i < count {
+				newcomers := bitmap.AndNot(active, seen)
+				seen.Merge(newcomers)
+				counting.Wait()
+				cohorts, members = append(cohorts, Cohort{period.From, newcomers.Count(), []uint64{}}), append(members, newcomers)
+			}
+		}); err != nil {
+			return nil, err
 		}
 	}
 	return cohorts, nil
+}
+
+// viewPeriod shows use those who were active in a period. A single day is lent, not copied.
+func (h history) viewPeriod(ctx context.Context, period traffic.Dates, use func(*bitmap.Bitmap)) error {
+	if days := h.days(period); len(days) == 1 {
+		return h.view(ctx, days[0], use)
+	}
+	active, err := h.onAnyDay(ctx, period)
+	if err == nil {
+		use(active)
+	}
+	return err
+}
+
+// countReturns shares the cohorts out among a few cores.
+func countReturns(cohorts []Cohort, members []*bitmap.Bitmap, active *bitmap.Bitmap) {
+	var next atomic.Int64
+	work := func() {
+		for i := next.Add(1) - 1; i < int64(len(members)); i = next.Add(1) - 1 {
+			cohorts[i].Returned = append(cohorts[i].Returned, bitmap.AndCount(members[i], active))
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 4, len(members)) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
 }
 
 // seenBefore returns those who can join no cohort from a day on: earlier users, and erased ones.

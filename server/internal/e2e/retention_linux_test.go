@@ -100,6 +100,7 @@ func (r retentionRivals) load(users int, share float64) (ours, theirs float64) {
 }
 
 func (r retentionRivals) resident() (ours, theirs float64) {
+	time.Sleep(5 * time.Second) // as headcount bench does, to let both sides come to rest
 	of := func(pid string) float64 {
 		text, err := os.ReadFile("/proc/" + pid + "/statm")
 		check(r.b, err)
