@@ -94,6 +94,9 @@ func (tx *Tx) load(c *cell, why purpose) {
 		loaded, err = decodeValue(encoded)
 		return err
 	})
+	if found {
+		s.coldReads.Add(1)
+	}
 	chunked := loaded.large != nil
 	if why == toDescribe && chunked {
 		why = toGlance

@@ -16,6 +16,7 @@ var errDamaged = errors.New("stored data is damaged")
 
 // disk is Pebble and the journal's files. Once a write has failed, a call that writes may never return: see health.
 type disk struct {
+	reader
 	db     *pebble.DB
 	log    *logFiles
 	lock   *pebble.Lock
@@ -38,6 +39,7 @@ func openDisk(options Options, budget budget, health *health) (*disk, error) {
 	if d.db, err = pebble.Open(options.Dir, settings); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
+	d.source = d.db
 	if err = d.checkFormat(); err == nil {
 		d.log, err = openLogFiles(options.FS, options.FS.PathJoin(options.Dir, "journal"))
 	}
@@ -117,9 +119,12 @@ func (d *disk) checkFormat() error {
 
 func (d *disk) close() error { return errors.Join(d.db.Close(), d.lock.Close()) }
 
+// reader is Pebble, or a snapshot of it.
+type reader struct{ source pebble.Reader }
+
 // get shows use the value of key, which is valid only during the call.
-func (d *disk) get(key []byte, use func(value []byte) error) (found bool, err error) {
-	value, closer, err := d.db.Get(key)
+func (r reader) get(key []byte, use func(value []byte) error) (found bool, err error) {
+	value, closer, err := r.source.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return false, nil
 	} else if err != nil {
@@ -129,8 +134,8 @@ func (d *disk) get(key []byte, use func(value []byte) error) (found bool, err er
 }
 
 // each visits the pairs from lower up to but not including upper, while visit returns true.
-func (d *disk) each(lower, upper []byte, visit func(key, value []byte) (more bool, err error)) error {
-	iterator, err := d.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+func (r reader) each(lower, upper []byte, visit func(key, value []byte) (more bool, err error)) error {
+	iterator, err := r.source.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
 	if err != nil {
 		return err
 	}

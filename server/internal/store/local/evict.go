@@ -20,6 +20,7 @@ func (u *upkeep) evict() error {
 		s.lock(1 << index)
 		sh.table.Evict(func(entry table.Entry) {
 			sh.complete = false
+			s.evictions.Add(1)
 			if entry.Kind() == kindLargeBits {
 				sh.release(string(entry.Key()))
 			}

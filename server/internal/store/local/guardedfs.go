@@ -31,7 +31,7 @@ func (g guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	// Pebble creates a marker that names its new manifest before it has synced the folder, so a power
 	// cut could keep the one and lose the other.
 	if strings.HasPrefix(g.PathBase(name), "marker.") {
-		g.health.insist(func() error { return syncFolder(g.FS, g.PathDir(name)) })
+		g.health.insistOnce(func() error { return syncFolder(g.FS, g.PathDir(name)) })
 	}
 	return g.open(func() (vfs.File, error) { return g.FS.Create(name, category) })
 }
@@ -65,17 +65,17 @@ func (g guardedFile) Write(data []byte) (written int, _ error) {
 }
 
 func (g guardedFile) Sync() error {
-	g.health.insist(g.File.Sync)
+	g.health.insistOnce(g.File.Sync)
 	return nil
 }
 
 func (g guardedFile) SyncData() error {
-	g.health.insist(g.File.SyncData)
+	g.health.insistOnce(g.File.SyncData)
 	return nil
 }
 
 func (g guardedFile) SyncTo(length int64) (fullSync bool, _ error) {
-	g.health.insist(func() (err error) {
+	g.health.insistOnce(func() (err error) {
 		fullSync, err = g.File.SyncTo(length)
 		return err
 	})

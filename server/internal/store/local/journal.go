@@ -19,6 +19,7 @@ type journal struct {
 	files    *logFiles
 	health   *health
 	interval time.Duration
+	onSync   func(time.Duration)
 	wake     chan struct{}
 	stopping chan struct{}
 	stopped  chan struct{}
@@ -87,13 +88,23 @@ func (j *journal) keys() (keys int64, group uint64) {
 // settle returns once an answer that depends on a group may go out.
 func (j *journal) settle(group uint64) error {
 	if j.interval > 0 && j.durable.Load() < group {
-		return j.health.err()
+		return j.health.refusal()
 	}
-	return j.sync(group)
+	return j.await(group)
 }
 
-// sync returns once a group is on disk.
-func (j *journal) sync(group uint64) error {
+// await returns once a group is on disk, or the disk is full.
+func (j *journal) await(group uint64) error {
+	if j.durable.Load() >= group {
+		return nil
+	}
+	return j.syncUnless(j.health.whenFull(), group)
+}
+
+// sync is await for the background, which can wait for room.
+func (j *journal) sync(group uint64) error { return j.syncUnless(nil, group) }
+
+func (j *journal) syncUnless(full <-chan struct{}, group uint64) error {
 	if j.durable.Load() >= group {
 		return nil
 	}
@@ -106,7 +117,11 @@ func (j *journal) sync(group uint64) error {
 		}
 	}
 	j.mutex.Unlock()
-	<-done
+	select {
+	case <-done:
+	case <-full:
+		return errDiskFull
+	}
 	if j.durable.Load() >= group {
 		return nil
 	}
@@ -192,9 +207,13 @@ func (j *journal) commit() error {
 		return j.health.err()
 	}
 	var room [1][]byte
-	if err := j.files.write(end, j.sealed.pieces(room[:0])); err != nil {
+	began := time.Now()
+	if err := j.health.retryWhileFull(func() error { return j.files.write(end, j.sealed.pieces(room[:0])) }); err != nil {
 		j.health.fail(err)
 		return err
+	}
+	if j.onSync != nil {
+		j.onSync(time.Since(began))
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()

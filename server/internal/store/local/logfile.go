@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"slices"
 	"sync"
 
@@ -44,8 +45,10 @@ type logFiles struct {
 	fs     vfs.FS
 	folder string
 
-	mutex sync.Mutex
-	files []logFile
+	// trimming is held for reading by backups.
+	trimming sync.RWMutex
+	mutex    sync.Mutex
+	files    []logFile
 	// endsTorn says that replay dropped a bad group at the end.
 	endsTorn bool
 
@@ -75,17 +78,19 @@ func (l *logFiles) path(file logFile) string {
 	return l.fs.PathJoin(l.folder, fmt.Sprintf(logNameFormat, file.first, file.salt))
 }
 
-// replay shows use the groups after last, in order, and makes them durable if they were not.
-func (l *logFiles) replay(last uint64, use func(end position, effects []byte) error) error {
-	for _, file := range l.files {
+// each shows use the groups after last in some files, in order, up to and including until.
+func (l *logFiles) each(files []logFile, last, until uint64, use func(end position, effects []byte) error) error {
+	for _, file := range files {
+		if last >= until {
+			break
+		} else if file.first > last+1 {
+			return fmt.Errorf("group %d is missing before %s: %w", last+1, l.path(file), errDamaged)
+		}
 		data, err := l.read(file)
 		if err != nil {
 			return err
 		}
-		if file.first > last+1 {
-			return fmt.Errorf("group %d is missing before %s: %w", last+1, l.path(file), errDamaged)
-		}
-		for end, effects, ok := nextGroup(&data, file.salt); ok; end, effects, ok = nextGroup(&data, file.salt) {
+		for end, effects, ok := nextGroup(&data, file.salt); ok && last < until; end, effects, ok = nextGroup(&data, file.salt) {
 			if end.group <= last {
 				continue
 			}
@@ -98,7 +103,38 @@ func (l *logFiles) replay(last uint64, use func(end position, effects []byte) er
 				return fmt.Errorf("group %d in %s: %w", last, l.path(file), err)
 			}
 		}
-		l.endsTorn = bytes.Contains(data, binary.BigEndian.AppendUint64(nil, file.salt))
+		if until == math.MaxUint64 {
+			l.endsTorn = bytes.Contains(data, binary.BigEndian.AppendUint64(nil, file.salt))
+		}
+	}
+	return nil
+}
+
+// hold keeps the files from being trimmed until release, which may be called more than once.
+func (l *logFiles) hold() (files func() []logFile, release func()) {
+	l.trimming.RLock()
+	return func() []logFile {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		return slices.Clone(l.files)
+	}, sync.OnceFunc(l.trimming.RUnlock)
+}
+
+// replay shows use all groups after last, and makes them durable if they were not.
+func (l *logFiles) replay(last uint64, use func(end position, effects []byte) error) error {
+	for _, file := range l.files {
+		opened, err := l.fs.OpenReadWrite(l.path(file), vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		} else if err := errors.Join(opened.Sync(), opened.Close()); err != nil {
+			return err
+		}
+	}
+	if err := l.each(l.files, last, math.MaxUint64, func(end position, effects []byte) error {
+		last = end.group
+		return use(end, effects)
+	}); err != nil {
+		return err
 	}
 	// A file with no whole group would share its first number with the next file.
 	for len(l.files) > 0 && l.files[len(l.files)-1].first > last {
@@ -111,7 +147,7 @@ func (l *logFiles) replay(last uint64, use func(end position, effects []byte) er
 }
 
 func (l *logFiles) read(file logFile) (data []byte, err error) {
-	opened, err := l.fs.OpenReadWrite(l.path(file), vfs.WriteCategoryUnspecified)
+	opened, err := l.fs.Open(l.path(file))
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +156,7 @@ func (l *logFiles) read(file logFile) (data []byte, err error) {
 		data = make([]byte, info.Size())
 		_, err = io.ReadFull(opened, data)
 	}
-	return data, errors.Join(err, opened.Sync(), opened.Close())
+	return data, errors.Join(err, opened.Close())
 }
 
 // nextGroup finds the next group that is whole, and moves data past it.
@@ -143,7 +179,8 @@ func nextGroup(data *[]byte, salt uint64) (end position, effects []byte, ok bool
 	}
 }
 
-// write adds a group and syncs it. The first piece starts with room for the header.
+// write adds a group and syncs it. The first piece starts with room for the header. After an error
+// the same group may be written again.
 func (l *logFiles) write(end position, pieces [][]byte) error {
 	if l.current == nil || l.written >= logFileSize {
 		if err := l.rotate(end.group); err != nil {
@@ -162,7 +199,8 @@ func (l *logFiles) write(end position, pieces [][]byte) error {
 		at += int64(len(piece))
 	}
 	if at > l.zeroed && size < smallGroup {
-		if _, err := l.current.WriteAt(zeros[:], at); err != nil {
+		// On a disk that is nearly full the group goes without.
+		if _, err := l.current.WriteAt(zeros[:], at); err != nil && !lacksRoom(err) {
 			return err
 		}
 		l.zeroed = at + zerosAhead
@@ -197,11 +235,14 @@ func (l *logFiles) rotate(first uint64) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := syncFolder(l.fs, l.folder); err != nil {
+		return errors.Join(err, created.Close(), l.fs.Remove(l.path(file)))
+	}
 	l.current, l.salt, l.written, l.zeroed = created, file.salt, 0, 0
 	l.mutex.Lock()
 	l.files = append(l.files, file)
 	l.mutex.Unlock()
-	return syncFolder(l.fs, l.folder)
+	return nil
 }
 
 func (l *logFiles) close() (err error) {
@@ -213,6 +254,10 @@ func (l *logFiles) close() (err error) {
 
 // trim removes the files that hold no group after last, but for the one being written.
 func (l *logFiles) trim(last uint64) error {
+	if !l.trimming.TryLock() {
+		return nil // a later checkpoint will
+	}
+	defer l.trimming.Unlock()
 	l.mutex.Lock()
 	count := 0
 	for count+1 < len(l.files) && l.files[count+1].first <= last+1 {

@@ -4,11 +4,8 @@ import "time"
 
 // recover rebuilds the dirty keys by replaying the journal since the last checkpoint.
 func (s *Store) recover(syncInterval time.Duration) error {
-	last := position{epoch: firstEpoch}
-	if _, err := s.disk.get(checkpointKey, func(encoded []byte) (err error) {
-		last, _, err = cutPosition(encoded)
-		return err
-	}); err != nil {
+	last, err := readCheckpoint(s.disk.reader)
+	if err != nil {
 		return err
 	}
 	s.epoch.Store(last.epoch)
@@ -21,7 +18,7 @@ func (s *Store) recover(syncInterval time.Duration) error {
 
 	tx := &Tx{store: s, replaying: true}
 	var size int64
-	err := s.disk.log.replay(last.group, func(end position, effects []byte) error {
+	err = s.disk.log.replay(last.group, func(end position, effects []byte) error {
 		last, size = end, size+int64(len(effects))
 		return tx.replayGroup(effects)
 	})
@@ -30,6 +27,15 @@ func (s *Store) recover(syncInterval time.Duration) error {
 	}
 	s.journal = newJournal(s.disk, syncInterval, last, size)
 	return err
+}
+
+func readCheckpoint(from reader) (position, error) {
+	last := position{epoch: firstEpoch}
+	_, err := from.get(checkpointKey, func(encoded []byte) (err error) {
+		last, _, err = cutPosition(encoded)
+		return err
+	})
+	return last, err
 }
 
 func (tx *Tx) replayGroup(effects []byte) error {

@@ -38,7 +38,9 @@ type Options struct {
 	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
 	SyncInterval time.Duration
 	Logger       *slog.Logger
-	FS           vfs.FS
+	// OnSync hears how long each write and sync of the journal took.
+	OnSync func(time.Duration)
+	FS     vfs.FS
 	// Now is the clock that deadlines are read by.
 	Now func() time.Time
 
@@ -63,7 +65,8 @@ type Store struct {
 	// resident and dirty are the sums of the shards' bytes and dirty entries.
 	resident, dirty atomic.Int64
 	// onHeap is the part of resident that large bitmaps take.
-	onHeap atomic.Int64
+	onHeap               atomic.Int64
+	evictions, coldReads atomic.Int64
 	// room is what resident may be: the table's budget, less what the rest of the process has taken of it.
 	room atomic.Int64
 	// created counts the keys and the records that have come into being, so that a scan can tell if
@@ -107,9 +110,10 @@ func Open(options Options) (*Store, error) {
 	}
 	s.txs.New = func() any { return s.NewTx() }
 	s.closeOnce = sync.OnceValue(s.close)
-	if err := s.health.guard(func() error { return s.open(options) }); err != nil {
+	if err := s.health.guardWhileRoom(func() error { return s.open(options) }); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", options.Dir, err)
 	}
+	s.journal.onSync = options.OnSync
 	go s.journal.run()
 	go s.upkeep.run()
 	if options.OwnsProcess {
@@ -130,7 +134,7 @@ func (s *Store) open(options Options) (err error) {
 }
 
 // Ready implements store.Store.
-func (s *Store) Ready(context.Context) error { return s.health.err() }
+func (s *Store) Ready(context.Context) error { return s.health.refusal() }
 
 // Close writes everything back, so that the next start has no journal to replay.
 func (s *Store) Close() error { return s.closeOnce() }
@@ -141,7 +145,7 @@ func (s *Store) close() error {
 	s.closed = true
 	s.unlock(allShards)
 	s.scanning.Unlock()
-	return s.health.guard(func() error {
+	return s.health.guardWhileRoom(func() error {
 		if err := s.upkeep.stop(); err != nil {
 			return err
 		}

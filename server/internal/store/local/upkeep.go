@@ -124,7 +124,7 @@ func (u *upkeep) isPressed() bool {
 	if u.isFull() || u.lags(1) {
 		nudge(u.wake)
 	}
-	return u.isOverfull() || u.lags(2) || s.journal.unsynced.Load() > s.budget.unsynced || s.health.err() != nil
+	return u.isOverfull() || u.lags(2) || s.journal.unsynced.Load() > s.budget.unsynced || s.health.refusal() != nil
 }
 
 // awaitRoom holds a writer back while memory or the journal is past its budget.
@@ -132,7 +132,7 @@ func (u *upkeep) awaitRoom() error {
 	s := u.store
 	if s.journal.unsynced.Load() > s.budget.unsynced {
 		_, group := s.journal.keys()
-		if err := s.journal.sync(group); err != nil {
+		if err := s.journal.await(group); err != nil {
 			return err
 		}
 	}
@@ -147,9 +147,11 @@ func (u *upkeep) awaitRoom() error {
 			return errClosed
 		case <-s.health.failed:
 			return s.health.cause
+		case <-s.health.whenFull():
+			return errDiskFull
 		}
 	}
-	return s.health.err()
+	return s.health.refusal()
 }
 
 // welcomes reports whether a cold key that is only being read should stay in memory. Once memory is
@@ -187,6 +189,8 @@ func (u *upkeep) awaitListing(n namespace) error {
 			return nil
 		case <-u.store.health.failed:
 			return u.store.health.cause
+		case <-u.store.health.whenFull():
+			return errDiskFull
 		}
 	}
 }

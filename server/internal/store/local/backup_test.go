@@ -1,0 +1,119 @@
+package local
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/storetest"
+)
+
+func backUp(t testing.TB, s *Store) []byte {
+	t.Helper()
+	var backup bytes.Buffer
+	if err := s.Backup(&backup); err != nil {
+		t.Fatal(err)
+	}
+	return backup.Bytes()
+}
+
+// Each batch also counts itself, which tells the one moment that a backup must match.
+func TestABackupAmidWritesIsOfOneMoment(t *testing.T) {
+	s, random := open(t, Options{tune: tiny}), rand.New(rand.NewPCG(1, 2))
+	batches := make([]store.Batch, 1500)
+	for i := range batches {
+		batches[i] = randomBatch(random, uint64(i+1))
+		batches[i].Changes = append(batches[i].Changes, store.Change{Op: store.Increment, Key: "batches", Amount: 1})
+	}
+	var acked atomic.Int64
+	go func() {
+		for _, batch := range batches {
+			if _, err := s.Apply(t.Context(), batch); err == nil {
+				acked.Add(1)
+			}
+		}
+	}()
+	for round := range int64(5) {
+		eventually(t, "more is written", func() bool { return acked.Load() > 250*round })
+		before, dir := acked.Load(), filepath.Join(t.TempDir(), "store")
+		storetest.Must(Restore(dir, bytes.NewReader(backUp(t, s)), false))(t)
+		restored, model := open(t, Options{Dir: dir}), storetest.Model{}
+		held := storetest.Must(restored.Stat(t.Context(), "batches"))(t)[0].Count
+		for _, batch := range batches[:held] {
+			for _, change := range batch.Changes {
+				model.Apply(change)
+			}
+		}
+		if difference := model.Difference(t, restored); held < before || difference != "" || keyCount(restored) != int64(len(model)) {
+			t.Fatalf("%d batches of %d acked: %s", held, before, difference)
+		}
+	}
+}
+
+func smallBackup(t testing.TB) []byte {
+	s := open(t, Options{})
+	for i := range 20 {
+		storetest.Must(s.Apply(t.Context(), store.Batch{Changes: []store.Change{storetest.Raise(strconv.Itoa(i), "a", "b")}}))(t)
+	}
+	return backUp(t, s)
+}
+
+func itemsOf(backup []byte) (items string, err error) {
+	err = readBackup(bytes.NewReader(backup), func(kind byte, name, value []byte) error {
+		items += string(kind) + string(name) + string(value)
+		return nil
+	})
+	return items, err
+}
+
+func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
+	backup := smallBackup(t)
+	sound := storetest.Must(itemsOf(backup))(t)
+	for at := range backup {
+		flipped := bytes.Clone(backup)
+		flipped[at] ^= 0xff
+		if items, err := itemsOf(flipped); err == nil && items != sound || err != nil && !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("byte %d: %v", at, err)
+		}
+		if VerifyBackup(bytes.NewReader(backup[:at])) == nil {
+			t.Errorf("the first %d bytes pass", at)
+		}
+	}
+}
+
+func TestRestoreLosesNothingThatWasThere(t *testing.T) {
+	backup, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
+	s := open(t, options)
+	storetest.Apply(t, s, storetest.Raise("old", "a"))
+	if _, err := Restore(options.Dir, bytes.NewReader(backup), true); err == nil || s.Close() != nil {
+		t.Fatal("a store in use was replaced")
+	}
+	if _, err := Restore(options.Dir, bytes.NewReader(backup), false); !errors.Is(err, ErrOccupied) {
+		t.Fatalf("unasked: %v", err)
+	}
+	if _, err := Restore(options.Dir, bytes.NewReader(backup[:len(backup)-1]), true); err == nil {
+		t.Fatal("a cut backup was restored")
+	}
+	aside := storetest.Must(Restore(options.Dir, bytes.NewReader(backup), true))(t)
+	if restored, old := keyCount(open(t, options)), keyCount(open(t, Options{Dir: aside})); restored != 20 || old != 1 {
+		t.Errorf("%d keys restored and %d set aside", restored, old)
+	}
+}
+
+func FuzzBackup(f *testing.F) {
+	backup := smallBackup(f)
+	sound := storetest.Must(itemsOf(backup))(f)
+	f.Add(backup)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		// Each process of the fuzzer has made a backup of its own, with the same keys.
+		if items, err := itemsOf(data); err == nil && (items == "") != (sound == "") {
+			t.Fatal("an empty backup passed")
+		}
+	})
+}

@@ -1,0 +1,28 @@
+package local
+
+// Figures describe a store at one moment.
+type Figures struct {
+	Keys int64
+	// Resident is the bytes of keys in memory, and Room is what they may be.
+	Resident, Room int64
+	DirtyKeys      int64
+	DiskBytes      int64
+	// These count up from the start.
+	Evictions, ColdReads int64
+}
+
+// Figures is quick enough for every scrape of metrics.
+func (s *Store) Figures() Figures {
+	keys, _ := s.journal.keys()
+	f := Figures{
+		Keys: keys, Resident: s.resident.Load(), Room: s.room.Load(), DirtyKeys: s.dirty.Load(),
+		Evictions: s.evictions.Load(), ColdReads: s.coldReads.Load(),
+	}
+	s.scanning.RLock()
+	defer s.scanning.RUnlock()
+	// Pebble may be stuck on a bad disk, under the lock that its metrics need.
+	if !s.closed && s.health.refusal() == nil {
+		f.DiskBytes = int64(s.disk.db.Metrics().DiskSpaceUsage())
+	}
+	return f
+}

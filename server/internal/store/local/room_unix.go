@@ -1,0 +1,7 @@
+//go:build !windows
+
+package local
+
+import "syscall"
+
+var noRoom = []error{syscall.ENOSPC, syscall.EDQUOT}
