@@ -9,6 +9,7 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/traffic"
 )
 
 const maxRequestID = 256
@@ -50,10 +51,26 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 	// The mark keeps the entry's number, so a retry after midnight still names the day that was won.
 	changes[0].Entry = numberOf(day)
 	receipts, err := a.apply(ctx, store.Batch{Changes: changes, Mark: c.mark(site.ID)})
-	if err != nil || len(receipts[0].Firsts) == 0 {
-		return false, day, err
+	switch {
+	case err != nil:
+		return false, "", err
+	case len(receipts[0].Firsts) > 0:
+		return true, dayNumbered(receipts[0].Firsts[0]), nil
+	case receipts[0].Status == store.Repeated && c.Day == "":
+		offset, _ := changes[0].Bits.Max()
+		day, err = a.latestDay(ctx, site, c.Event, offset, today)
 	}
-	return true, dayNumbered(receipts[0].Firsts[0]), nil
+	return false, day, err
+}
+
+// latestDay is the last on which a bit was set, as far back as a mark is remembered, or else today.
+func (a *Activity) latestDay(ctx context.Context, site *sites.Site, event string, offset uint32, today string) (string, error) {
+	recent := Span{event, dayNumbered(numberOf(today) - wire.MaxAgeMillis/1000/daySeconds - 1), today}
+	days, err := history{a, site.ID, recent}.daysWith(ctx, offset, traffic.Dates{})
+	if len(days) == 0 {
+		return today, err
+	}
+	return days[len(days)-1], err
 }
 
 // Undo takes a check-in back, and tells whether there was one.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/traffic"
 )
 
@@ -41,7 +42,33 @@ func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string
 		return history{}, err
 	}
 	span, _, err := a.spanOf(ctx, site.ID, event)
-	return history{a, site.ID, span}, err
+	h := history{a, site.ID, span}
+	if err != nil || span.First == "" {
+		return h, err
+	}
+	// The span never narrows, so a stray date that was undone would stretch every open range.
+	first, last := numberOf(span.First), numberOf(span.Last)
+	if first, err = h.nearestBusy(ctx, first, last, 1); err == nil {
+		last, err = h.nearestBusy(ctx, last, first, -1)
+	}
+	h.First, h.Last = dayNumbered(first), dayNumbered(last)
+	return h, err
+}
+
+// nearestBusy steps from one day towards another, until it finds anyone.
+func (h history) nearestBusy(ctx context.Context, from, to, step int) (int, error) {
+	for count := 1; from != to; count = min(8*count, keysAtOnce) {
+		keys := make([]string, min(count, (to-from)*step))
+		for i := range keys {
+			keys[i] = dayKey(h.site, h.Name, dayNumbered(from+i*step))
+		}
+		infos, err := h.store.Stat(ctx, keys...)
+		if at := slices.IndexFunc(infos, func(info store.Info) bool { return info.Count > 0 }); at >= 0 || err != nil {
+			return from + at*step, err
+		}
+		from += len(keys) * step
+	}
+	return to, nil
 }
 
 // resolve closes open ends at the event's first and last day, if it has any.

@@ -86,3 +86,23 @@ func TestGeneratedHistoryIsToppedUp(t *testing.T) {
 	}
 	a.expect("events", len(must(a.Events(ctx, a.site))), len(generatedEvents))
 }
+
+func TestALosingRetryAfterMidnightNamesItsOwnDay(t *testing.T) {
+	a := newApp(t, "string")
+	late := CheckIn{User: "ann", Event: DefaultEvent, RequestID: "r"}
+	a.checkIn(CheckIn{User: "ann", Event: DefaultEvent}, "2025-01-01")
+	a.checkIn(late, "2025-01-01")
+	first, day, err := a.CheckIn(t.Context(), a.site, late, "2025-01-02")
+	a.expect("the retry", []any{first, day, err}, []any{false, "2025-01-01", nil})
+}
+
+func TestAStrayDateThatWasUndoneStretchesNothing(t *testing.T) {
+	a := newApp(t, "string")
+	for _, day := range []string{"1970-01-01", "2025-01-01", "2025-06-01"} {
+		a.checkIn(CheckIn{User: "ann", Event: DefaultEvent}, day)
+	}
+	must(a.Undo(t.Context(), a.site, "ann", DefaultEvent, "1970-01-01"))
+	must(a.Undo(t.Context(), a.site, "ann", DefaultEvent, "2025-06-01"))
+	cohorts := must(a.Retention(t.Context(), a.site, RetentionQuery{Event: DefaultEvent, Period: "day"}, time.Now()))
+	a.expect("the cohorts", cohorts, []Cohort{{"2025-01-01", 1, []uint64{}}})
+}

@@ -189,6 +189,7 @@ func (a *API) erase(c siteCall) error {
 	}
 	a.Online.Expel(c.site, user)
 	existed, err := a.Activity.Erase(c.ctx, c.site, user)
+	a.Online.Expel(c.site, user) // a socket that opened meanwhile holds the old bit
 	if err != nil {
 		return err
 	}

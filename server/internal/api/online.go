@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
-
-	"github.com/headcount/headcount/server/internal/activity"
 )
 
 const (
@@ -37,13 +35,24 @@ func (a *API) onlineUsers(c siteCall) error {
 		return malformed("after must be the next cursor of an earlier page")
 	}
 	users, next := a.Online.List(c.site.ID, uint32(from), int(limit))
+	if asCSV, err := c.wantsCSV(); err != nil {
+		return err
+	} else if asCSV {
+		records := [][]string{{"user"}}
+		for _, user := range users {
+			records = append(records, []string{user})
+		}
+		return c.writeCSV("online", records)
+	}
 	answer := echo.Map{"count": a.Online.Count(c.site.ID), "users": users}
 	if next != 0 {
 		answer["next"] = strconv.FormatUint(uint64(next), 10)
 	}
 	if c.query.Has("user") {
-		if err := activity.CheckUser(c.site, c.query.Get("user")); err != nil {
+		if offset, known, err := a.Activity.Offset(c.ctx, c.site, c.query.Get("user")); err != nil {
 			return err
+		} else if known {
+			answer["offset"] = offset
 		}
 		answer["online"] = a.Online.Has(c.site, c.query.Get("user"))
 	}
