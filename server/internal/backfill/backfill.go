@@ -48,7 +48,7 @@ func (c *Counter) Count(ctx context.Context, site *sites.Site, chunk *Chunk) (Ou
 		if err != nil {
 			return Outcome{}, err
 		}
-		hits, outcome, err := sift(ctx, counted, site, chunk)
+		hits, outcome, err := sift(ctx, counted, chunk)
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -74,7 +74,7 @@ func (c *Counter) Count(ctx context.Context, site *sites.Site, chunk *Chunk) (Ou
 }
 
 // sift returns the hits to count, and enters them in the ledger.
-func sift(ctx context.Context, counted *ledger, site *sites.Site, chunk *Chunk) (hits []traffic.Hit, outcome Outcome, err error) {
+func sift(ctx context.Context, counted *ledger, chunk *Chunk) (hits []traffic.Hit, outcome Outcome, err error) {
 	isNew := make([]bool, len(chunk.Hits))
 	var people []int
 	for i, hit := range chunk.Hits {
