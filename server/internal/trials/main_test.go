@@ -1,0 +1,19 @@
+// Package trials puts real servers through crashes, bad disks and floods. Each trial has a short
+// size, and a long one for HEADCOUNT_SOAK=1. docs/reliability.md describes them.
+package trials
+
+import (
+	"os"
+	"testing"
+
+	"github.com/headcount/headcount/server/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func sized[T any](short, long T) T {
+	if os.Getenv("HEADCOUNT_SOAK") == "1" {
+		return long
+	}
+	return short
+}
