@@ -80,7 +80,7 @@ func New(config Config) (*Server, error) {
 		return nil, errors.New("the memory budget and the sync interval must not be negative")
 	}
 	memory := cmp.Or(config.Memory, 512<<20)
-	data, log := cmp.Or(config.Data, "headcount-data"), cmp.Or(config.Logger, slog.Default())
+	data, log := cmp.Or(config.Data, defaultData), cmp.Or(config.Logger, slog.Default())
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	keys, err := local.Open(local.Options{
 		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
@@ -108,7 +108,7 @@ func New(config Config) (*Server, error) {
 	}
 	desk := visits.NewDesk(keys, registry, counted, board)
 	routes := &api.API{
-		Activity: users, Presence: board, Online: roster, Visits: desk,
+		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: keys.Backup,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.DefaultLimits()),
 		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
 	}

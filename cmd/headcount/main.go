@@ -11,12 +11,14 @@ import (
 )
 
 type commands struct {
-	Serve  serveCommand  `cmd:"" help:"Run the server."`
-	Add    addCommand    `cmd:"" help:"Add each line of the input to a HyperLogLog."`
-	Count  countCommand  `cmd:"" help:"Print a key's count, or that of the union of several HyperLogLogs."`
-	Import importCommand `cmd:"" help:"Bring in data from elsewhere."`
-	Token  tokenCommand  `cmd:"" help:"Create, list and revoke API tokens."`
-	Bench  benchCommand  `cmd:"" help:"Measure memory and speed beside Redis, on generated data."`
+	Serve   serveCommand   `cmd:"" help:"Run the server."`
+	Add     addCommand     `cmd:"" help:"Add each line of the input to a HyperLogLog."`
+	Count   countCommand   `cmd:"" help:"Print a key's count, or that of the union of several HyperLogLogs."`
+	Import  importCommand  `cmd:"" help:"Bring in data from elsewhere."`
+	Backup  backupCommand  `cmd:"" help:"Save a running server's data to one file."`
+	Restore restoreCommand `cmd:"" help:"Build a data folder from a backup."`
+	Token   tokenCommand   `cmd:"" help:"Create, list and revoke API tokens."`
+	Bench   benchCommand   `cmd:"" help:"Measure memory and speed beside Redis, on generated data."`
 }
 
 func main() {

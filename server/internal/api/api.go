@@ -6,6 +6,7 @@ package api
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
@@ -40,6 +41,8 @@ type API struct {
 	Gateway  *gateway.Gateway
 	Sessions *sessions.Sessions
 	Proxies  access.Proxies
+	// Backup writes a backup of the store.
+	Backup func(io.Writer) error
 	// Assets serves the SDK and the demo page.
 	Assets http.Handler
 	Demo   bool
@@ -72,6 +75,7 @@ func (a *API) Handler() http.Handler {
 		{http.MethodPost, "/v1/expire", a.expire},
 		{http.MethodPost, "/v1/import", a.importer()},
 		{http.MethodPost, "/v1/sites/:site/log", a.logImporter()},
+		{http.MethodGet, "/v1/backup", a.backups()},
 		{http.MethodGet, "/v1/sites", a.listSites},
 		{http.MethodGet, "/v1/sites/:site", a.getSite},
 		{http.MethodPut, "/v1/sites/:site", a.putSite},

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// progress reads a backup, shows on a terminal how far it is, and stops at an interrupt.
+type progress struct {
+	ctx    context.Context
+	source io.Reader
+	bar    *progressbar.ProgressBar
+	size   uint64
+	err    error
+}
+
+// newProgress takes a total of -1 for one that is not known.
+func newProgress(ctx context.Context, source io.Reader, total int64) *progress {
+	return &progress{ctx: ctx, source: source, bar: progressbar.NewOptions64(total,
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())}
+}
+
+func (p *progress) Read(into []byte) (int, error) {
+	if p.ctx.Err() != nil {
+		p.err = errors.New("interrupted")
+		return 0, p.err
+	}
+	n, err := p.source.Read(into)
+	if err != nil && !errors.Is(err, io.EOF) {
+		p.err = err
+	}
+	p.size += uint64(n)
+	_ = p.bar.Add(n)
+	return n, err
+}
+
+// finish puts a failure to read before its reader's verdict, which would blame the backup.
+func (p *progress) finish(verdict error) error {
+	_ = p.bar.Finish()
+	return cmp.Or(p.err, verdict)
+}
