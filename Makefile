@@ -1,9 +1,10 @@
 # `make run` and `make build` need only Go. The other targets fetch their tools into .build.
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .build/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 WITH_TOOLS := . .ci/tools.sh &&
 
-.PHONY: run build web test test-go test-web cross lint bench tools clean
+.PHONY: run build web dist test test-go test-web cross lint bench tools clean
 
 run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 	./headcount serve --demo $(ARGS)
@@ -13,6 +14,15 @@ build: ## Build ./headcount, with web/dist as it is committed
 
 web: tools ## Rebuild web/dist after a change to core, wasm or web
 	go run ./web/internal/build
+
+dist: tools ## Build static binaries and the npm package into dist; choose systems as TARGETS="linux/amd64"
+	rm -rf dist && mkdir dist
+	for target in $(TARGETS); do \
+		export GOOS=$${target%/*} GOARCH=$${target#*/} && \
+		CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o "dist/headcount-$$GOOS-$$GOARCH$$(go env GOEXE)" ./cmd/headcount || exit 1; \
+	done
+	node web/npm/pack.mjs dist
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) headcount-* >SHA256SUMS
 
 test: lint test-go test-web cross ## Everything that CI runs
 	@$(WITH_TOOLS) report_missing
@@ -49,4 +59,4 @@ $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
 clean:
-	rm -rf .build headcount web/node_modules
+	rm -rf .build dist headcount web/node_modules

@@ -21,7 +21,14 @@ require (
 	golang.org/x/text v0.44.0
 )
 
-require github.com/golang-jwt/jwt/v5 v5.4.0 // indirect
+require (
+	github.com/golang-jwt/jwt/v5 v5.4.0 // indirect
+	github.com/hashicorp/errwrap v1.1.0 // indirect
+	github.com/hashicorp/go-multierror v1.1.1 // indirect
+	github.com/jotaen/kong-completion v0.0.4 // indirect
+	github.com/posener/complete v1.2.3 // indirect
+	github.com/riywo/loginshell v0.0.0-20200815045211-7d26008be1ab // indirect
+)
 
 require (
 	github.com/DataDog/zstd v1.5.7 // indirect

@@ -1,5 +1,8 @@
 # Finds and installs the programs that the tests drive. The Makefile sources it from the top folder.
 
+# Debian keeps nginx there, off the path of all but root.
+export PATH="$PATH:/usr/sbin"
+
 has() { command -v "$1" >/dev/null 2>&1; }
 
 # Each line is a program, then the Debian package that has it.
@@ -8,6 +11,7 @@ programs() {
 		chromium chromium
 		redis-server redis-server
 		redis-cli redis-tools
+		nginx nginx
 		npm npm
 	LIST
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	kongcompletion "github.com/jotaen/kong-completion"
 )
 
 type commands struct {
@@ -19,6 +20,9 @@ type commands struct {
 	Restore restoreCommand `cmd:"" help:"Build a data folder from a backup."`
 	Token   tokenCommand   `cmd:"" help:"Create, list and revoke API tokens."`
 	Bench   benchCommand   `cmd:"" help:"Measure memory and speed beside Redis, on generated data."`
+
+	Completion kongcompletion.Completion `cmd:"" help:"Set up tab completion in bash, zsh or fish."`
+	Version    kong.VersionFlag          `help:"Print the version, and those of the formats."`
 }
 
 func main() {
@@ -29,13 +33,16 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
-	parsed := kong.Parse(&commands{},
+	parser := kong.Must(&commands{},
 		kong.Name("headcount"),
 		kong.Description("Counts distinct things and keeps sets of ids, over many keys, in little memory."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Vars{"data": "./headcount-data"},
+		kong.Vars{"data": "./headcount-data", "version": version()},
 		kong.Writers(os.Stdout, withoutPasswords{os.Stderr}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
+	kongcompletion.Register(parser)
+	parsed, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
 	parsed.FatalIfErrorf(parsed.Run())
 }
