@@ -20,6 +20,7 @@ import (
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/api"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/resp"
@@ -57,6 +58,8 @@ type Config struct {
 	SyncInterval time.Duration
 	// TrustedProxies are the networks whose X-Forwarded-For header is believed.
 	TrustedProxies []netip.Prefix
+	// Version is what the log, the metrics and the status page call this build.
+	Version string
 	// Logger is slog.Default() by default.
 	Logger *slog.Logger
 }
@@ -81,10 +84,11 @@ func New(config Config) (*Server, error) {
 	}
 	memory := cmp.Or(config.Memory, 512<<20)
 	data, log := cmp.Or(config.Data, defaultData), cmp.Or(config.Logger, slog.Default())
+	meter := metrics.New(cmp.Or(config.Version, "unknown"), memory)
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	keys, err := local.Open(local.Options{
 		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
-		SyncInterval: config.SyncInterval, Logger: log,
+		SyncInterval: config.SyncInterval, Logger: log, OnSync: meter.Synced,
 	})
 	if err != nil {
 		return nil, err
@@ -110,8 +114,11 @@ func New(config Config) (*Server, error) {
 	routes := &api.API{
 		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: keys.Backup,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.DefaultLimits()),
-		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log,
+		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter,
 	}
+	routes.Gateway.Meter = meter
+	meter.WatchStore(keys)
+	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
 	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
 		Handler:           routes.Handler(),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -119,6 +126,7 @@ func New(config Config) (*Server, error) {
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    128 << 10,
+		ConnState:         meter.NoteConnection,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
 	s.maintain = func(ctx context.Context) {
@@ -134,7 +142,8 @@ func New(config Config) (*Server, error) {
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), keys.Close())
 		}
-		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: keys, Gate: gate, Log: log, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: keys, Gate: gate, Log: log, Meter: meter, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+		meter.WatchDoor(metrics.Redis, s.resp.Connections)
 		s.respAddress = reachable(port)
 	}
 	return s, nil

@@ -19,6 +19,7 @@ import (
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/sessions"
@@ -43,6 +44,7 @@ type API struct {
 	Proxies  access.Proxies
 	// Backup writes a backup of the store.
 	Backup func(io.Writer) error
+	Meter  *metrics.Meter
 	// Assets serves the SDK and the demo page.
 	Assets http.Handler
 	Demo   bool
@@ -85,6 +87,7 @@ func (a *API) Handler() http.Handler {
 		e.Add(route.method, route.path, a.identified(route.handle))
 	}
 	a.addLogin(e)
+	a.addMonitoringRoutes(e)
 	a.addCredentialRoutes(e)
 	a.addOnlineRoutes(e)
 	reports := newLine(reportsAtOnce)

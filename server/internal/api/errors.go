@@ -8,6 +8,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/metrics"
 )
 
 func statusOf(failure *fault.Error) int {
@@ -46,6 +47,7 @@ func (a *API) answerError(err error, c echo.Context) {
 	case failure.Code == wire.CodeStorageFailed && request.Context().Err() == nil:
 		a.Log.Error("storage failed", "route", c.Path(), "error", err)
 	}
+	a.Meter.Refused(metrics.HTTP, failure.Code)
 	switch status {
 	case http.StatusUnauthorized:
 		c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")

@@ -7,6 +7,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
@@ -32,16 +33,17 @@ func (s *session) apply(ctx context.Context, steps []step) error {
 			return named
 		}
 		for _, step := range steps {
-			s.link.send(retry(step.frame.(wire.Batch), named.Code, retryFailureMillis))
+			s.link.send(s.retry(step.frame.(wire.Batch), named.Code, retryFailureMillis))
 		}
 		return nil
 	}
 	for i, receipt := range receipts {
 		frame := steps[i].frame.(wire.Batch)
 		if receipt.Status == store.OutOfOrder {
-			s.link.send(retry(frame, wire.CodeOutOfOrder, retryOutOfOrderMillis))
+			s.link.send(s.retry(frame, wire.CodeOutOfOrder, retryOutOfOrderMillis))
 			continue
 		}
+		s.meter(receipt)
 		if receipt.Status == store.Applied {
 			s.noteVisits(ctx, steps[i], receipt.Refusals)
 		}
@@ -52,6 +54,17 @@ func (s *session) apply(ctx context.Context, steps []step) error {
 		s.link.send(wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: refusals, Firsts: receipt.Firsts})
 	}
 	return nil
+}
+
+func (s *session) meter(receipt store.Receipt) {
+	if receipt.Status != store.Applied {
+		s.gateway.Meter.Batch(metrics.Repeated)
+		return
+	}
+	s.gateway.Meter.Batch(metrics.Applied)
+	for _, refusal := range receipt.Refusals {
+		s.gateway.Meter.Refused(metrics.Sync, refusal.Code)
+	}
 }
 
 func (s *session) commit(ctx context.Context, steps []step) ([]store.Receipt, error) {
@@ -69,7 +82,9 @@ func (s *session) commit(ctx context.Context, steps []step) ([]store.Receipt, er
 	return s.gateway.gate.ApplyWithVisits(ctx, s.caller, batches)
 }
 
-func retry(frame wire.Batch, code wire.Code, afterMillis uint64) wire.Retry {
+func (s *session) retry(frame wire.Batch, code wire.Code, afterMillis uint64) wire.Retry {
+	s.gateway.Meter.Batch(metrics.Deferred)
+	s.gateway.Meter.Refused(metrics.Sync, code)
 	return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, AfterMillis: afterMillis, Code: code}
 }
 

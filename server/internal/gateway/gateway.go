@@ -18,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/visits"
@@ -67,6 +68,9 @@ const pingGroups = 25
 
 // Gateway serves sync connections.
 type Gateway struct {
+	// Meter may be set before the first connection.
+	Meter *metrics.Meter
+
 	gate     *access.Gate
 	store    store.Store
 	desk     *visits.Desk
@@ -167,6 +171,16 @@ func (g *Gateway) register(s *socket) bool {
 	return true
 }
 
+// Sockets returns how many websockets are open.
+func (g *Gateway) Sockets() (open int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, group := range g.sockets {
+		open += len(group)
+	}
+	return open
+}
+
 func (g *Gateway) unregister(s *socket) {
 	g.mu.Lock()
 	delete(g.sockets[s.group], s)
@@ -203,6 +217,8 @@ func (g *Gateway) logFailure(err error) {
 
 func busy(message string) *fault.Error { return fault.New(wire.CodeBusy, "%s", message) }
 
-func errorFrame(request uint64, named *fault.Error) wire.Error {
+// refusal counts a failure, and returns the frame that tells of it.
+func (g *Gateway) refusal(request uint64, named *fault.Error) wire.Error {
+	g.Meter.Refused(metrics.Sync, named.Code)
 	return wire.Error{Request: request, Transient: named.Transient(), Code: named.Code, Message: named.Message}
 }

@@ -151,6 +151,6 @@ func (h *hub) tell(w *watch, count int64, refusal error) {
 		w.socket.push(wire.Count{Request: w.request, Value: count})
 	} else if named := h.gateway.name(refusal); !named.Transient() {
 		h.forget(w)
-		w.socket.push(errorFrame(w.request, named))
+		w.socket.push(w.socket.gateway.refusal(w.request, named))
 	}
 }

@@ -22,7 +22,7 @@ func (g *Gateway) Exchange(ctx context.Context, peer access.Peer, body io.Reader
 	}
 	if err != nil {
 		failure = g.name(err)
-		return wire.Append(nil, errorFrame(0, failure)), failure
+		return wire.Append(nil, g.refusal(0, failure)), failure
 	}
 	return out.message, nil
 }

@@ -169,5 +169,5 @@ func isBatch(s step) bool {
 }
 
 func (s *session) refuse(request uint64, err error) {
-	s.link.send(errorFrame(request, s.gateway.name(err)))
+	s.link.send(s.gateway.refusal(request, s.gateway.name(err)))
 }

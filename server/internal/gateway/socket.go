@@ -204,7 +204,7 @@ func (s *socket) farewell(reason error) {
 			code = websocket.CloseTryAgainLater
 		}
 		closing = websocket.FormatCloseMessage(code, string(named.Code))
-		s.send(errorFrame(0, named))
+		s.send(s.gateway.refusal(0, named))
 	}
 	s.flush()
 	deadline := time.Now().Add(lingerTime)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
@@ -45,6 +46,7 @@ type replies struct {
 	partsSize int
 	text      []byte
 	resp3     bool
+	meter     *metrics.Meter
 }
 
 // place is a position in replies, to go back to.
@@ -85,6 +87,7 @@ func (r *replies) status(text string) {
 var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
 
 func (r *replies) failure(err error) {
+	r.countRefusal(err.Error())
 	r.text = append(append(append(r.text, '-'), oneLine.Replace(err.Error())...), '\r', '\n')
 }
 

@@ -13,7 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
@@ -28,6 +30,7 @@ type Options struct {
 	Store *local.Store
 	Gate  *access.Gate
 	Log   *slog.Logger
+	Meter *metrics.Meter
 	// Memory is the budget of the whole process, which sets the size of the pools.
 	Memory int64
 	// SyncsAlways is only reported, by CONFIG GET.
@@ -76,6 +79,7 @@ func (s *Server) Serve() {
 			s.Log.Warn("the Redis port cannot accept a connection", "cause", err)
 			time.Sleep(100 * time.Millisecond)
 		case !s.start(conn):
+			s.Meter.Refused(metrics.Redis, wire.CodeBusy)
 			// A new socket's buffer is empty, so this does not block.
 			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
 			_ = conn.Close()

@@ -47,6 +47,7 @@ type label struct {
 
 func newSession(server *Server, conn *net.TCPConn, id int64) *session {
 	s := &session{server: server, conn: newSocket(conn), tx: server.Store.NewTx(), label: label{id: id, opened: time.Now()}}
+	s.reply.meter = server.Meter
 	s.in.pool, s.out.pool, s.out.conn = &server.requests, &server.replies, s.conn
 	s.parser.limits, s.unbind = limitsBeforeAuth, time.AfterFunc(authTime, s.conn.hangUp).Stop
 	if server.address().IP.IsLoopback() {
