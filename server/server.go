@@ -22,6 +22,7 @@ import (
 	"github.com/headcount/headcount/server/internal/gateway"
 	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/online"
+	"github.com/headcount/headcount/server/internal/porch"
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/resp"
 	"github.com/headcount/headcount/server/internal/sessions"
@@ -113,21 +114,25 @@ func New(config Config) (*Server, error) {
 	desk := visits.NewDesk(keys, registry, counted, board)
 	routes := &api.API{
 		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: keys.Backup,
-		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.DefaultLimits()),
-		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter,
+		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.LimitsFor(memory)),
+		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
 	}
 	routes.Gateway.Meter = meter
 	meter.WatchStore(keys)
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
-	s := &Server{store: keys, gateway: routes.Gateway, listener: listener, http: &http.Server{
+	entrance := porch.New(listener, memory, config.TrustedProxies, false)
+	s := &Server{store: keys, gateway: routes.Gateway, listener: entrance, http: &http.Server{
 		Handler:           routes.Handler(),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    128 << 10,
-		ConnState:         meter.NoteConnection,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		MaxHeaderBytes:    porch.MaxHeaderBytes,
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			entrance.Track(conn, state)
+			meter.NoteConnection(conn, state)
+		},
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
 	s.maintain = func(ctx context.Context) {
 		var tasks sync.WaitGroup

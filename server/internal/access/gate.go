@@ -13,11 +13,15 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sessions"
 	"github.com/headcount/headcount/server/internal/signin"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/tokens"
 )
+
+// maxGuesses is how many wrong tokens an address may show in a window, at all doors together.
+const maxGuesses = 100
 
 // Gate stands between the doors and the store.
 type Gate struct {
@@ -30,6 +34,7 @@ type Gate struct {
 	adminToken [sha256.Size]byte
 	ledger     *ledger
 	quotas     quotas
+	guesses    sessions.Attempts
 	now        func() time.Time
 }
 
@@ -38,6 +43,7 @@ func NewGate(keys store.Store, registry *sites.Registry, adminToken string) *Gat
 	return &Gate{
 		Tokens: tokens.NewRegistry(keys), Secrets: signin.New(keys),
 		store: keys, sites: registry, adminToken: sha256.Sum256([]byte(adminToken)), ledger: newLedger(), now: time.Now,
+		guesses: sessions.Attempts{Most: maxGuesses},
 	}
 }
 
@@ -56,11 +62,24 @@ func (g *Gate) Identify(ctx context.Context, peer Peer, token, site string) (*Ca
 	return caller, nil
 }
 
+// identifyHolder stops taking the admin token from an address that keeps guessing. Only that token
+// is chosen by a person: the others are too random to guess, and so a neighbour cannot lock them out.
 func (g *Gate) identifyHolder(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
 	// Digests have one length, so the time taken does not tell the token's.
-	if digest := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) == 1 {
+	if digest := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) == 1 && !g.guesses.Spent(peer.Address, g.now()) {
 		return &Caller{role: admin, site: site}, nil
 	}
+	caller, err := g.identifyIssued(ctx, peer, token, site)
+	if err == nil || fault.Of(err).Code == wire.CodeCredentialsExpired {
+		return caller, err
+	}
+	if wait := g.guesses.Spend(peer.Address, g.now()); wait > 0 {
+		return nil, fault.New(wire.CodeOverBudget, "too many wrong tokens from your address: try again in %d seconds", wait/time.Second+1)
+	}
+	return nil, err
+}
+
+func (g *Gate) identifyIssued(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
 	if signin.IsJWT(token) {
 		return g.identifyUser(ctx, peer, token, site)
 	}

@@ -61,7 +61,7 @@ func (p Proxies) senderOf(request *http.Request) netip.Addr {
 	if !ok {
 		address = netip.IPv4Unspecified()
 	}
-	for hops := strings.Join(request.Header.Values("X-Forwarded-For"), ","); p.contain(address); {
+	for hops := strings.Join(request.Header.Values("X-Forwarded-For"), ","); p.Contain(address); {
 		comma := strings.LastIndexByte(hops, ',')
 		hop, ok := parseHop(strings.TrimSpace(hops[comma+1:]))
 		if !ok {
@@ -92,7 +92,8 @@ func keep(header string) string {
 	return strings.Clone(header)
 }
 
-func (p Proxies) contain(address netip.Addr) bool {
+// Contain reports whether an address is that of a trusted proxy.
+func (p Proxies) Contain(address netip.Addr) bool {
 	return slices.ContainsFunc(p, func(network netip.Prefix) bool { return network.Contains(address) })
 }
 

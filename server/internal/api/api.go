@@ -45,6 +45,8 @@ type API struct {
 	// Backup writes a backup of the store.
 	Backup func(io.Writer) error
 	Meter  *metrics.Meter
+	// Memory is the budget of the whole process, which sets the limits on bodies.
+	Memory int64
 	// Assets serves the SDK and the demo page.
 	Assets http.Handler
 	Demo   bool
@@ -55,7 +57,7 @@ type API struct {
 func (a *API) Handler() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = a.answerError
-	e.Pre(a.recoverPanics, allowAnyOrigin)
+	e.Pre(a.recoverPanics, allowAnyOrigin, a.meterBodies())
 
 	for _, route := range []struct {
 		method, path string
@@ -131,6 +133,11 @@ func (a *API) upgrade(c echo.Context) error {
 func (a *API) exchange(c echo.Context) error {
 	request, status := c.Request(), http.StatusOK
 	answer, failure := a.Gateway.Exchange(request.Context(), a.Proxies.VisitorOf(request), request.Body)
+	// A slow reader keeps the answer in memory. Without it, the client sends its batches again.
+	if (&call{Context: c, caller: new(access.Caller)}).hold(len(answer)) != nil {
+		failure = errSwamped
+		answer = wire.Append(nil, wire.Error{Transient: true, Code: failure.Code, Message: failure.Message})
+	}
 	if failure != nil {
 		status = statusOf(failure)
 	}

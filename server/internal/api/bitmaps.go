@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/json"
 	"math"
-	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -89,7 +88,7 @@ func (a *API) getBitmap(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.Blob(http.StatusOK, bitmapMediaType, bits.AppendPortable(nil))
+	return c.sendLarge(bitmapMediaType, bits.AppendPortable(nil))
 }
 
 func (a *API) mergeBitmap(c *call) error {

@@ -22,11 +22,6 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-const (
-	maxBody          = 16 << 20
-	maxAnonymousBody = 64 << 10
-)
-
 // call is a request whose caller is known.
 type call struct {
 	echo.Context
@@ -101,30 +96,19 @@ func wholeNumber(field, text string, lowest, highest int64) (int64, error) {
 	return 0, fault.New(code, "%s must be a whole number from %d to %d", field, lowest, highest)
 }
 
-func (c *call) body() ([]byte, error) {
-	limit := int64(maxBody)
-	if c.caller.Anonymous() {
-		limit = maxAnonymousBody
-	}
-	request := c.Request()
-	if request.ContentLength <= limit {
-		body, err := io.ReadAll(io.LimitReader(request.Body, limit+1))
-		if err != nil {
-			return nil, malformed("the body is cut short")
-		}
-		if int64(len(body)) <= limit {
-			return body, nil
-		}
-	}
-	return nil, fault.New(wire.CodeTooLarge, "the body may be at most %d bytes", limit)
-}
-
 // decode reads the body as one JSON object with no fields but those of into.
 func (c *call) decode(into any) error {
 	body, err := c.body()
 	if err != nil {
 		return err
 	}
+	if err := c.holdValues(body); err != nil {
+		return err
+	}
+	return decodeObject(body, into)
+}
+
+func decodeObject(body []byte, into any) error {
 	// The decoder would replace such bytes, and so make different keys or elements the same.
 	if !utf8.Valid(body) {
 		return malformed("the body is not UTF-8")
@@ -135,7 +119,7 @@ func (c *call) decode(into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	decoder.UseNumber()
-	err = decoder.Decode(into)
+	err := decoder.Decode(into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return malformed("%s: wanted %s, got %.40s", mismatch.Field, describe(mismatch.Type), mismatch.Value)
 	}

@@ -34,17 +34,25 @@ func (a *API) addLogin(e *echo.Echo) {
 	}))
 }
 
-// callerOf looks at the cookie only on a request that is marked as the dashboard's. On any other,
+// sessionOf looks at the cookie only on a request that is marked as the dashboard's. On any other,
 // such as a badge in the owner's browser, the cookie is as good as absent.
-func (a *API) callerOf(request *http.Request, token, site string) (*access.Caller, error) {
+func sessionOf(request *http.Request) (secret string, ok bool) {
 	cookie, err := request.Cookie(sessionCookie)
-	if err != nil || token != "" || request.Header.Get(dashboardHeader) == "" {
+	if err != nil || request.Header.Get(echo.HeaderAuthorization) != "" || request.Header.Get(dashboardHeader) == "" {
+		return "", false
+	}
+	return cookie.Value, true
+}
+
+func (a *API) callerOf(request *http.Request, token, site string) (*access.Caller, error) {
+	secret, ok := sessionOf(request)
+	if !ok {
 		return a.Gate.Identify(request.Context(), a.Proxies.PeerOf(request), token, site)
 	}
 	if err := checkFromDashboard(request); err != nil {
 		return nil, err
 	}
-	if err := a.Sessions.Check(request.Context(), cookie.Value); err != nil {
+	if err := a.Sessions.Check(request.Context(), secret); err != nil {
 		return nil, err
 	}
 	return access.Owner(), nil

@@ -68,6 +68,12 @@ func (a *API) streamOnlineUsers(c siteCall) error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer c.caller.AfterEnd(func(error) { cancel() })()
+	if secret, ok := sessionOf(c.Request()); ok {
+		go func() {
+			a.Sessions.AwaitEnd(ctx, secret)
+			cancel()
+		}()
+	}
 
 	response := c.Response()
 	response.Header().Set(echo.HeaderContentType, "text/event-stream")

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 
@@ -29,29 +30,51 @@ func (c *call) sketchFormat() (sketchFormat, error) {
 	}
 }
 
+// elements are hashed as they are decoded, and not kept: a body may have millions.
+type elements struct {
+	registers hll.Sketch
+	failure   error
+}
+
+func (e *elements) UnmarshalJSON(array []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(array))
+	decoder.UseNumber()
+	// The outer decoder has checked the syntax.
+	if opening, _ := decoder.Token(); opening != json.Delim('[') {
+		e.failure = malformed("elements: wanted an array")
+	}
+	for i := 0; e.failure == nil && decoder.More(); i++ {
+		token, _ := decoder.Token()
+		switch element := token.(type) {
+		case string:
+			e.registers.AddString(element)
+		case json.Number:
+			e.registers.AddString(element.String())
+		default:
+			e.failure = malformed("elements[%d] must be a string or a number", i)
+		}
+	}
+	return nil
+}
+
 func (a *API) pfadd(c *call) error {
 	var body struct {
-		Key      string `json:"key"`
-		Elements []any  `json:"elements"`
+		Key      string    `json:"key"`
+		Elements *elements `json:"elements"`
 	}
-	if err := c.decode(&body); err != nil {
+	text, err := c.body()
+	if err != nil {
+		return err
+	}
+	if err := decodeObject(text, &body); err != nil {
 		return err
 	}
 	if body.Elements == nil {
 		return required("elements")
+	} else if body.Elements.failure != nil {
+		return body.Elements.failure
 	}
-	registers := new(hll.Sketch)
-	for i, element := range body.Elements {
-		switch element := element.(type) {
-		case string:
-			registers.AddString(element)
-		case json.Number:
-			registers.AddString(element.String())
-		default:
-			return malformed("elements[%d] must be a string or a number", i)
-		}
-	}
-	return a.write(c, store.Change{Op: store.Raise, Key: body.Key, Registers: registers}, changedAndCount)
+	return a.write(c, store.Change{Op: store.Raise, Key: body.Key, Registers: &body.Elements.registers}, changedAndCount)
 }
 
 func (a *API) pfcount(c *call) error {

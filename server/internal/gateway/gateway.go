@@ -21,6 +21,7 @@ import (
 	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/tally"
 	"github.com/headcount/headcount/server/internal/visits"
 )
 
@@ -45,16 +46,20 @@ type Limits struct {
 	PollInterval time.Duration
 }
 
-// DefaultLimits are the limits that docs/http.md states.
-func DefaultLimits() Limits {
+// LimitsFor returns the limits that docs/limits.md states, for a process's memory budget.
+func LimitsFor(memory int64) Limits {
+	share := func(bytesEach int64, perAddress int) Share {
+		total := int(memory / bytesEach)
+		return Share{Total: total, PerAddress: min(perAddress, total/4)}
+	}
 	return Limits{
-		Strangers:    Share{Total: 20_000, PerAddress: 2_000},
-		Connections:  Share{Total: 100_000, PerAddress: 2_000},
-		Watches:      Share{Total: 500_000, PerAddress: 20_000},
-		WatchedKeys:  100_000,
-		PageBytes:    Share{Total: 32 << 20, PerAddress: 4 << 20},
-		TokenBytes:   Share{Total: 64 << 20},
-		Applies:      16_384,
+		Strangers:    share(32<<10, 2_000),
+		Connections:  share(16<<10, 2_000),
+		Watches:      share(1<<10, 20_000),
+		WatchedKeys:  int(memory / (4 << 10)),
+		PageBytes:    Share{Total: int(memory / 16), PerAddress: int(memory / 128)},
+		TokenBytes:   Share{Total: int(memory / 8)},
+		Applies:      memory / (32 << 10),
 		HelloTimeout: 10 * time.Second,
 		PingInterval: 25 * time.Second,
 		Silence:      55 * time.Second, // with room to spare, a dead link is offline within a minute
@@ -81,7 +86,7 @@ type Gateway struct {
 	upgrader websocket.Upgrader
 	hub      *hub
 
-	strangers, connections, pageBytes, tokenBytes *tally
+	strangers, connections, pageBytes, tokenBytes *tally.Tally
 	applies                                       atomic.Int64
 	lastLogged                                    atomic.Int64
 
@@ -100,10 +105,10 @@ func New(gate *access.Gate, keys store.Store, desk *visits.Desk, users *activity
 	g := &Gateway{
 		gate: gate, store: keys, desk: desk, activity: users, online: roster, log: log, limits: limits, stop: stop,
 		upgrader:    newUpgrader(limits),
-		strangers:   newTally(limits.Strangers),
-		connections: newTally(limits.Connections),
-		pageBytes:   newTally(limits.PageBytes),
-		tokenBytes:  newTally(limits.TokenBytes),
+		strangers:   tally.New(limits.Strangers),
+		connections: tally.New(limits.Connections),
+		pageBytes:   tally.New(limits.PageBytes),
+		tokenBytes:  tally.New(limits.TokenBytes),
 	}
 	g.hub = newHub(g)
 	for i := range g.sockets {

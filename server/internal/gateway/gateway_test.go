@@ -25,6 +25,7 @@ import (
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/tally"
 	"github.com/headcount/headcount/server/internal/traffic"
 	"github.com/headcount/headcount/server/internal/visits"
 )
@@ -63,7 +64,7 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	if err != nil {
 		t.Fatal(err)
 	}
-	keys, limits := &failing{opened, beforeApply}, DefaultLimits()
+	keys, limits := &failing{opened, beforeApply}, LimitsFor(512<<20)
 	if adjust != nil {
 		adjust(&limits)
 	}
@@ -79,9 +80,9 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	t.Cleanup(func() {
 		web.Close()
 		g.Close()
-		for _, held := range []*tally{g.strangers, g.connections, g.pageBytes, g.tokenBytes, g.hub.watches} {
-			if held.total != 0 || len(held.byAddress) != 0 {
-				t.Errorf("a share of %v still holds %d: %v", held.limit, held.total, held.byAddress)
+		for _, held := range []*tally.Tally{g.strangers, g.connections, g.pageBytes, g.tokenBytes, g.hub.watches} {
+			if held.Total() != 0 {
+				t.Errorf("a share still holds %d", held.Total())
 			}
 		}
 		if err := keys.Close(); err != nil {
@@ -146,12 +147,10 @@ func (f *fixture) expectWelcome(conn *websocket.Conn) {
 	}
 }
 
-func (f *fixture) await(held *tally, reached func(total int) bool) {
+func (f *fixture) await(held *tally.Tally, reached func(total int) bool) {
 	f.t.Helper()
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
-		held.mu.Lock()
-		total := held.total
-		held.mu.Unlock()
+		total := held.Total()
 		if reached(total) {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/tally"
 )
 
 // pollChunk is how many keys go into one call of the store.
@@ -16,7 +17,7 @@ const pollChunk = 512
 // expiry alike.
 type hub struct {
 	gateway *Gateway
-	watches *tally
+	watches *tally.Tally
 
 	mu    sync.Mutex
 	keys  map[string]map[*watch]struct{}
@@ -34,7 +35,7 @@ type watch struct {
 }
 
 func newHub(gateway *Gateway) *hub {
-	return &hub{gateway: gateway, watches: newTally(gateway.limits.Watches), keys: map[string]map[*watch]struct{}{}}
+	return &hub{gateway: gateway, watches: tally.New(gateway.limits.Watches), keys: map[string]map[*watch]struct{}{}}
 }
 
 func (h *hub) add(s *socket, request uint64, key string, count int64) error {
@@ -43,7 +44,7 @@ func (h *hub) add(s *socket, request uint64, key string, count int64) error {
 	if len(s.watches) >= wire.MaxWatches {
 		return fault.New(wire.CodeTooLarge, "a connection may have at most %d watches", wire.MaxWatches)
 	}
-	if h.keys[key] == nil && len(h.keys) >= h.gateway.limits.WatchedKeys || !h.watches.take(s.caller.Address(), 1, 0) {
+	if h.keys[key] == nil && len(h.keys) >= h.gateway.limits.WatchedKeys || !h.watches.Take(s.caller.Address(), 1, 0) {
 		return busy("the server has too many watches, in all or from your address")
 	}
 	if h.keys[key] == nil {
@@ -81,7 +82,7 @@ func (h *hub) forget(w *watch) {
 	if delete(h.keys[w.key], w); len(h.keys[w.key]) == 0 {
 		delete(h.keys, w.key)
 	}
-	h.watches.give(w.socket.caller.Address(), 1)
+	h.watches.Give(w.socket.caller.Address(), 1)
 }
 
 func (h *hub) poll(ctx context.Context) {

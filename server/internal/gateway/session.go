@@ -10,6 +10,7 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/presence"
+	"github.com/headcount/headcount/server/internal/tally"
 )
 
 // link is the way back to a session's client.
@@ -45,7 +46,7 @@ type session struct {
 var errCrowded = busy("the server has too many connections, in all or from your address")
 
 func (s *session) open() error {
-	if s.stranger = s.gateway.strangers.take(s.peer.Address, 1, 0); !s.stranger {
+	if s.stranger = s.gateway.strangers.Take(s.peer.Address, 1, 0); !s.stranger {
 		return errCrowded
 	}
 	return nil
@@ -54,9 +55,9 @@ func (s *session) open() error {
 // close gives back the place that the session holds.
 func (s *session) close() {
 	if s.stranger {
-		s.gateway.strangers.give(s.peer.Address, 1)
+		s.gateway.strangers.Give(s.peer.Address, 1)
 	} else if s.caller != nil {
-		s.gateway.connections.give(s.caller.Address(), 1)
+		s.gateway.connections.Give(s.caller.Address(), 1)
 	}
 }
 
@@ -67,7 +68,7 @@ func (s *session) greet(ctx context.Context, hello wire.Hello) error {
 		s.gateway.desk.Refused(ctx, hello.Site, named.Code, named.Message)
 		return err
 	}
-	if !s.gateway.connections.take(caller.Address(), 1, 0) {
+	if !s.gateway.connections.Take(caller.Address(), 1, 0) {
 		return errCrowded
 	}
 	s.close()
@@ -96,11 +97,11 @@ func (s *session) receive(ctx context.Context, source io.Reader) error {
 		return err
 	}
 
-	memory := allowance{tally: s.gateway.tokenBytes, address: s.caller.Address()}
+	memory := allowance{tally.Allowance{Tally: s.gateway.tokenBytes, Address: s.caller.Address()}}
 	if s.caller.Anonymous() {
-		memory.tally = s.gateway.pageBytes
+		memory.Tally = s.gateway.pageBytes
 	}
-	defer memory.release()
+	defer memory.Release()
 	message, err := readMessage(source, limit, &memory)
 	if err != nil {
 		return err

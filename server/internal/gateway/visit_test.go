@@ -8,7 +8,7 @@ import (
 )
 
 func TestADeadLinkGoesOffline(t *testing.T) {
-	if silence := DefaultLimits().Silence; silence >= time.Minute {
+	if silence := LimitsFor(512 << 20).Silence; silence >= time.Minute {
 		t.Errorf("a dead link stays online for %v", silence)
 	}
 	f := start(t, func(l *Limits) { l.Silence, l.PingInterval = 2*time.Second, 250*time.Millisecond }, nil)

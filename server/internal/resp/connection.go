@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
@@ -63,7 +65,9 @@ func (s *session) identify(token []byte) error {
 		return refusal("ERR a token cannot be shown inside a transaction")
 	}
 	caller, err := s.server.Gate.Identify(context.Background(), access.PeerAt(s.conn.RemoteAddr()), string(token), "")
-	if err != nil {
+	if err != nil && fault.Of(err).Code == wire.CodeOverBudget {
+		return refuse("WRONGPASS %s", err.Error())
+	} else if err != nil {
 		return refusal("WRONGPASS invalid username-password pair or user is disabled.")
 	}
 	s.admit(caller)

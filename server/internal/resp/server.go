@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/tally"
 )
 
 const (
@@ -45,6 +47,7 @@ type Server struct {
 	// The pools are apart so that a client that reads nothing cannot keep others from writing.
 	requests, replies pool
 	cursors           cursors
+	places            *tally.Tally
 	// accepted, commands and changes are for INFO.
 	accepted, commands, changes atomic.Int64
 
@@ -58,6 +61,8 @@ type Server struct {
 // New returns a server that takes the listener over.
 func New(listener *net.TCPListener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
+	most := int(min(maxConnections, options.Memory/(32<<10)))
+	s.places = tally.New(tally.Share{Total: most, PerAddress: most / 4})
 	s.requests.free.Store(options.Memory / 4)
 	s.replies.free.Store(options.Memory / 8)
 	return s
@@ -90,7 +95,11 @@ func (s *Server) Serve() {
 func (s *Server) start(conn *net.TCPConn) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.closed.Load() || len(s.sessions) == maxConnections {
+	var address netip.Addr // on loopback, all clients would share one
+	if !s.address().IP.IsLoopback() {
+		address = access.PeerAt(conn.RemoteAddr()).Address
+	}
+	if s.closed.Load() || !s.places.Take(address, 1, 0) {
 		return false
 	}
 	s.lastID++
@@ -99,6 +108,7 @@ func (s *Server) start(conn *net.TCPConn) bool {
 	s.sessions[session] = struct{}{}
 	s.running.Go(func() {
 		session.run()
+		s.places.Give(address, 1)
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		delete(s.sessions, session)

@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"net/netip"
 	"sync"
 	"time"
@@ -14,6 +15,9 @@ const (
 
 // Attempts counts each address's logins since its last good one. The zero value is ready to use.
 type Attempts struct {
+	// Most is how many an address has in a window, by default maxAttempts.
+	Most int
+
 	mu      sync.Mutex
 	windows map[netip.Addr]window
 }
@@ -32,7 +36,7 @@ func (a *Attempts) Spend(address netip.Addr, now time.Time) (wait time.Duration)
 	if !now.Before(current.ends) {
 		current = window{ends: now.Add(attemptWindow)}
 	}
-	if current.spent >= maxAttempts {
+	if current.spent >= cmp.Or(a.Most, maxAttempts) {
 		return current.ends.Sub(now)
 	}
 	if a.windows == nil {
@@ -48,6 +52,14 @@ func (a *Attempts) Spend(address netip.Addr, now time.Time) (wait time.Duration)
 	current.spent++
 	a.windows[address] = current
 	return 0
+}
+
+// Spent reports whether an address has no attempts left.
+func (a *Attempts) Spent(address netip.Addr, now time.Time) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	current := a.windows[address]
+	return now.Before(current.ends) && current.spent >= cmp.Or(a.Most, maxAttempts)
 }
 
 // Forgive gives an address all its attempts back.

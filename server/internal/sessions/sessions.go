@@ -14,6 +14,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
@@ -24,6 +25,9 @@ import (
 const (
 	// Lifetime runs from the login, and use does not extend it.
 	Lifetime = 14 * 24 * time.Hour
+
+	// recheck finds the sessions that ended without a Close on this server.
+	recheck = 25 * time.Second
 
 	maxSessions  = 200
 	recordPrefix = "session/"
@@ -37,11 +41,15 @@ type Sessions struct {
 	store      store.Store
 	adminToken []byte
 	now        func() time.Time
+	// closing is closed, and replaced, whenever a session is.
+	closing atomic.Pointer[chan struct{}]
 }
 
 // New returns the sessions that were opened under adminToken.
 func New(records store.Store, adminToken string) *Sessions {
-	return &Sessions{store: records, adminToken: []byte(adminToken), now: time.Now}
+	s := &Sessions{store: records, adminToken: []byte(adminToken), now: time.Now}
+	s.closing.Store(new(make(chan struct{})))
+	return s
 }
 
 // Open starts a session and returns its secret.
@@ -70,8 +78,20 @@ func (s *Sessions) Close(ctx context.Context, secret string) error {
 	value, err := s.store.Record(ctx, name)
 	if value != nil {
 		_, err = s.store.Swap(ctx, name, value, nil)
+		close(*s.closing.Swap(new(make(chan struct{}))))
 	}
 	return err
+}
+
+// AwaitEnd returns once a session is over, or ctx is.
+func (s *Sessions) AwaitEnd(ctx context.Context, secret string) {
+	for closing := s.closing.Load(); ctx.Err() == nil && s.Check(ctx, secret) == nil; closing = s.closing.Load() {
+		select {
+		case <-*closing:
+		case <-time.After(recheck):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // makeRoom removes the expired sessions, and the oldest ones past the limit.
