@@ -4,7 +4,7 @@ GOLANGCI_LINT := .build/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 WITH_TOOLS := . .ci/tools.sh &&
 
-.PHONY: run build web dist test test-go test-web cross lint bench tools clean
+.PHONY: run build web dist test test-go test-web cross lint bench soak soak-trials soak-store fuzz tools clean
 
 run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 	./headcount serve --demo $(ARGS)
@@ -51,6 +51,21 @@ bench: tools build ## Measure beside the peers, on a quiet machine; pass more fl
 	$(WITH_TOOLS) ./headcount bench --redis-server "$$(newest_redis)" --dir .build $(ARGS)
 	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
 	$(WITH_TOOLS) with_node env HEADCOUNT_BIN="$(CURDIR)/headcount" node test/tag.bench.mjs
+
+FUZZTIME ?= 5m
+FUZZJOBS ?= 2
+TRIALJOBS ?= 4
+
+soak: soak-trials soak-store fuzz ## The long trials of docs/reliability.md; -k goes on after a failure, -j3 runs the parts at once
+
+soak-trials: tools
+	$(WITH_TOOLS) sh .ci/soak.sh trials $(TRIALJOBS)
+
+soak-store:
+	sh .ci/soak.sh store $(TRIALJOBS)
+
+fuzz: ## Run every fuzzer for FUZZTIME, FUZZJOBS at a time
+	sh .ci/soak.sh fuzz $(FUZZJOBS) $(FUZZTIME)
 
 tools:
 	@$(WITH_TOOLS) install_tools

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/headcount/headcount/core/internal/alloctest"
 )
 
 func fromHex(t testing.TB, text string) []byte {
@@ -129,6 +131,7 @@ func FuzzParsePortable(f *testing.F) {
 	f.Add(small.AppendPortable(nil))
 	f.Add(everyForm().AppendPortable(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		alloctest.Check(t, data, func() { _, _ = ParsePortable(data) })
 		b, err := ParsePortable(data)
 		if err != nil {
 			if !errors.Is(err, ErrCorrupt) {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/headcount/headcount/core/internal/alloctest"
 )
 
 // decodeBySpec is docs/delta-codec.md, one bit at a time. It returns nil for a corrupt delta.
@@ -275,5 +277,8 @@ func FuzzParseDelta(f *testing.F) {
 		f.Add(sampled(seeded(1), n).sketch().AppendDelta(nil))
 	}
 	f.Add(new(ranks).appendSixBit([]byte{layoutPlain}))
-	f.Fuzz(checkParse)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		alloctest.Check(t, data, func() { _, _ = ParseDelta(data) })
+		checkParse(t, data)
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/headcount/headcount/core/internal/alloctest"
 )
 
 func TestRedisBytesOfOneElement(t *testing.T) {
@@ -89,6 +91,7 @@ func FuzzParseRedis(f *testing.F) {
 		f.Add(sampled(seeded(1), n).sketch().AppendRedis(nil))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		alloctest.Check(t, data, func() { _, _ = ParseRedis(data) })
 		s, err := ParseRedis(data)
 		if err != nil {
 			if !errors.Is(err, ErrNotRedis) && !errors.Is(err, ErrCorrupt) {

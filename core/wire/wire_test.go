@@ -12,6 +12,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/internal/alloctest"
 	"github.com/headcount/headcount/core/wire"
 )
 
@@ -181,6 +182,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(message(frame))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		alloctest.Check(t, data, func() { _, _ = wire.Parse(data) })
 		frames, err := wire.Parse(data)
 		if err != nil {
 			return
@@ -196,6 +198,7 @@ func FuzzParseEntries(f *testing.F) {
 		f.Add(batchOf(entry))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		alloctest.Check(t, data, func() { _, _ = wire.ParseEntries(data) })
 		entries, err := wire.ParseEntries(data)
 		if err != nil {
 			return

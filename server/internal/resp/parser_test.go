@@ -112,7 +112,12 @@ func FuzzParser(f *testing.F) {
 		f.Add([]byte(c.stream), uint8(i))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, step uint8) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
 		whole, failure := parseAll(testLimits, stream, len(stream))
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10+256*uint64(len(stream)) {
+			t.Fatalf("parsing %d bytes allocated %d", len(stream), after.TotalAlloc-before.TotalAlloc)
+		}
 		if cut, cutFailure := parseAll(testLimits, stream, int(step)+1); !reflect.DeepEqual(cut, whole) || cutFailure != failure {
 			t.Fatalf("whole: %q and %q; in steps: %q and %q", whole, failure, cut, cutFailure)
 		}

@@ -3,6 +3,7 @@ package fromlog
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,13 @@ func FuzzParse(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_ = requests(strings.NewReader(text), func(int64, *request, Cause) error { return nil })
+		// The fixed part is the reader's buffer.
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 2<<20+512*uint64(len(text)) {
+			t.Fatalf("parsing %d bytes allocated %d", len(text), after.TotalAlloc-before.TotalAlloc)
+		}
 		_ = requests(strings.NewReader(text), func(_ int64, r *request, fault Cause) error {
 			if fault != "" {
 				return nil

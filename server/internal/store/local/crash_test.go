@@ -22,7 +22,7 @@ func randomBatch(random *rand.Rand, sequence uint64) store.Batch {
 // After the cut the client sends its unacked batch again, so the store must end exactly where the
 // model does: a lost ack, a doubled increment or half a batch would all show.
 func TestPowerCutAtTheKthWrite(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range seeds(40, 500) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, model := rand.New(rand.NewPCG(seed, 1)), storetest.Model{}
 			disk, sequence := vfs.NewCrashableMem(), uint64(0)
@@ -50,6 +50,36 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 				if err := s.Close(); err != nil {
 					t.Fatal(err)
 				}
+			}
+		})
+	}
+}
+
+// The store may ride out the error or refuse writes from then on, but every ack must hold.
+func TestOneIOErrorAtTheKthWrite(t *testing.T) {
+	for seed := range seeds(40, 1000) {
+		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
+			random, model, disk := rand.New(rand.NewPCG(seed, 3)), storetest.Model{}, vfs.NewCrashableMem()
+			faulty := failOnceAt(disk, 1+random.Int64N(400))
+			var unacked []store.Batch
+			s, err := Open(Options{Dir: "store", FS: faulty, tune: tiny})
+			for sequence := uint64(1); err == nil && faulty.left.Load() > -50; sequence++ {
+				unacked = []store.Batch{randomBatch(random, sequence)}
+				for _, change := range unacked[0].Changes {
+					model.Apply(change)
+				}
+				_, err = s.Apply(t.Context(), unacked...)
+			}
+			if s != nil {
+				if ready, closed := s.Ready(t.Context()), s.Close(); err != nil && (ready == nil || closed == nil) {
+					t.Fatalf("a store that failed with %v says that it is well", err)
+				}
+			}
+			// The process ends, and the system keeps all that it was given.
+			s = open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: random}), tune: tiny})
+			storetest.Must(s.Apply(t.Context(), unacked...))(t)
+			if difference := model.Difference(t, s); difference != "" || keyCount(s) != int64(len(model)) {
+				t.Fatalf("%d keys of %d: %s", keyCount(s), len(model), difference)
 			}
 		})
 	}

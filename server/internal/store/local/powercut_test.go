@@ -2,11 +2,20 @@ package local
 
 import (
 	"math/rand/v2"
+	"os"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
+
+// seeds is how many cases to try: few in CI, and many in `make soak`.
+func seeds(short, long uint64) uint64 {
+	if os.Getenv("HEADCOUNT_SOAK") == "1" {
+		return long
+	}
+	return short
+}
 
 // powerCut is a file system that loses power at its k-th write, and fails that one and all later.
 type powerCut struct {
@@ -22,7 +31,7 @@ func cutPowerAt(disk *vfs.MemFS, k int64, seed uint64) *powerCut {
 	cut := &powerCut{survivor: make(chan *vfs.MemFS, 1)}
 	cut.left.Store(k)
 	cut.injector = errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose {
+		if !isWrite(op) {
 			return nil
 		}
 		switch left := cut.left.Add(-1); {
@@ -33,6 +42,24 @@ func cutPowerAt(disk *vfs.MemFS, k int64, seed uint64) *powerCut {
 			cut.survivor <- disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 50, RNG: random})
 		}
 		return errorfs.ErrInjected
+	})
+	cut.FS = errorfs.Wrap(disk, cut.injector)
+	return cut
+}
+
+func isWrite(op errorfs.Op) bool {
+	return op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose
+}
+
+// failOnceAt fails the k-th write and no other. The power stays on.
+func failOnceAt(disk *vfs.MemFS, k int64) *powerCut {
+	cut := &powerCut{}
+	cut.left.Store(k)
+	cut.injector = errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if isWrite(op) && cut.left.Add(-1) == 0 {
+			return errorfs.ErrInjected
+		}
+		return nil
 	})
 	cut.FS = errorfs.Wrap(disk, cut.injector)
 	return cut

@@ -100,7 +100,7 @@ func (m flatModel) equals(t *testing.T, s *Store) bool {
 
 // The transaction that meets the cut may survive or not, but only whole.
 func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range seeds(40, 1000) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, disk := rand.New(rand.NewPCG(seed, 2)), vfs.NewCrashableMem()
 			cut := cutPowerAt(disk, 1+random.Int64N(600), seed)
