@@ -12,6 +12,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -34,6 +35,8 @@ type Config struct {
 	Timeout time.Duration
 	// MaxKeys bounds the HLLs and bitmaps held locally, 65,536 by default. See Client.Forget.
 	MaxKeys int
+	// Dialer, if set, makes the TCP connections, for instance from a chosen local address.
+	Dialer *net.Dialer
 	// OnError, if set, hears of refusals and lost connections, one at a time, on a goroutine of its
 	// own. It misses those that come while 256 are waiting for it.
 	OnError func(error)
@@ -86,6 +89,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		return nil, fmt.Errorf("the server must be a URL such as http://127.0.0.1:8080, not %q", config.Server)
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
+	config.Dialer = cmp.Or(config.Dialer, new(net.Dialer))
 	var writer wire.Writer
 	_, _ = rand.Read(writer[:]) // documented never to fail
 	c := &Client{
@@ -93,6 +97,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		base:   base,
 		http: &http.Client{Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: config.Timeout, IdleConnTimeout: time.Minute,
+			DialContext: config.Dialer.DialContext, ForceAttemptHTTP2: true,
 		}},
 		stopped:   make(chan struct{}),
 		wake:      make(chan struct{}, 1),

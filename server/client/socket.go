@@ -92,7 +92,7 @@ func (c *Client) dial() (*socket, error) {
 		Subprotocols:     []string{wire.Subprotocol},
 		WriteBufferSize:  32 << 10,
 		NetDialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			conn, err := c.config.Dialer.DialContext(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
