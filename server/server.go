@@ -6,6 +6,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -59,6 +60,17 @@ type Config struct {
 	SyncInterval time.Duration
 	// TrustedProxies are the networks whose X-Forwarded-For header is believed.
 	TrustedProxies []netip.Prefix
+	// PathPrefix, such as "/stats", goes before every route.
+	PathPrefix string
+	// TLSCertificate and TLSKey are PEM files, with which the HTTP address serves HTTPS instead.
+	// Changes to them are followed.
+	TLSCertificate, TLSKey string
+	// ACMEDomains get their certificates from the authority at ACMEDirectory, by default Let's
+	// Encrypt. Naming one accepts its terms. It must reach the HTTP address on port 443.
+	ACMEDomains   []string
+	ACMEDirectory string
+	// StopDelay is how long Run goes on serving after its context ends, with /readyz failing.
+	StopDelay time.Duration
 	// Version is what the log, the metrics and the status page call this build.
 	Version string
 	// Logger is slog.Default() by default.
@@ -67,10 +79,13 @@ type Config struct {
 
 // Server is a server that is ready to run.
 type Server struct {
-	store    store.Store
-	gateway  *gateway.Gateway
-	listener net.Listener
-	http     *http.Server
+	store     store.Store
+	gateway   *gateway.Gateway
+	listener  net.Listener
+	http      *http.Server
+	front     front
+	routes    *api.API
+	stopDelay time.Duration
 	// resp is nil if there is no Redis port.
 	resp        *resp.Server
 	respAddress string
@@ -86,6 +101,10 @@ func New(config Config) (*Server, error) {
 	memory := cmp.Or(config.Memory, 512<<20)
 	data, log := cmp.Or(config.Data, defaultData), cmp.Or(config.Logger, slog.Default())
 	meter := metrics.New(cmp.Or(config.Version, "unknown"), memory)
+	outside, err := newFront(config, data, log)
+	if err != nil {
+		return nil, err
+	}
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	keys, err := local.Open(local.Options{
 		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
@@ -121,8 +140,8 @@ func New(config Config) (*Server, error) {
 	meter.WatchStore(keys)
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
 	entrance := porch.New(listener, memory, config.TrustedProxies, false)
-	s := &Server{store: keys, gateway: routes.Gateway, listener: entrance, http: &http.Server{
-		Handler:           routes.Handler(),
+	s := &Server{front: outside, routes: routes, stopDelay: config.StopDelay, store: keys, gateway: routes.Gateway, listener: entrance, http: &http.Server{
+		Handler:           outside.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -132,7 +151,7 @@ func New(config Config) (*Server, error) {
 			entrance.Track(conn, state)
 			meter.NoteConnection(conn, state)
 		},
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(withoutHandshakes{log.Handler()}, slog.LevelWarn),
 	}}
 	s.maintain = func(ctx context.Context) {
 		var tasks sync.WaitGroup
@@ -154,8 +173,9 @@ func New(config Config) (*Server, error) {
 	return s, nil
 }
 
-// URL is where this machine reaches the server, such as "http://127.0.0.1:8080".
-func (s *Server) URL() string { return "http://" + reachable(s.listener) }
+// URL is where this machine reaches the server, such as "http://127.0.0.1:8080". It ends with
+// the path prefix, and with ACME it names the first domain.
+func (s *Server) URL() string { return s.front.url(reachable(s.listener)) }
 
 // RESPAddress is where this machine reaches the Redis port, or "" if there is none.
 func (s *Server) RESPAddress() string { return s.respAddress }
@@ -171,25 +191,33 @@ func reachable(listener net.Listener) string {
 // Run serves until ctx ends. Then it lets requests finish, closes sockets as going away, closes
 // the store and returns nil. It may be called once.
 func (s *Server) Run(ctx context.Context) error {
+	listener := s.listener
+	if s.front.tls != nil {
+		listener = tls.NewListener(listener, s.front.tls)
+	}
 	served := make(chan error, 1)
-	go func() { served <- s.http.Serve(s.listener) }()
+	go func() { served <- s.http.Serve(listener) }()
 	if s.resp != nil {
 		go s.resp.Serve()
 	}
-	background, stop := context.WithCancel(ctx)
+	// Event streams end with the background work.
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var maintaining sync.WaitGroup
 	maintaining.Go(func() { s.maintain(background) })
 	var err error
 	select {
 	case err = <-served:
+		stop()
 		s.drain()
 	case <-ctx.Done():
+		s.routes.Stopping.Store(true)
+		time.Sleep(s.stopDelay)
+		stop()
 		s.drain()
 		if err = <-served; errors.Is(err, http.ErrServerClosed) {
 			err = nil
 		}
 	}
-	stop()
 	maintaining.Wait()
 	s.gateway.Close()
 	if s.resp != nil {

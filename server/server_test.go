@@ -60,6 +60,7 @@ func TestStoppingClosesSocketsAsGoingAway(t *testing.T) {
 	s := start(t, server.Config{})
 	c := s.connect(nil, adminHi)
 	go s.stop()
+	c.expectError(0, wire.CodeBusy)
 	c.expectClose(websocket.CloseGoingAway)
 	_ = c.conn.Close()
 }

@@ -16,13 +16,19 @@ import (
 )
 
 type serveCommand struct {
-	Data         string         `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"Folder for the data and the admin token (${default})."`
-	HTTP         string         `env:"HEADCOUNT_HTTP" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Address for HTTP and websockets (${default})."`
-	RESP         string         `env:"HEADCOUNT_RESP" default:"127.0.0.1:6380" placeholder:"HOST:PORT" help:"Address for Redis clients, or off (${default})."`
-	Demo         bool           `env:"HEADCOUNT_DEMO" help:"Serve the demo page, and let it write to its keys."`
-	Memory       byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for the whole process (${default})."`
-	Sync         syncInterval   `env:"HEADCOUNT_SYNC" default:"always" placeholder:"always|1s" help:"Sync the disk before each ack, or at an interval (${default})."`
-	TrustedProxy []netip.Prefix `env:"HEADCOUNT_TRUSTED_PROXY" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
+	Data          string         `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"Folder for the data and the admin token (${default})."`
+	HTTP          string         `env:"HEADCOUNT_HTTP" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Address for HTTP and websockets (${default})."`
+	RESP          string         `env:"HEADCOUNT_RESP" default:"127.0.0.1:6380" placeholder:"HOST:PORT" help:"Address for Redis clients, or off (${default})."`
+	Demo          bool           `env:"HEADCOUNT_DEMO" help:"Serve the demo page, and let it write to its keys."`
+	Memory        byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for the whole process (${default})."`
+	Sync          syncInterval   `env:"HEADCOUNT_SYNC" default:"always" placeholder:"always|1s" help:"Sync the disk before each ack, or at an interval (${default})."`
+	TrustedProxy  []netip.Prefix `env:"HEADCOUNT_TRUSTED_PROXY" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
+	PathPrefix    string         `env:"HEADCOUNT_PATH_PREFIX" placeholder:"/PATH" help:"Serve every route under this path."`
+	TLSCert       string         `name:"tls-cert" env:"HEADCOUNT_TLS_CERT" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain, reloaded when it changes."`
+	TLSKey        string         `name:"tls-key" env:"HEADCOUNT_TLS_KEY" placeholder:"FILE" help:"The certificate's PEM key."`
+	ACMEDomain    []string       `name:"acme-domain" env:"HEADCOUNT_ACME_DOMAIN" placeholder:"NAME" help:"Serve HTTPS with a certificate from an ACME authority, and accept its terms. Needs port 443."`
+	ACMEDirectory string         `name:"acme-directory" env:"HEADCOUNT_ACME_DIRECTORY" placeholder:"URL" help:"The ACME authority (Let's Encrypt)."`
+	StopDelay     time.Duration  `env:"HEADCOUNT_STOP_DELAY" placeholder:"DURATION" help:"After a signal, go on serving this long with /readyz failing (0s)."`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -39,6 +45,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		Memory:         int64(c.Memory),
 		SyncInterval:   time.Duration(c.Sync),
 		TrustedProxies: c.TrustedProxy,
+		PathPrefix:     c.PathPrefix,
+		TLSCertificate: c.TLSCert,
+		TLSKey:         c.TLSKey,
+		ACMEDomains:    c.ACMEDomain,
+		ACMEDirectory:  c.ACMEDirectory,
+		StopDelay:      c.StopDelay,
 		Logger:         slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	})
 	if err != nil {

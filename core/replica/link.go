@@ -6,6 +6,8 @@ const (
 	// steadyMillis is how long a connection must last to clear the backoff with no ack, so that a
 	// server that welcomes and then fails is not hammered.
 	steadyMillis = 10_000
+	// returnMillis is the time over which the clients of a stopping server come back.
+	returnMillis = 5000
 	// A replica that fell back to POST tries a websocket again after a rest, which doubles.
 	firstSocketRest = 4000
 	maxSocketRest   = 10 * 60_000
@@ -90,9 +92,12 @@ func (r *Replica) handle(frame wire.Frame) {
 		if !frame.Transient {
 			event.Kind, l.stopped = Failed, true
 		}
+		dismissed := l.state == open && l.welcomed && frame.Code == wire.CodeBusy
 		// The transport got through, so there is no call to try the other.
 		l.welcomed = true
-		r.drop(event)
+		if r.drop(event); dismissed {
+			l.connectAt += r.jitter(returnMillis)
+		}
 	}
 }
 

@@ -95,6 +95,26 @@ func TestBackoffGrowsWithJitter(t *testing.T) {
 	}
 }
 
+func TestClientsOfAStoppingServerComeBackSpreadOut(t *testing.T) {
+	const clients = 10_000
+	perTenth := map[int64]int{}
+	for i := range clients {
+		h := newHost(t, Config{Writer: wire.Writer{0: 1, 14: byte(i >> 8), 15: byte(i)}})
+		h.connect("")
+		h.hear(wire.Error{Code: wire.CodeBusy, Transient: true})
+		h.expect("hangup")
+		if h.sleep(); h.wait > returnMillis+firstBackoff {
+			t.Fatalf("waited %d ms", h.wait)
+		}
+		perTenth[h.wait/100]++
+	}
+	for tenth, count := range perTenth {
+		if count > clients*3/100 {
+			t.Errorf("%d clients came back in the 100 ms from %d ms", count, tenth*100)
+		}
+	}
+}
+
 func TestAFinalErrorKeepsBatchesUntilResume(t *testing.T) {
 	h := onlineHost(t, Config{Token: "old"})
 	h.sealIncrements(1)

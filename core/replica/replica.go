@@ -182,6 +182,11 @@ func (r *Replica) advance(now int64) {
 func (r *Replica) backoff(failures *int) int64 {
 	limit := min(uint64(firstBackoff)<<min(*failures, 16), maxBackoff)
 	*failures++
+	return r.jitter(limit)
+}
+
+// jitter returns a random wait from 1 to limit.
+func (r *Replica) jitter(limit uint64) int64 {
 	// A 64-bit linear congruential generator, whose high bits are good enough for jitter.
 	r.random = r.random*6364136223846793005 + 1442695040888963407
 	return 1 + int64((r.random>>33)%limit)

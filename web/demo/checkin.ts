@@ -38,7 +38,7 @@ function showCalendar({ days, today, currentStreak, longestStreak }: Calendar): 
 /** Signs a guest in, and returns their client. */
 export async function wireCheckIn(): Promise<Client> {
   const user = demoUser();
-  const client = await connect({ server: location.origin, site: "demo", token: () => signIn(user), onCheckIn: answered, onError: showProblem });
+  const client = await connect({ server: new URL(".", location.href), site: "demo", token: () => signIn(user), onCheckIn: answered, onError: showProblem });
 
   async function answered({ first }: { first: boolean }): Promise<void> {
     show("check-in-answer", first ? "Your first today." : "Already checked in today.");

@@ -125,7 +125,7 @@ async function start(): Promise<void> {
   wireRoom();
   drawLegend(element("legend"));
   // The sketch has a client to itself, so that its bytes can be told from the bitmaps'.
-  const options = { server: location.origin, site: "demo", onError: showProblem };
+  const options = { server: new URL(".", location.href), site: "demo", onError: showProblem };
   const [sketches, bitmaps, user] = await Promise.all([
     connect({ ...options, storage: "sketch" }),
     connect({ ...options, storage: "bitmaps" }),

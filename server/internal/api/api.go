@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 
 	"github.com/labstack/echo/v4"
 
@@ -47,6 +48,9 @@ type API struct {
 	Meter  *metrics.Meter
 	// Memory is the budget of the whole process, which sets the limits on bodies.
 	Memory int64
+	// Stopping makes /readyz fail.
+	Stopping   atomic.Bool
+	proxyWatch access.ProxyWatch
 	// Assets serves the SDK and the demo page.
 	Assets http.Handler
 	Demo   bool
@@ -120,19 +124,28 @@ func (a *API) home(c echo.Context) error {
 }
 
 func (a *API) ready(c echo.Context) error {
+	if a.Stopping.Load() {
+		return fault.New(wire.CodeBusy, "the server is stopping")
+	}
 	if err := a.Store.Ready(c.Request().Context()); err != nil {
 		return err
 	}
 	return c.JSON(http.StatusOK, echo.Map{"status": "ready"})
 }
 
+func (a *API) visitorOf(request *http.Request) access.Peer {
+	visitor := a.Proxies.VisitorOf(request)
+	a.proxyWatch.Observe(request, visitor, a.Proxies, a.Log)
+	return visitor
+}
+
 func (a *API) upgrade(c echo.Context) error {
-	return a.Gateway.Upgrade(c.Response(), c.Request(), a.Proxies.VisitorOf(c.Request()))
+	return a.Gateway.Upgrade(c.Response(), c.Request(), a.visitorOf(c.Request()))
 }
 
 func (a *API) exchange(c echo.Context) error {
 	request, status := c.Request(), http.StatusOK
-	answer, failure := a.Gateway.Exchange(request.Context(), a.Proxies.VisitorOf(request), request.Body)
+	answer, failure := a.Gateway.Exchange(request.Context(), a.visitorOf(request), request.Body)
 	// A slow reader keeps the answer in memory. Without it, the client sends its batches again.
 	if (&call{Context: c, caller: new(access.Caller)}).hold(len(answer)) != nil {
 		failure = errSwamped

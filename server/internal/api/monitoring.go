@@ -1,15 +1,22 @@
 package api
 
 import (
+	_ "embed" // for openAPI
+	"net/http"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/metrics"
 )
 
+//go:embed openapi.yaml
+var openAPI []byte
+
 func (a *API) addMonitoringRoutes(e *echo.Echo) {
 	e.GET("/metrics", echo.WrapHandler(a.Meter))
-	e.GET("/v1/status", a.identified(a.serverStatus))
+	e.GET("/v1/status", a.forAdmin(a.serverStatus))
+	e.GET("/v1/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", openAPI) })
 }
 
 type serverStatus struct {
@@ -21,14 +28,14 @@ type serverStatus struct {
 }
 
 func (a *API) serverStatus(c *call) error {
-	if err := a.Gate.MayAdminister(c.caller); err != nil {
-		return err
-	}
 	summary, err := a.Meter.Summarize()
 	if err != nil {
 		return err
 	}
 	status := serverStatus{Summary: summary, Ready: true, Warnings: []string{}}
+	if warning := a.proxyWatch.Warning(); warning != "" {
+		status.Warnings = append(status.Warnings, warning)
+	}
 	if err := a.Store.Ready(c.ctx); err != nil {
 		status.Ready, status.Reason = false, fault.Of(err).Message
 	}

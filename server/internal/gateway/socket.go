@@ -198,7 +198,10 @@ func (s *socket) finish(err error) {
 // farewell ignores failures: they mean that nobody is listening.
 func (s *socket) farewell(reason error) {
 	closing := websocket.FormatCloseMessage(websocket.CloseGoingAway, errGoingAway.Error())
-	if !errors.Is(reason, errGoingAway) {
+	if errors.Is(reason, errGoingAway) {
+		// A replica sees frames and not close codes. This one has it wait its turn to come back.
+		s.send(wire.Error{Code: wire.CodeBusy, Message: errGoingAway.Error(), Transient: true})
+	} else {
 		named, code := s.gateway.name(reason), websocket.ClosePolicyViolation
 		if named.Transient() {
 			code = websocket.CloseTryAgainLater
