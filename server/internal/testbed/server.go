@@ -23,7 +23,7 @@ type Server struct {
 }
 
 var (
-	listening = regexp.MustCompile(`(?m)^Listening on (http://\S+)\n`)
+	listening = regexp.MustCompile(`(?m)^Listening on (https?://\S+)\n`)
 	redisPort = regexp.MustCompile(`(?m)^Redis port on (\S+)\n`)
 )
 
