@@ -10,9 +10,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
 )
 
-var errDamaged = errors.New("stored data is damaged")
+var errDamaged = fault.New(wire.CodeStorageFailed, "stored data is damaged")
 
 // disk is Pebble and the journal's files. Once a write has failed, a call that writes may never return: see health.
 type disk struct {
@@ -128,7 +131,7 @@ func (r reader) get(key []byte, use func(value []byte) error) (found bool, err e
 	if errors.Is(err, pebble.ErrNotFound) {
 		return false, nil
 	} else if err != nil {
-		return false, err
+		return false, nameDamage(err)
 	}
 	return true, errors.Join(use(value), closer.Close())
 }
@@ -145,7 +148,15 @@ func (r reader) each(lower, upper []byte, visit func(key, value []byte) (more bo
 			more, err = visit(iterator.Key(), value)
 		}
 	}
-	return errors.Join(err, iterator.Close())
+	return errors.Join(nameDamage(err), nameDamage(iterator.Close()))
+}
+
+// nameDamage lets a caller hear that data is damaged. Only the log gets Pebble's details, which hold paths.
+func nameDamage(err error) error {
+	if err != nil && pebble.IsCorruptionError(err) {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return err
 }
 
 func (d *disk) isEmpty(lower, upper []byte) (empty bool, err error) {
