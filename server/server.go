@@ -139,7 +139,7 @@ func New(config Config) (*Server, error) {
 	routes.Gateway.Meter = meter
 	meter.WatchStore(keys)
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
-	entrance := porch.New(listener, memory, config.TrustedProxies, false)
+	entrance := porch.New(listener, memory, config.TrustedProxies, outside.tls != nil)
 	s := &Server{front: outside, routes: routes, stopDelay: config.StopDelay, store: keys, gateway: routes.Gateway, listener: entrance, http: &http.Server{
 		Handler:           outside.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
