@@ -69,12 +69,13 @@ export async function start(path, args, ready, env = {}) {
 }
 
 /** A server with the demo on. After kill(), restart() brings it back on the same ports and data. */
-export async function startServer() {
+export async function startServer(env = {}) {
   const data = temporaryFolder();
   const serve = (http, resp) =>
     start(headcountBinary(), ["serve", "--http", http, "--data", data, "--demo"], /Listening on (http:\/\/\S+)\s/, {
       HEADCOUNT_ADMIN_TOKEN: token,
       HEADCOUNT_RESP: resp,
+      ...env,
     });
   let running = await serve("127.0.0.1:0", "127.0.0.1:0");
   const url = running.match[1];
