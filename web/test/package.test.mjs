@@ -19,7 +19,9 @@ const write = (name, text) => writeFile(join(root, name), text);
 
 let server, browser;
 before(async () => {
-  [server, browser] = await Promise.all([startServer(), skip ? undefined : launch(), install()]);
+  await install();
+  server = await startServer();
+  if (!skip) browser = await launch();
 });
 after(() => Promise.all([server?.kill(), browser?.close()]));
 
@@ -47,7 +49,7 @@ test("counts in Node, with the package's own module", async () => {
 });
 
 test("has types that take right calls and refuse wrong ones", async () => {
-  await write("typed.ts", `${counting("typed")}\nconst text: string = count;\nhc.hll("a").add({ text });`);
+  await write("typed.ts", `${counting("typed")}\nconst text: string = count;\nhc.hll("a").add(true);`);
   const checked = run(here("../node_modules/.bin/tsc"), "--strict", "--noEmit", "--module", "nodenext", "typed.ts");
   await assert.rejects(checked, ({ stdout }) => {
     assert.deepEqual(stdout.match(/TS\d+/g), ["TS2322", "TS2345"], stdout);

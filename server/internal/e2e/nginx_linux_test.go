@@ -27,8 +27,8 @@ http {
 	server { listen %s; %s }
 }`
 
-// startBehindNginx runs the command and the block in docs/deploy.md, and returns the public URL.
-func startBehindNginx(t *testing.T) (s *testbed.Server, public string) {
+// startBehindNginx runs the command and the block in docs/deploy.md, and points the server's URL at nginx.
+func startBehindNginx(t *testing.T) (s *testbed.Server, direct string) {
 	nginx := testbed.Program(t, "HEADCOUNT_TEST_NGINX", "nginx", "install it (apt-get install nginx)")
 	page, err := os.ReadFile("../../../docs/deploy.md")
 	check(t, err)
@@ -55,11 +55,12 @@ func startBehindNginx(t *testing.T) (s *testbed.Server, public string) {
 		return err == nil && conn.Close() == nil
 	})
 	s.URL = "http://" + address + "/counts"
-	return s, s.URL
+	return s, "http://" + upstream.Host + "/counts"
 }
 
 func TestDocumentedNginxBlock(t *testing.T) {
-	s, public := startBehindNginx(t)
+	s, direct := startBehindNginx(t)
+	public := s.URL
 	createFormat1Site(t, s)
 
 	t.Run("websocket", func(t *testing.T) {
@@ -90,6 +91,9 @@ func TestDocumentedNginxBlock(t *testing.T) {
 		expectFields(t, s, s.AdminToken, "POST /v1/pfadd "+strings.Repeat(" ", 16<<20-len(body))+body, `{"count": 1}`)
 	})
 	t.Run("paths", func(t *testing.T) {
+		if status, _ := askAs(t, direct, s.AdminToken, "GET /metrics"); status != http.StatusOK {
+			t.Errorf("without the proxy, /metrics gave %d", status)
+		}
 		for path, want := range map[string]int{"/metrics": 404, "//metrics": 404, "/%6detrics": 404, "/headcount.js": 200, "/dashboard": 200, "/readyz": 200} {
 			if status, _ := askAs(t, public, s.AdminToken, "GET "+path); status != want {
 				t.Errorf("%s gave %d, want %d", path, status, want)
