@@ -7,7 +7,7 @@ mkdir -p "$logs"
 
 # Prints "FOLDER NAME" for each function under a folder whose name matches a pattern.
 functions() {
-	grep -rEo --include='*_test.go' --exclude-dir=node_modules --exclude-dir='.?*' "^func $2[A-Za-z0-9_]*" "$1" |
+	grep -rEo --include='*_test.go' --exclude-dir=node_modules --exclude-dir=.build "^func $2[A-Za-z0-9_]*" "$1" |
 		sed 's|/[^/]*:func | |'
 }
 
