@@ -19,7 +19,7 @@ dist: tools ## Build static binaries and the npm package into dist; choose syste
 	rm -rf dist && mkdir dist
 	for target in $(TARGETS); do \
 		export GOOS=$${target%/*} GOARCH=$${target#*/} && \
-		CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o "dist/headcount-$$GOOS-$$GOARCH$$(go env GOEXE)" ./cmd/headcount || exit 1; \
+		CGO_ENABLED=0 go build -trimpath -buildvcs=auto -ldflags='-s -w' -o "dist/headcount-$$GOOS-$$GOARCH$$(go env GOEXE)" ./cmd/headcount || exit 1; \
 	done
 	node web/npm/pack.mjs dist
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) headcount-* >SHA256SUMS
