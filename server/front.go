@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -78,15 +77,4 @@ func (f front) mount(routes http.Handler) http.Handler {
 			_, _ = fmt.Fprintf(response, `{"error":{"code":"not_found","message":"this server's routes are under %s/"}}`+"\n", f.prefix)
 		}
 	})
-}
-
-// withoutHandshakes drops net/http's line on each failed handshake, which names the visitor's
-// address, and with which anyone could fill the log.
-type withoutHandshakes struct{ slog.Handler }
-
-func (h withoutHandshakes) Handle(ctx context.Context, record slog.Record) error {
-	if strings.HasPrefix(record.Message, "http: TLS handshake error") {
-		return nil
-	}
-	return h.Handler.Handle(ctx, record)
 }

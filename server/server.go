@@ -21,6 +21,7 @@ import (
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/api"
 	"github.com/headcount/headcount/server/internal/gateway"
+	"github.com/headcount/headcount/server/internal/logs"
 	"github.com/headcount/headcount/server/internal/metrics"
 	"github.com/headcount/headcount/server/internal/online"
 	"github.com/headcount/headcount/server/internal/porch"
@@ -99,7 +100,7 @@ func New(config Config) (*Server, error) {
 		return nil, errors.New("the memory budget and the sync interval must not be negative")
 	}
 	memory := cmp.Or(config.Memory, 512<<20)
-	data, log := cmp.Or(config.Data, defaultData), cmp.Or(config.Logger, slog.Default())
+	data, log := cmp.Or(config.Data, defaultData), logs.WithoutAddresses(cmp.Or(config.Logger, slog.Default()))
 	meter := metrics.New(cmp.Or(config.Version, "unknown"), memory)
 	outside, err := newFront(config, data, log)
 	if err != nil {
@@ -151,7 +152,7 @@ func New(config Config) (*Server, error) {
 			entrance.Track(conn, state)
 			meter.NoteConnection(conn, state)
 		},
-		ErrorLog: slog.NewLogLogger(withoutHandshakes{log.Handler()}, slog.LevelWarn),
+		ErrorLog: logs.ForHTTP(log),
 	}}
 	s.maintain = func(ctx context.Context) {
 		var tasks sync.WaitGroup
@@ -195,6 +196,8 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.front.tls != nil {
 		listener = tls.NewListener(listener, s.front.tls)
 	}
+	log := s.routes.Log
+	log.Info("started", "version", s.routes.Meter.Version(), "url", s.URL(), "resp", s.respAddress)
 	served := make(chan error, 1)
 	go func() { served <- s.http.Serve(listener) }()
 	if s.resp != nil {
@@ -210,6 +213,7 @@ func (s *Server) Run(ctx context.Context) error {
 		stop()
 		s.drain()
 	case <-ctx.Done():
+		log.Info("stopping")
 		s.routes.Stopping.Store(true)
 		time.Sleep(s.stopDelay)
 		stop()
@@ -223,7 +227,12 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.resp != nil {
 		s.resp.Close(drainTime)
 	}
-	return errors.Join(err, s.store.Close())
+	if err = errors.Join(err, s.store.Close()); err != nil {
+		log.Error("stopped", "cause", err)
+		return err
+	}
+	log.Info("stopped")
+	return nil
 }
 
 func (s *Server) drain() {

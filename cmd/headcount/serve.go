@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math"
 	"net/netip"
 	"os"
@@ -29,6 +28,7 @@ type serveCommand struct {
 	ACMEDomain    []string       `name:"acme-domain" env:"HEADCOUNT_ACME_DOMAIN" placeholder:"NAME" help:"Serve HTTPS with a certificate from an ACME authority, and accept its terms. Needs port 443."`
 	ACMEDirectory string         `name:"acme-directory" env:"HEADCOUNT_ACME_DIRECTORY" placeholder:"URL" help:"The ACME authority (Let's Encrypt)."`
 	StopDelay     time.Duration  `env:"HEADCOUNT_STOP_DELAY" placeholder:"DURATION" help:"After a signal, go on serving this long with /readyz failing (0s)."`
+	Log           logFlags       `embed:""`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -51,9 +51,11 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		ACMEDomains:    c.ACMEDomain,
 		ACMEDirectory:  c.ACMEDirectory,
 		StopDelay:      c.StopDelay,
-		Logger:         slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Logger:         c.Log.logger(),
+		Version:        release(),
 	})
 	if err != nil {
+		c.Log.logFailedStart(err)
 		return err
 	}
 	if c.RESP != "" {

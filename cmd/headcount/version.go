@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -15,12 +14,15 @@ const (
 	backupFormat = 1
 )
 
-// version gives the tag, or else the time and commit, that Go recorded at the build.
-func version() string {
-	var release string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		release = info.Main.Version
+// release gives the tag, or else the time and commit, that Go recorded at the build.
+func release() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
 	}
+	return "(devel)"
+}
+
+func version() string {
 	return fmt.Sprintf("headcount %s %s %s/%s\nformats: data %d, backup %d, protocol %d",
-		cmp.Or(release, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH, dataFormat, backupFormat, wire.Version)
+		release(), runtime.Version(), runtime.GOOS, runtime.GOARCH, dataFormat, backupFormat, wire.Version)
 }

@@ -115,3 +115,20 @@ export interface Token {
   write: boolean;
   created: string;
 }
+
+export interface ServerStatus {
+  version: string;
+  uptime_seconds: number;
+  ready: boolean;
+  reason?: string;
+  warnings: string[];
+  memory: { resident_bytes: number | null; budget_bytes: number; key_bytes: number };
+  keys: number;
+  disk_bytes: number;
+  evictions: number;
+  cold_reads: number;
+  connections: { http: number; sync: number; redis?: number };
+  batches: { applied: number; repeated: number; deferred: number };
+  refusals: { door: string; reason: string; count: number }[];
+  sync: { count: number; mean_seconds: number; p99_seconds: number | null };
+}

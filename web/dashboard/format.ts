@@ -13,6 +13,7 @@ export const formatDays = (count: number): string => days.format(count);
 
 export function formatSize(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`;
+  if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 

@@ -14,6 +14,7 @@ import { useReading } from "./requests.ts";
 import { siteRoute } from "./server.ts";
 import { Settings } from "./settings.tsx";
 import { NewSite, Sites } from "./sites.tsx";
+import { StatusPage } from "./status.tsx";
 import { Tokens } from "./tokens.tsx";
 import { Users } from "./users.tsx";
 
@@ -35,6 +36,7 @@ export const sections: Page<Place>[] = [
   { id: "sites", title: "Sites", Content: ({ query }) => ("new" in query ? <NewSite /> : <Sites />) },
   { id: "keys", title: "Keys", Content: Keys },
   { id: "tokens", title: "API tokens", Content: Tokens },
+  { id: "status", title: "Status", Content: StatusPage },
 ];
 
 /** The pages at #/sites/SITE/ID, in the order of their tabs. */

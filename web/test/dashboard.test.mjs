@@ -44,6 +44,16 @@ test("the dashboard", { skip, timeout: 300_000 }, async (t) => {
     assert.deepEqual(await page.evaluate(() => [document.cookie, localStorage.length, sessionStorage.length]), ["", 0, 0]);
   });
 
+  await t.test("the status page follows the server", async () => {
+    await open("status");
+    await sees("Ready.");
+    await sees("unauthorized", card("Refusals"));
+    assert.match(await figure("Keys"), /^[1-9][\d,]*$/);
+    await fetch(`${server.url}/nowhere`);
+    await sees("not_found", card("Refusals"));
+    await open("sites");
+  });
+
   await t.test("another origin's page cannot use the session", async () => {
     // Another port of the same host is the same site, so SameSite does not hold the cookie back.
     const other = await owner.newPage();

@@ -124,10 +124,7 @@ func (a *API) home(c echo.Context) error {
 }
 
 func (a *API) ready(c echo.Context) error {
-	if a.Stopping.Load() {
-		return fault.New(wire.CodeBusy, "the server is stopping")
-	}
-	if err := a.Store.Ready(c.Request().Context()); err != nil {
+	if err := a.readiness(c.Request().Context()); err != nil {
 		return err
 	}
 	return c.JSON(http.StatusOK, echo.Map{"status": "ready"})

@@ -1,11 +1,13 @@
 package api
 
 import (
+	"context"
 	_ "embed" // for openAPI
 	"net/http"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/metrics"
 )
@@ -27,6 +29,13 @@ type serverStatus struct {
 	Warnings []string `json:"warnings"`
 }
 
+func (a *API) readiness(ctx context.Context) error {
+	if a.Stopping.Load() {
+		return fault.New(wire.CodeBusy, "the server is stopping")
+	}
+	return a.Store.Ready(ctx)
+}
+
 func (a *API) serverStatus(c *call) error {
 	summary, err := a.Meter.Summarize()
 	if err != nil {
@@ -36,7 +45,7 @@ func (a *API) serverStatus(c *call) error {
 	if warning := a.proxyWatch.Warning(); warning != "" {
 		status.Warnings = append(status.Warnings, warning)
 	}
-	if err := a.Store.Ready(c.ctx); err != nil {
+	if err := a.readiness(c.ctx); err != nil {
 		status.Ready, status.Reason = false, fault.Of(err).Message
 	}
 	return c.answer(status)

@@ -81,6 +81,9 @@ func New(version string, budget int64) *Meter {
 	return m
 }
 
+// Version is the one given to New.
+func (m *Meter) Version() string { return m.version }
+
 // WatchDoor reports a door's open connections from now on.
 func (m *Meter) WatchDoor(door Door, connections func() int) {
 	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{

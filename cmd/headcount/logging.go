@@ -1,0 +1,26 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+)
+
+type logFlags struct {
+	LogFormat string     `env:"HEADCOUNT_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"text|json" help:"Format of the log on standard error (${default})."`
+	LogLevel  slog.Level `env:"HEADCOUNT_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"Least level to log: debug, info, warn or error (${default})."`
+}
+
+func (f logFlags) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// logFailedStart is for programs that read JSON. People get the command's own error.
+func (f logFlags) logFailedStart(err error) {
+	if f.LogFormat == "json" {
+		f.logger().Error("cannot start", "cause", err)
+	}
+}
