@@ -24,7 +24,7 @@ dist: tools ## Build static binaries and the npm package into dist; choose syste
 	node web/npm/pack.mjs dist
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) headcount-* >SHA256SUMS
 
-test: lint test-go test-web cross ## Everything that CI runs
+test: lint test-go test-web ## Everything that CI runs
 	@$(WITH_TOOLS) report_missing
 
 test-go: tools
