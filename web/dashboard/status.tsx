@@ -43,7 +43,7 @@ function Refusals({ refusals }: Pick<ServerStatus, "refusals">): VNode {
             <tr><th scope="col">Reason</th><th scope="col" class="number">Door</th><th scope="col" class="number">Count</th></tr>
           </thead>
           <tbody>
-            {[...refusals].sort((a, b) => b.count - a.count).map(({ door, reason, count }) => (
+            {refusals.toSorted((a, b) => b.count - a.count).map(({ door, reason, count }) => (
               <tr key={door + reason}><th scope="row"><code>{reason}</code></th><td class="number">{doorNames[door]}</td><td class="number">{formatCount(count)}</td></tr>
             ))}
           </tbody>
