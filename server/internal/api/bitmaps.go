@@ -84,11 +84,13 @@ func (a *API) getBitmap(c *call) error {
 	if err != nil {
 		return err
 	}
-	bits, err := a.Store.Bitmap(c.ctx, key)
-	if err != nil {
-		return err
-	}
-	return c.sendLarge(bitmapMediaType, bits.AppendPortable(nil))
+	return c.sendLarge(bitmapMediaType, func() ([]byte, error) {
+		bits, err := a.Store.Bitmap(c.ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		return bits.AppendPortable(nil), nil
+	})
 }
 
 func (a *API) mergeBitmap(c *call) error {

@@ -35,6 +35,7 @@ type bodies struct {
 	pages, tokens *tally.Tally
 	proxies       access.Proxies
 	largest       int64
+	building      chan struct{}
 }
 
 // meter is what one request holds of that memory.
@@ -48,7 +49,7 @@ func (a *API) meterBodies() echo.MiddlewareFunc {
 	shared := &bodies{
 		pages:   tally.New(tally.Share{Total: int(memory / 16), PerAddress: int(memory / 128)}),
 		tokens:  tally.New(tally.Share{Total: int(memory / 8)}),
-		proxies: a.Proxies, largest: min(maxBody, memory/16),
+		proxies: a.Proxies, largest: min(maxBody, memory/16), building: make(chan struct{}, 2),
 	}
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
@@ -119,9 +120,22 @@ func (c *call) holdValues(body []byte) error {
 }
 
 // sendLarge keeps count of an answer for as long as a slow reader keeps it in memory.
-func (c *call) sendLarge(mediaType string, answer []byte) error {
-	if err := c.hold(len(answer)); err != nil {
+func (c *call) sendLarge(mediaType string, build func() ([]byte, error)) error {
+	answer, err := c.buildInTurn(build)
+	if err != nil {
 		return err
 	}
 	return c.Blob(http.StatusOK, mediaType, answer)
+}
+
+// buildInTurn lets few answers be built at once, since their size is not known until then.
+func (c *call) buildInTurn(build func() ([]byte, error)) ([]byte, error) {
+	building := c.meter().building
+	building <- struct{}{}
+	defer func() { <-building }()
+	answer, err := build()
+	if err != nil {
+		return nil, err
+	}
+	return answer, c.hold(len(answer))
 }

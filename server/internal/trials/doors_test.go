@@ -67,8 +67,8 @@ func (d doors) ask(route, body string) (figures doorFigures) {
 	return figures
 }
 
-func (doors) message(token string, frames ...wire.Frame) string {
-	message := wire.Append(nil, wire.Hello{Version: wire.Version, Site: "blog", Token: token})
+func (doors) message(frames ...wire.Frame) string {
+	message := wire.Append(nil, wire.Hello{Version: wire.Version, Site: "blog"})
 	for _, frame := range frames {
 		message = wire.Append(message, frame)
 	}

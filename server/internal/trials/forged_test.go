@@ -26,7 +26,7 @@ func firstBatchOf(writer uint64, entries ...wire.Entry) wire.Frame {
 // report posts batches from an address, and counts the entries that were refused.
 func (d doors) report(address string, batches []wire.Frame) (refused int) {
 	d.t.Helper()
-	_, answer, err := d.send(address, "POST /v1/sync", d.message("", batches...))
+	_, answer, err := d.send(address, "POST /v1/sync", d.message(batches...))
 	frames, _ := wire.Parse(answer)
 	if err != nil || len(frames) != 1+len(batches) {
 		d.t.Fatalf("got %.300q, %v", answer, err)

@@ -45,12 +45,12 @@ func (d doors) speak(port, text string) net.Conn {
 func (d doors) refuseEach() (slowest time.Duration) {
 	admin := "Authorization: Bearer " + d.AdminToken
 	post := func(route, header, body string) string { return d.head("POST "+route, header, len(body)) + body }
-	sync := func(frames ...wire.Frame) string { return post("/v1/sync", admin, d.message("", frames...)) }
+	sync := func(frames ...wire.Frame) string { return post("/v1/sync", admin, d.message(frames...)) }
 	var pings, watches []wire.Frame
 	for i := range wire.MaxFrames + 1 {
 		pings, watches = append(pings, wire.Ping{}), append(watches, wire.Watch{Request: uint64(i + 1), Key: "blog:q:a"})
 	}
-	watching, long := d.message("", watches[:wire.MaxWatches+1]...), strings.Repeat("k", wire.MaxKey+1)
+	watching, long := d.message(watches[:wire.MaxWatches+1]...), strings.Repeat("k", wire.MaxKey+1)
 	for _, c := range []struct{ what, port, text, want string }{
 		{"headers", d.URL, d.head("GET /healthz", "X: "+strings.Repeat("x", 140<<10), 0), `"too_large"`},
 		{"a declared body", d.URL, d.head("POST /v1/pfadd", admin, 1<<30), `"too_large"`},
@@ -60,10 +60,10 @@ func (d doors) refuseEach() (slowest time.Duration) {
 		{"a key", d.URL, d.head("GET /v1/pfcount?key="+long, admin, 0), `"invalid_key"`},
 		{"a union", d.URL, d.head("GET /v1/pfcount?"+strings.Repeat("key=a&", wire.MaxUnion+1), admin, 0), `"too_large"`},
 		{"dates", d.URL, d.head("GET /v1/sites/blog/stats?by=day&from=1980-01-01&to=2020-01-01", admin, 0), `"too_large"`},
-		{"a posted message", d.URL, post("/v1/sync", admin, d.message("")+strings.Repeat("x", wire.MaxMessage)), "too_large"},
+		{"a posted message", d.URL, post("/v1/sync", admin, d.message()+strings.Repeat("x", wire.MaxMessage)), "too_large"},
 		{"frames", d.URL, sync(pings...), "too_large"},
 		{"a decompressed size", d.URL, sync(wire.Compressed{Codec: wire.Zstd, Size: 1 << 30}), "too_large"},
-		{"a socket's message", d.URL, d.overSocket("192.0.2.1", 1<<30, d.message("")+strings.Repeat("x", 2<<20)), "too_large"},
+		{"a socket's message", d.URL, d.overSocket("192.0.2.1", 1<<30, d.message()+strings.Repeat("x", 2<<20)), "too_large"},
 		{"watches", d.URL, d.overSocket("192.0.2.1", len(watching), watching), "too_large"},
 		{"a Redis argument", d.RESP, "*2\r\n$3\r\nGET\r\n$1000000000\r\n", "Protocol error"},
 		{"Redis arguments", d.RESP, "*2000000\r\n", "Protocol error"},
@@ -89,7 +89,7 @@ func (d doors) refuseEach() (slowest time.Duration) {
 func (d doors) stall() (stalled []net.Conn) {
 	admin, filler := "Authorization: Bearer "+d.AdminToken, strings.Repeat(" ", 7<<20)
 	pings := string([]byte{0x82, 0x82, 0, 0, 0, 0}) + string(wire.Append(nil, wire.Ping{}))
-	hello := d.message("")
+	hello := d.message()
 	for _, c := range []struct {
 		count      int
 		port, text string
@@ -118,7 +118,7 @@ func (d doors) carryOn(ctx context.Context, redis net.Conn) (writes int, slowest
 	for ; ctx.Err() == nil; writes += 3 {
 		began := time.Now()
 		one := firstBatchOf(uint64(writes), wire.Entry{Kind: wire.Increment, Key: "blog:n:ordinary", Amount: 1})
-		status, _, postErr := d.send("198.51.100.7", "POST /v1/sync", d.message("", one))
+		status, _, postErr := d.send("198.51.100.7", "POST /v1/sync", d.message(one))
 		_ = redis.SetDeadline(time.Now().Add(doorPatience))
 		_, _ = io.WriteString(redis, "INCR blog:n:ordinary\r\n")
 		reply, _ := replies.ReadString('\n')
