@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -47,11 +48,11 @@ func (s *Store) Backup(destination io.Writer) error {
 	return errors.Join(w.item(itemEnd, nil, digest.Sum(nil)), w.Flush(), compressor.Close())
 }
 
-func (s *Store) backUpItems(w *backupWriter) (err error) {
+func (s *Store) backUpItems(w *backupWriter) error {
 	files, release := s.disk.log.hold()
 	defer release()
 	snapshot := s.disk.db.NewSnapshot()
-	defer func() { err = errors.Join(err, snapshot.Close()) }()
+	defer s.closeSnapshot(snapshot)
 	start, err := readCheckpoint(reader{snapshot})
 	if err != nil {
 		return err
@@ -71,6 +72,21 @@ func (s *Store) backUpItems(w *backupWriter) (err error) {
 		return fmt.Errorf("group %d of the journal: %w", reached+1, errDamaged)
 	}
 	return reader{snapshot}.each(nil, nil, func(key, value []byte) (bool, error) { return true, w.item(itemPair, key, value) })
+}
+
+// closeSnapshot does not wait on a full or failed disk, where Pebble may be stuck under the lock of
+// its manifest. Closing a snapshot needs that lock, and Close waits for a backup.
+func (s *Store) closeSnapshot(snapshot *pebble.Snapshot) {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = snapshot.Close() // it never fails
+	}()
+	select {
+	case <-closed:
+	case <-s.health.failed:
+	case <-s.health.whenFull():
+	}
 }
 
 type backupWriter struct{ *bufio.Writer }

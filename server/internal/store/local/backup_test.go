@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
@@ -52,6 +55,33 @@ func TestABackupAmidWritesIsOfOneMoment(t *testing.T) {
 		}
 		if difference := model.Difference(t, restored); held < before || difference != "" || keyCount(restored) != int64(len(model)) {
 			t.Fatalf("%d batches of %d acked: %s", held, before, difference)
+		}
+	}
+}
+
+func TestABackupAndCloseEndWhileTheManifestCannotBeWritten(t *testing.T) {
+	for _, cause := range []error{noRoom[0], errorfs.ErrInjected} {
+		var broken, ended atomic.Bool
+		s := storetest.Must(Open(Options{Dir: "store", FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if broken.Load() && op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, "MANIFEST") {
+				return cause
+			}
+			return nil
+		}))}))(t)
+		storetest.Must(s.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.Increment, Key: "n", Amount: 7}}}))(t)
+		broken.Store(true)
+		storetest.Must(s.disk.db.AsyncFlush())(t)
+		eventually(t, "writes are refused", func() bool { return s.Ready(t.Context()) != nil })
+		var backup bytes.Buffer
+		go func() {
+			_, _ = s.Backup(&backup), s.Close() // the restore judges the one, and the other must fail
+			ended.Store(true)
+		}()
+		eventually(t, "the backup and Close end", ended.Load)
+		dir := filepath.Join(t.TempDir(), "store")
+		storetest.Must(Restore(dir, &backup, false))(t)
+		if count := storetest.Must(open(t, Options{Dir: dir}).Stat(t.Context(), "n"))(t)[0].Count; count != 7 {
+			t.Errorf("after %v the backup holds %d, not 7", cause, count)
 		}
 	}
 }
