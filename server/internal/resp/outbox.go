@@ -43,10 +43,10 @@ func (o *outbox) send(p part) error {
 		return net.ErrClosed
 	}
 	p.text = append([]byte(nil), p.text...)
-	if charge := p.size(); o.pool.take(charge) {
-		o.enqueue(queued{p, charge})
-	} else {
-		o.enqueue(queued{part: p})
+	// The reply exists already, so it is charged even if that overdraws the pool.
+	charge := p.size()
+	o.pool.give(-charge)
+	if o.enqueue(queued{p, charge}); o.pool.isOverdrawn() {
 		o.wait()
 	}
 	return nil

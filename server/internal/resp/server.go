@@ -152,4 +152,6 @@ func (p *pool) take(size int) bool {
 	return true
 }
 
+func (p *pool) isOverdrawn() bool { return p.free.Load() < 0 }
+
 func (p *pool) give(size int) { p.free.Add(int64(size)) }

@@ -28,7 +28,7 @@ func (s *session) replyWithValue(key []byte) error {
 }
 
 func (s *session) replyWithRange(value local.String, from, to uint64) error {
-	if s.reply.size() > s.server.maxBulk() {
+	if s.reply.size() > s.server.maxBulk() || to-from > fullReplies && s.server.replies.isOverdrawn() {
 		return errHugeReply
 	}
 	s.reply.substring(value, from, to)
