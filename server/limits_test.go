@@ -34,6 +34,16 @@ func TestWrongTokensAreLimitedAtAllDoorsTogether(t *testing.T) {
 	s.expect(elsewhere, "GET /v1/keys", "", `{}`)
 }
 
+func TestGuessesDoNotLockOutALongAdminToken(t *testing.T) {
+	const long = "a-token-that-nobody-could-guess"
+	s := start(t, server.Config{Data: t.TempDir(), AdminToken: long})
+	for range 100 {
+		s.expectError(holding("wrong"), "GET /v1/keys", "", http.StatusUnauthorized, wire.CodeUnauthorized, "")
+	}
+	s.expectError(holding("wrong"), "GET /v1/keys", "", http.StatusTooManyRequests, wire.CodeOverBudget, "try again in")
+	s.expect(holding(long), "GET /v1/keys", "", `{}`)
+}
+
 func TestSigningOutEndsOnlyThatSessionsStream(t *testing.T) {
 	s := startBlog(t, "")
 	_, leaving := s.signIn(fromDashboard())

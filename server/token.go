@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/server/internal/access"
 )
 
 // adminToken returns the configured token, or else the data folder's, which it makes if need be.
@@ -18,6 +20,9 @@ func adminToken(configured, data string, log *slog.Logger) (string, error) {
 	if configured != "" {
 		if configured != strings.TrimSpace(configured) {
 			return "", errors.New("it starts or ends with white space, which no HTTP header can carry")
+		}
+		if len(configured) < access.SafeTokenLength {
+			log.Warn("the admin token is short enough to be guessed", "safe_length", access.SafeTokenLength)
 		}
 		return configured, nil
 	}

@@ -20,8 +20,12 @@ import (
 	"github.com/headcount/headcount/server/internal/tokens"
 )
 
-// maxGuesses is how many wrong tokens an address may show in a window, at all doors together.
-const maxGuesses = 100
+const (
+	// maxGuesses is how many wrong tokens an address may show in a window, at all doors together.
+	maxGuesses = 100
+	// SafeTokenLength is that of a generated admin token. A shorter one might be guessed.
+	SafeTokenLength = 26
+)
 
 // Gate stands between the doors and the store.
 type Gate struct {
@@ -62,18 +66,20 @@ func (g *Gate) Identify(ctx context.Context, peer Peer, token, site string) (*Ca
 	return caller, nil
 }
 
-// identifyHolder stops taking the admin token from an address that keeps guessing. Only that token
-// is chosen by a person: the others are too random to guess, and so a neighbour cannot lock them out.
+// identifyHolder stops taking a short admin token from an address that keeps guessing. All other
+// tokens are too long to guess, and so a neighbour cannot lock them out.
 func (g *Gate) identifyHolder(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
 	// Digests have one length, so the time taken does not tell the token's.
-	if digest := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) == 1 && !g.guesses.Spent(peer.Address, g.now()) {
+	digest := sha256.Sum256([]byte(token))
+	if subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) == 1 && (len(token) >= SafeTokenLength || !g.guesses.Spent(peer.Address, g.now())) {
 		return &Caller{role: admin, site: site}, nil
 	}
 	caller, err := g.identifyIssued(ctx, peer, token, site)
 	if err == nil || fault.Of(err).Code == wire.CodeCredentialsExpired {
 		return caller, err
 	}
-	if wait := g.guesses.Spend(peer.Address, g.now()); wait > 0 {
+	// A token that the store could not look up was still a guess at the admin's, but it may be good.
+	if wait := g.guesses.Spend(peer.Address, g.now()); wait > 0 && !fault.Of(err).Transient() {
 		return nil, fault.New(wire.CodeOverBudget, "too many wrong tokens from your address: try again in %d seconds", wait/time.Second+1)
 	}
 	return nil, err

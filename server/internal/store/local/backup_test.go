@@ -136,6 +136,18 @@ func TestRestoreLosesNothingThatWasThere(t *testing.T) {
 	}
 }
 
+func TestAnUnfinishedRestoreIsNotTakenForAnEmptyStore(t *testing.T) {
+	backup, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
+	storetest.Must(Restore(options.Dir+draftSuffix, bytes.NewReader(backup), false))(t)
+	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "has not finished") {
+		t.Fatal(err)
+	}
+	storetest.Must(Restore(options.Dir, bytes.NewReader(backup), false))(t)
+	if restored := keyCount(open(t, options)); restored != 20 {
+		t.Errorf("%d keys restored", restored)
+	}
+}
+
 func FuzzBackup(f *testing.F) {
 	backup := smallBackup(f)
 	sound := storetest.Must(itemsOf(backup))(f)

@@ -12,13 +12,15 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
+const draftSuffix = ".restoring"
+
 // ErrOccupied is the refusal to restore over a store unasked.
 var ErrOccupied = errors.New("the folder already holds data")
 
 // Restore builds a store in dir from a backup. It touches what is there only once the whole backup
 // has proved sound. With replace, that is moved aside, to the folder that it returns.
 func Restore(dir string, backup io.Reader, replace bool) (aside string, err error) {
-	files, draft := vfs.Default, dir+".restoring"
+	files, draft := vfs.Default, dir+draftSuffix
 	names, err := files.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -45,6 +47,16 @@ func Restore(dir string, backup io.Reader, replace bool) (aside string, err erro
 		err = files.Rename(draft, dir)
 	}
 	return aside, errors.Join(err, syncFolder(files, files.PathDir(dir)))
+}
+
+// checkNotRestoring keeps a start from making an empty store where a restore was to put one.
+func checkNotRestoring(files vfs.FS, dir string) error {
+	if names, _ := files.List(dir); len(names) == 0 {
+		if _, err := files.Stat(dir + draftSuffix); err == nil {
+			return fmt.Errorf("a restore into %s has not finished: run it again, or delete %[1]s%s to start empty", dir, draftSuffix)
+		}
+	}
+	return nil
 }
 
 func checkUnused(files vfs.FS, dir string) error {

@@ -100,6 +100,9 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkNotRestoring(options.FS, options.Dir); err != nil {
+		return nil, err
+	}
 	if options.tune != nil {
 		options.tune(&budget)
 	}
