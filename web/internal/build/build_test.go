@@ -121,6 +121,7 @@ func TestJoinSegments(t *testing.T) {
 
 func FuzzJoinSegments(f *testing.F) {
 	f.Add([]byte(twoSegments))
+	f.Add([]byte("00000000\xf31\x03\x0200")) // a section's id is one byte, whatever its top bit
 	f.Fuzz(func(t *testing.T, module []byte) {
 		joined, err := joinSegments(module)
 		if err != nil {

@@ -24,7 +24,7 @@ func joinSegments(module []byte) ([]byte, error) {
 	in := cursor{rest: module}
 	joined := slices.Clone(in.take(wasmHeaderSize))
 	for len(in.rest) > 0 {
-		id := in.number()
+		id := in.take(1)[0]
 		section := in.take(in.number())
 		if id == dataSection {
 			image, err := memoryImage(section)
@@ -33,7 +33,7 @@ func joinSegments(module []byte) ([]byte, error) {
 			}
 			section = append(binary.AppendUvarint([]byte{1, 0, opI32Const, 0, opEnd}, uint64(len(image))), image...)
 		}
-		joined = append(binary.AppendUvarint(append(joined, byte(id)), uint64(len(section))), section...)
+		joined = append(binary.AppendUvarint(append(joined, id), uint64(len(section))), section...)
 	}
 	return joined, in.err
 }
