@@ -17,7 +17,8 @@ import (
 // A key that is missing or expired reads as an empty value of whichever type is asked for.
 type Store interface {
 	// Apply applies each batch atomically, in order, and returns a receipt for each. The batches
-	// share one commit. After an error any of them may have been applied.
+	// share one commit. After an error any of them may have been applied. In a cluster a batch is
+	// atomic slot by slot, its swaps first, and sending a marked one again completes it.
 	Apply(ctx context.Context, batches ...Batch) ([]Receipt, error)
 
 	// Count returns the estimated size of the union of HLLs.
@@ -187,6 +188,7 @@ type Result struct {
 	Changed bool
 	Created bool
 	// Count is the key's Info.Count after any operation but Delete and Expire.
+	// For a batch with a mark, a store may leave it out and let neighbouring raises share Changed.
 	Count int64
 	// Err is why the change was refused.
 	Err *fault.Error

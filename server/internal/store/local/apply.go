@@ -1,14 +1,13 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/marks"
 )
 
 // Apply implements store.Store.
@@ -27,7 +26,7 @@ func (s *Store) Apply(_ context.Context, batches ...store.Batch) ([]store.Receip
 }
 
 func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) {
-	if err := checkSwaps(batch.Swaps); err != nil {
+	if err := store.CheckSwaps(batch.Swaps); err != nil {
 		return receipt, err
 	}
 	for i := range batch.Changes {
@@ -43,7 +42,7 @@ func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) 
 		})
 		return receipt, err
 	}
-	name := markName(batch.Mark)
+	name := markPrefix + marks.Name(batch.Mark)
 	err = tx.run(private, []string{name}, true, func() (err error) {
 		receipt, err = tx.applyOnce(batch, name)
 		return err
@@ -54,26 +53,22 @@ func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) 
 func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, error) {
 	var mark cell
 	tx.open(&mark, private, markName, toWrite)
-	memory, err := decodeWriterMemory(mark.data)
+	memory, err := marks.Decode(mark.data)
 	if err != nil {
 		return store.Receipt{}, err
 	}
-	memory.settle(batch.Mark.Settled)
-	ordered := slices.ContainsFunc(batch.Changes, func(c store.Change) bool { return c.Op == store.SetBits || c.Op == store.ClearBits })
-	if status := memory.judge(batch.Mark.Sequence, ordered); status != store.Applied {
-		return memory.recall(batch.Mark.Sequence, status), nil
+	if status := memory.Judge(batch); status != store.Applied {
+		return memory.Recall(batch.Mark, status), nil
 	}
 	receipt := tx.applyChanges(batch)
-	if receipt.Status != store.Applied {
-		return receipt, nil
+	if receipt.Status == store.Applied {
+		memory.Remember(batch.Mark, receipt)
+		tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + marks.LifetimeMillis, data: memory.Encode()})
 	}
-	memory.remember(batch.Mark.Sequence, receipt)
-	tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + markLifetime, data: memory.encode()})
 	return receipt, nil
 }
 
 func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
-	receipt := store.Receipt{Results: make([]store.Result, len(batch.Changes)), Refusals: slices.Clone(batch.Refusals)}
 	if len(batch.Changes)+len(batch.Swaps) > 1 {
 		for i := range batch.Changes {
 			tx.Prepare(batch.Changes[i].Key, batch.Changes[i].Op == store.Delete)
@@ -82,18 +77,11 @@ func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
 	if !tx.swap(batch.Swaps) {
 		return store.Receipt{Status: store.Conflict}
 	}
+	results := make([]store.Result, len(batch.Changes))
 	for i := range batch.Changes {
-		change := &batch.Changes[i]
-		receipt.Results[i] = tx.applyChange(change)
-		if refusal := receipt.Results[i].Err; refusal != nil {
-			receipt.Refusals = append(receipt.Refusals, wire.Refusal{Entry: change.Entry, Code: refusal.Code, Message: refusal.Message})
-		} else if change.ReportFirst && receipt.Results[i].Changed {
-			receipt.Firsts = append(receipt.Firsts, change.Entry)
-		}
+		results[i] = tx.applyChange(&batch.Changes[i])
 	}
-	slices.SortStableFunc(receipt.Refusals, func(a, b wire.Refusal) int { return cmp.Compare(a.Entry, b.Entry) })
-	receipt.Refusals = slices.CompactFunc(receipt.Refusals, func(a, b wire.Refusal) bool { return a.Entry == b.Entry })
-	return receipt
+	return store.ReceiptOf(batch, results)
 }
 
 func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
@@ -141,7 +129,7 @@ func (tx *Tx) applyToValue(c *cell, change *store.Change) (changed bool, refusal
 	case store.Increment:
 		switch _, err := tx.increment(c, change.Amount); {
 		case errors.Is(err, ErrOverflow):
-			return false, fault.New(wire.CodeOutOfRange, "counter %.80q would overflow 64 bits", c.key)
+			return false, store.Overflow(c.key)
 		case err != nil:
 			return false, store.WrongType(c.key, store.Counter)
 		}

@@ -5,13 +5,13 @@ import (
 	"context"
 
 	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
 const (
-	// recordPrefix keeps records apart from the writers' marks, which share their namespace.
+	// Records and the writers' marks share a namespace.
 	recordPrefix = "r"
+	markPrefix   = "m"
 
 	maxNameSize = 4 * wire.MaxKey
 	maxTextSize = store.MaxRecord
@@ -41,15 +41,6 @@ func (s *Store) Lookup(_ context.Context, names ...string) ([][]byte, error) {
 func (s *Store) Swap(ctx context.Context, name string, old, data []byte) (swapped bool, err error) {
 	receipts, err := s.Apply(ctx, store.Batch{Swaps: []store.Swap{{Name: name, Old: old, Value: data}}})
 	return err == nil && receipts[0].Status == store.Applied, err
-}
-
-func checkSwaps(swaps []store.Swap) error {
-	for _, swap := range swaps {
-		if len(recordPrefix)+len(swap.Name) > maxNameSize || len(swap.Value) > store.MaxRecord {
-			return fault.New(wire.CodeTooLarge, "a record has at most %d bytes", store.MaxRecord)
-		}
-	}
-	return nil
 }
 
 // swap makes all the swaps or none.

@@ -1,0 +1,88 @@
+
+-- Applies the parts of several batches that fall in one slot. KEYS[1] is a scratch key if any change
+-- needs one. ARGV has, for each part: the index of its note's key or 0, the note's life, the number of
+-- changes, and six arguments for each. The reply has a line for each part and a word for each change:
+-- a digit (1 for changed, plus 2 for created) and perhaps a count, or w (wrong type) or o (overflow).
+
+local function raise(key, elements)
+  local changed = false
+  if elements == '' then redis.call('PFADD', key) end
+  for from = 1, #elements, 8000 do
+    local some = {}
+    for at = from, math.min(from + 7999, #elements), 8 do some[#some + 1] = string.sub(elements, at, at + 7) end
+    local reply = redis.pcall('PFADD', key, unpack(some))
+    if type(reply) == 'table' then return nil, 'w' end
+    changed = changed or reply == 1
+  end
+  return changed
+end
+
+local function grow(key, length)
+  if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, length - 1, '\0') end
+end
+
+local function changeIds(key, ids, bit)
+  local changed = false
+  for at = 1, #ids, 4 do
+    changed = redis.call('SETBIT', key, (struct.unpack('>I4', ids, at)), bit) ~= bit or changed
+  end
+  return changed
+end
+
+local function changeFlat(key, flat, bit)
+  local scratch, before, deadline = KEYS[1], redis.call('BITCOUNT', key), redis.call('PEXPIRETIME', key)
+  redis.call('SET', scratch, flat)
+  redis.call('BITOP', 'OR', key, key, scratch)
+  if bit == 0 then redis.call('BITOP', 'XOR', key, key, scratch) end
+  redis.call('DEL', scratch)
+  if deadline > 0 then redis.call('PEXPIREAT', key, deadline) end
+  return redis.call('BITCOUNT', key) ~= before
+end
+
+local function increment(key, amount)
+  if type(redis.pcall('INCRBY', key, amount)) == 'table' then return nil, 'o' end
+  return amount ~= '0'
+end
+
+local operations = {
+  raise = { 'hll', raise },
+  set = { 'bitmap', changeIds, 1 }, clear = { 'bitmap', changeIds, 0 },
+  setflat = { 'bitmap', changeFlat, 1 }, clearflat = { 'bitmap', changeFlat, 0 },
+  increment = { 'counter', increment },
+}
+
+local function apply(name, key, payload, deadline, length, counts)
+  if name == 'delete' then return tostring(redis.call('DEL', key)) end
+  if name == 'expire' and deadline ~= '0' then return tostring(redis.call('PEXPIREAT', key, deadline)) end
+  if name == 'expire' then
+    redis.call('PERSIST', key)
+    return tostring(redis.call('EXISTS', key))
+  end
+  local operation, kind = operations[name], typeOf(key)
+  if kind ~= '' and kind ~= operation[1] then return 'w' end
+  if operation[1] == 'bitmap' then grow(key, math.max(tonumber(length), LEAST_BITMAP)) end
+  local changed, refusal = operation[2](key, payload, operation[3])
+  if refusal then return refusal end
+  local word = (changed and 1 or 0) + (kind == '' and 2 or 0) .. (counts == '1' and countOf(key, operation[1]) or '')
+  if kind == '' and deadline ~= '0' then redis.call('PEXPIREAT', key, deadline) end
+  return word
+end
+
+local lines, at = {}, 1
+while at <= #ARGV do
+  local note, life, changes = KEYS[tonumber(ARGV[at])], ARGV[at + 1], tonumber(ARGV[at + 2])
+  local line = note and redis.call('GET', note)
+  if not line then
+    local words = {}
+    for i = 1, changes do
+      local a = at + 6 * i - 3
+      words[i] = apply(ARGV[a], KEYS[tonumber(ARGV[a + 1])], ARGV[a + 2], ARGV[a + 3], ARGV[a + 4], ARGV[a + 5])
+    end
+    line = table.concat(words, ' ')
+  end
+  -- Writing it again also gives WAIT something to wait for.
+  if note then redis.call('SET', note, line, 'PX', life) end
+  lines[#lines + 1] = line
+  at = at + 3 + 6 * changes
+end
+return lines

@@ -1,0 +1,22 @@
+#!lua FLAGS
+-- To the engine every value is a string, so its type is read from its first bytes. Bitmaps are made
+-- longer than any integer, so that none can spell one.
+local LEAST_BITMAP = 24
+
+local function typeOf(key)
+  local start = redis.pcall('GETRANGE', key, 0, LEAST_BITMAP - 1)
+  if type(start) == 'table' then return 'other' end
+  if start == '' then return redis.call('EXISTS', key) == 1 and 'bitmap' or '' end
+  if #start >= 16 and string.sub(start, 1, 4) == 'HYLL' then return 'hll' end
+  if #start <= 20 and (start == '0' or string.match(start, '^%-?[1-9]%d*$')) then return 'counter' end
+  return 'bitmap'
+end
+
+-- Counts are text, since a Lua number cannot hold 64 bits.
+local function countOf(key, kind)
+  if kind == 'counter' then return redis.call('GET', key) end
+  local count = redis.pcall(kind == 'hll' and 'PFCOUNT' or 'BITCOUNT', key)
+  if type(count) ~= 'number' then return '0' end
+  -- A forged sketch makes the engine's count overflow.
+  return count < 0 and '9223372036854775807' or string.format('%.0f', count)
+end
