@@ -13,7 +13,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -29,8 +28,6 @@ import (
 	"github.com/headcount/headcount/server/internal/resp"
 	"github.com/headcount/headcount/server/internal/sessions"
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/local"
 	"github.com/headcount/headcount/server/internal/traffic"
 	"github.com/headcount/headcount/server/internal/visits"
 	"github.com/headcount/headcount/web"
@@ -43,6 +40,10 @@ const drainTime = 5 * time.Second
 type Config struct {
 	// Data is the folder that holds everything stored. The default is "headcount-data".
 	Data string
+	// Store is the redis:// or rediss:// URL of a Redis or Valkey, single or Cluster, that then holds
+	// everything in place of Data, for any number of servers. It needs AdminToken, and rules out RESP
+	// and SyncInterval. By default the store is embedded.
+	Store string
 	// HTTP is the address to listen on, by default "127.0.0.1:8080". Port 0 picks a free one.
 	HTTP string
 	// RESP is the address of the Redis port. By default there is none. Bound to loopback it is open
@@ -80,7 +81,7 @@ type Config struct {
 
 // Server is a server that is ready to run.
 type Server struct {
-	store     store.Store
+	store     *storage
 	gateway   *gateway.Gateway
 	listener  net.Listener
 	http      *http.Server
@@ -107,20 +108,23 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	// The store comes first: its lock also keeps a second process from the admin token's file.
-	keys, err := local.Open(local.Options{
-		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
-		SyncInterval: config.SyncInterval, Logger: log, OnSync: meter.Synced,
-	})
+	var opened *storage
+	if config.Store == "" {
+		opened, err = openEmbedded(config, data, memory, meter, log)
+	} else {
+		opened, err = openEngine(config, meter, log)
+	}
 	if err != nil {
 		return nil, err
 	}
+	keys := opened.Store
 	token, err := adminToken(config.AdminToken, data, log)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("admin token: %w", err), keys.Close())
+		return nil, errors.Join(fmt.Errorf("admin token: %w", err), opened.close())
 	}
 	listener, err := net.Listen("tcp", cmp.Or(config.HTTP, "127.0.0.1:8080"))
 	if err != nil {
-		return nil, errors.Join(err, keys.Close())
+		return nil, errors.Join(err, opened.close())
 	}
 
 	registry := sites.NewRegistry(keys, config.Demo)
@@ -133,15 +137,14 @@ func New(config Config) (*Server, error) {
 	}
 	desk := visits.NewDesk(keys, registry, counted, board)
 	routes := &api.API{
-		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: keys.Backup,
+		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: opened.backup,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.LimitsFor(memory)),
 		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
 	}
 	routes.Gateway.Meter = meter
-	meter.WatchStore(keys)
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
 	entrance := porch.New(listener, memory, config.TrustedProxies, outside.tls != nil)
-	s := &Server{front: outside, routes: routes, stopDelay: config.StopDelay, store: keys, gateway: routes.Gateway, listener: entrance, http: &http.Server{
+	s := &Server{front: outside, routes: routes, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: entrance, http: &http.Server{
 		Handler:           outside.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
@@ -165,9 +168,9 @@ func New(config Config) (*Server, error) {
 	if config.RESP != "" {
 		port, err := net.Listen("tcp", config.RESP)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), keys.Close())
+			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), opened.close())
 		}
-		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: keys, Gate: gate, Log: log, Meter: meter, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: opened.redis, Gate: gate, Log: log, Meter: meter, Memory: memory, SyncsAlways: config.SyncInterval == 0})
 		meter.WatchDoor(metrics.Redis, s.resp.Connections)
 		s.respAddress = reachable(port)
 	}
@@ -227,7 +230,7 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.resp != nil {
 		s.resp.Close(drainTime)
 	}
-	if err = errors.Join(err, s.store.Close()); err != nil {
+	if err = errors.Join(err, s.store.close()); err != nil {
 		log.Error("stopped", "cause", err)
 		return err
 	}

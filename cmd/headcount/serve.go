@@ -14,10 +14,13 @@ import (
 	"github.com/headcount/headcount/server"
 )
 
+const defaultRESP = "127.0.0.1:6380"
+
 type serveCommand struct {
 	Data          string         `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"Folder for the data and the admin token (${default})."`
+	Store         string         `env:"HEADCOUNT_STORE" placeholder:"URL" help:"Keep the data in Redis or Valkey, at redis://… or rediss://…, which several servers can share."`
 	HTTP          string         `env:"HEADCOUNT_HTTP" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Address for HTTP and websockets (${default})."`
-	RESP          string         `env:"HEADCOUNT_RESP" default:"127.0.0.1:6380" placeholder:"HOST:PORT" help:"Address for Redis clients, or off (${default})."`
+	RESP          string         `env:"HEADCOUNT_RESP" placeholder:"HOST:PORT" help:"Address for Redis clients, or off (127.0.0.1:6380; off with --store)."`
 	Demo          bool           `env:"HEADCOUNT_DEMO" help:"Serve the demo page, and let it write to its keys."`
 	Memory        byteSize       `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for the whole process (${default})."`
 	Sync          syncInterval   `env:"HEADCOUNT_SYNC" default:"always" placeholder:"always|1s" help:"Sync the disk before each ack, or at an interval (${default})."`
@@ -35,9 +38,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	adminToken := os.Getenv(adminTokenVariable)
 	if c.RESP == "off" {
 		c.RESP = ""
+	} else if c.RESP == "" && c.Store == "" {
+		c.RESP = defaultRESP
 	}
 	s, err := server.New(server.Config{
 		Data:           c.Data,
+		Store:          c.Store,
 		HTTP:           c.HTTP,
 		RESP:           c.RESP,
 		AdminToken:     adminToken,

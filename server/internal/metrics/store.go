@@ -8,8 +8,16 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
+const (
+	readyName = "headcount_ready"
+	readyHelp = "1 while the store takes writes, else 0."
+
+	roundTripsName = "headcount_engine_round_trips_total"
+	commandsName   = "headcount_engine_commands_total"
+)
+
 var (
-	readyDesc     = prometheus.NewDesc("headcount_ready", "1 while the store takes writes, else 0.", nil, nil)
+	readyDesc     = prometheus.NewDesc(readyName, readyHelp, nil, nil)
 	keysDesc      = prometheus.NewDesc(keysName, "Keys stored.", nil, nil)
 	residentDesc  = prometheus.NewDesc(keyMemoryName, "Memory that keys take.", nil, nil)
 	roomDesc      = prometheus.NewDesc(keyRoomName, "Memory that keys may take before some are evicted.", nil, nil)

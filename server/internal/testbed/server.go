@@ -20,6 +20,8 @@ type Server struct {
 
 	t     testing.TB
 	flags []string
+	// variables are added to its environment.
+	variables []string
 }
 
 var (
@@ -40,6 +42,15 @@ func StartServer(t testing.TB, flags ...string) *Server {
 	return s
 }
 
+// StartServerOn starts a server whose store is at a redis:// URL. All such servers share one admin token.
+func StartServerOn(t testing.TB, storeURL string, flags ...string) *Server {
+	t.Helper()
+	s := &Server{URL: "http://127.0.0.1:0", RESP: "off", Data: t.TempDir(), AdminToken: "shared-admin-token", t: t, flags: flags}
+	s.variables = []string{"HEADCOUNT_STORE=" + storeURL, "HEADCOUNT_ADMIN_TOKEN=" + s.AdminToken}
+	s.Restart()
+	return s
+}
+
 // Restart kills the server if it is running, and starts it with the same ports and folder.
 func (s *Server) Restart() {
 	s.t.Helper()
@@ -49,6 +60,7 @@ func (s *Server) Restart() {
 	arguments := append([]string{"serve", "--data", s.Data, "--http", strings.TrimPrefix(s.URL, "http://")}, s.flags...)
 	command := Command(s.t, arguments...)
 	command.Env = append(command.Env, "HEADCOUNT_RESP="+s.RESP)
+	command.Env = append(command.Env, s.variables...)
 	s.process = start(s.t, command, listening.MatchString)
 	s.URL = listening.FindStringSubmatch(s.Output())[1]
 	s.RESP = "off"
