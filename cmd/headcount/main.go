@@ -18,6 +18,7 @@ type commands struct {
 	Import  importCommand  `cmd:"" help:"Bring in data from elsewhere."`
 	Backup  backupCommand  `cmd:"" help:"Save a running server's data to one file."`
 	Restore restoreCommand `cmd:"" help:"Build a data folder from a backup."`
+	Move    moveCommand    `cmd:"" help:"Copy a stopped server's data folder into Redis or Valkey."`
 	Token   tokenCommand   `cmd:"" help:"Create, list and revoke API tokens."`
 	Bench   benchCommand   `cmd:"" help:"Measure memory and speed beside Redis, on generated data."`
 

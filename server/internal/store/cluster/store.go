@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/headcount/headcount/core/wire"
@@ -71,7 +72,9 @@ func (s *Store) checkFormat(ctx context.Context) error {
 		return err
 	}
 	found, err := s.Record(ctx, formatRecord)
-	if err == nil && string(found) != string(version) {
+	if strings.HasPrefix(string(found), movingPrefix) {
+		return errMoving
+	} else if err == nil && string(found) != string(version) {
 		return fmt.Errorf("the engine's data has format version %.20s, and this Headcount reads version %s: use a newer Headcount", found, version)
 	}
 	return err
