@@ -20,7 +20,7 @@ const doorPatience = 45 * time.Second
 // doors is a server with the site "blog", behind a proxy on loopback.
 type doors struct {
 	*testbed.Server
-	t    *testing.T
+	t    testing.TB
 	http *http.Client
 }
 
