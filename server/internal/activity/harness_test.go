@@ -1,14 +1,12 @@
 package activity
 
 import (
-	"log/slog"
 	"reflect"
 	"testing"
-	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 // app is a site in a real store.
@@ -19,9 +17,7 @@ type app struct {
 }
 
 func newApp(t *testing.T, kindOfID string) app {
-	keys := must(local.Open(local.Options{Dir: t.TempDir(), Memory: 128 << 20, SyncInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}))
-	t.Cleanup(func() { succeed(keys.Close()) })
-	return app{New(keys), t, &sites.Site{ID: "app", UserIDs: kindOfID}}
+	return app{New(stores.Open(t)), t, &sites.Site{ID: "app", UserIDs: kindOfID}}
 }
 
 func withEachKindOfID(t *testing.T, test func(app)) {

@@ -1,21 +1,16 @@
 package sessions
 
 import (
-	"log/slog"
 	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 func TestSessionsExpireAndStayFew(t *testing.T) {
-	records, err := local.Open(local.Options{Dir: t.TempDir(), Memory: 64 << 20, SyncInterval: time.Second, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = records.Close() })
+	records := stores.Open(t)
 	ctx, now := t.Context(), time.Now()
 	s := New(records, "token")
 	s.now = func() time.Time { return now }
