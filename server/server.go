@@ -28,6 +28,7 @@ import (
 	"github.com/headcount/headcount/server/internal/resp"
 	"github.com/headcount/headcount/server/internal/sessions"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/snapshots"
 	"github.com/headcount/headcount/server/internal/traffic"
 	"github.com/headcount/headcount/server/internal/visits"
 	"github.com/headcount/headcount/web"
@@ -93,6 +94,8 @@ type Server struct {
 	respAddress string
 	// maintain does the background work on traffic and users until its context ends.
 	maintain func(context.Context)
+	// share trades who is online with the other servers of an engine until its context ends.
+	share func(context.Context)
 }
 
 // New opens the store and binds the ports. Only Run lets go of them.
@@ -132,10 +135,13 @@ func New(config Config) (*Server, error) {
 	counted := traffic.New(keys)
 	users := activity.New(keys)
 	board, roster := presence.New(), online.New(keys, users)
-	if err := roster.ClearMirrors(context.Background(), registry); err != nil {
+	desk := visits.NewDesk(keys, registry, counted, board)
+	share := func(context.Context) {}
+	if opened.engine != nil {
+		share = snapshots.Join(context.Background(), opened.engine, log, append(roster.Topics(), board.Topic(), desk.Topic())...).Run
+	} else if err := roster.ClearMirrors(context.Background(), registry); err != nil {
 		log.Warn("the bitmaps of online users are left to expire", "cause", err)
 	}
-	desk := visits.NewDesk(keys, registry, counted, board)
 	routes := &api.API{
 		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: opened.backup,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.LimitsFor(memory)),
@@ -144,7 +150,7 @@ func New(config Config) (*Server, error) {
 	routes.Gateway.Meter = meter
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
 	entrance := porch.New(listener, memory, config.TrustedProxies, outside.tls != nil)
-	s := &Server{front: outside, routes: routes, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: entrance, http: &http.Server{
+	s := &Server{front: outside, routes: routes, share: share, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: entrance, http: &http.Server{
 		Handler:           outside.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
@@ -210,6 +216,9 @@ func (s *Server) Run(ctx context.Context) error {
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var maintaining sync.WaitGroup
 	maintaining.Go(func() { s.maintain(background) })
+	// Sharing outlasts the requests, so that the others hear of the last erasure.
+	open, withdraw := context.WithCancel(context.WithoutCancel(ctx))
+	maintaining.Go(func() { s.share(open) })
 	var err error
 	select {
 	case err = <-served:
@@ -225,6 +234,7 @@ func (s *Server) Run(ctx context.Context) error {
 			err = nil
 		}
 	}
+	withdraw()
 	maintaining.Wait()
 	s.gateway.Close()
 	if s.resp != nil {

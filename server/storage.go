@@ -30,6 +30,8 @@ type storage struct {
 	backup func(io.Writer) error
 	// redis is what the Redis port serves. It is nil over an engine.
 	redis *local.Store
+	// engine is nil for the embedded store.
+	engine *cluster.Store
 	// limitsMemory says that Go's memory limit is to be lifted on closing.
 	limitsMemory bool
 }
@@ -65,7 +67,7 @@ func openEngine(config Config, meter *metrics.Meter, log *slog.Logger) (*storage
 	if config.Memory != 0 {
 		debug.SetMemoryLimit(max(config.Memory-programSize, config.Memory/2))
 	}
-	return &storage{Store: keys, limitsMemory: config.Memory != 0, backup: func(io.Writer) error {
+	return &storage{Store: keys, engine: keys, limitsMemory: config.Memory != 0, backup: func(io.Writer) error {
 		return fault.New(wire.CodeUnsupported, "a server with --store makes no backups: back up the engine instead")
 	}}, nil
 }

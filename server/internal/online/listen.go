@@ -35,10 +35,7 @@ func (r *Roster) Listen(site string) (events <-chan Event, stop func(), err erro
 }
 
 func (r *Roster) announce(site string, event Event) {
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+	r.wakeMirror()
 	for queue, heard := range r.listeners {
 		if heard != site {
 			continue

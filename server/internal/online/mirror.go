@@ -19,7 +19,8 @@ const (
 	mirrorPause = 20 * time.Millisecond
 )
 
-// ClearMirrors deletes the bitmaps that an earlier run of the server left.
+// ClearMirrors deletes the bitmaps that an earlier run of the server left. Servers that share an
+// engine must not call it.
 func (r *Roster) ClearMirrors(ctx context.Context, registry *sites.Registry) error {
 	all, err := registry.List(ctx)
 	if err != nil || len(all) == 0 {
@@ -59,12 +60,26 @@ func (r *Roster) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
+func (r *Roster) wakeMirror() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
 // takeChanges returns a batch for each site that changed. To renew, it replaces every site's bitmap
 // whole, which also repairs one that somebody overwrote.
 func (r *Roster) takeChanges(renew bool) (batches []store.Batch) {
 	deadline := time.Now().Add(mirrorLife).UnixMilli()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.shared != nil {
+		if !r.shared.leads {
+			r.dropChanges(renew)
+			return nil
+		}
+		renew, r.shared.tookOver = renew || r.shared.tookOver, false
+	}
 	for site, in := range r.rooms {
 		key := activity.OnlineKey(site)
 		var changes []store.Change
@@ -86,4 +101,14 @@ func (r *Roster) takeChanges(renew bool) (batches []store.Batch) {
 		batches = append(batches, store.Batch{Changes: changes})
 	}
 	return batches
+}
+
+// dropChanges is for a server that leaves the bitmaps to another. An empty room stays until the
+// renewal, so that its bitmap is deleted if this server takes over.
+func (r *Roster) dropChanges(renew bool) {
+	for site, in := range r.rooms {
+		if in.moved = new(bitmap.Bitmap); renew && len(in.members) == 0 {
+			delete(r.rooms, site)
+		}
+	}
 }

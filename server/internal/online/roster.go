@@ -27,6 +27,10 @@ type Roster struct {
 	// listeners has each one's site.
 	listeners map[chan Event]string
 	stopped   bool
+	// edition rises whenever a lease on this server begins or ends.
+	edition uint64
+	// shared is nil on a single server.
+	shared *sharing
 }
 
 // room is a site that has users online, or had when it was last mirrored.
@@ -47,6 +51,8 @@ type member struct {
 type Lease struct {
 	site, user string
 	expelled   func()
+	// serial is 0 for a lease that stands for another server.
+	serial uint64
 }
 
 // New returns an empty roster.
@@ -71,20 +77,45 @@ func (r *Roster) Join(ctx context.Context, site *sites.Site, user string, expell
 	lease := &Lease{site: site.ID, user: spelling(site, user), expelled: expelled}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	in := r.rooms[site.ID]
+	r.edition++
+	lease.serial = r.edition
+	r.begin(lease, offsets[0])
+	return lease, nil
+}
+
+func (r *Roster) begin(lease *Lease, offset uint32) {
+	in := r.rooms[lease.site]
 	if in == nil {
 		in = &room{members: map[string]*member{}, users: map[uint32]string{}, moved: new(bitmap.Bitmap)}
-		r.rooms[site.ID] = in
+		r.rooms[lease.site] = in
 	}
-	if in.members[lease.user] == nil {
-		offset := offsets[0]
-		in.members[lease.user], in.users[offset] = &member{offset, map[*Lease]struct{}{}}, lease.user
-		in.bits.Set(offset)
-		in.moved.Set(offset)
-		r.announce(site.ID, Event{Kind: "join", User: lease.user})
+	found := in.members[lease.user]
+	switch {
+	case found == nil:
+		found = &member{offset, map[*Lease]struct{}{}}
+		in.members[lease.user] = found
+		in.seat(lease.user, offset)
+		r.announce(lease.site, Event{Kind: "join", User: lease.user})
+	case found.offset != offset && found.serial() == 0:
+		// The user was erased and is back, and another server's snapshot still has the old bit.
+		in.unseat(found.offset)
+		found.offset = offset
+		in.seat(lease.user, offset)
+		r.wakeMirror()
 	}
-	in.members[lease.user].leases[lease] = struct{}{}
-	return lease, nil
+	found.leases[lease] = struct{}{}
+}
+
+func (in *room) seat(user string, offset uint32) {
+	in.users[offset] = user
+	in.bits.Set(offset)
+	in.moved.Set(offset)
+}
+
+func (in *room) unseat(offset uint32) {
+	delete(in.users, offset)
+	in.bits.Clear(offset)
+	in.moved.Set(offset)
 }
 
 // Leave ends a lease, which may be nil or have ended.
@@ -97,11 +128,18 @@ func (r *Roster) Leave(lease *Lease) {
 	r.end(lease)
 }
 
-// Expel ends all of a user's leases, and tells their holders.
+// Expel ends all of a user's leases, and tells their holders. Other servers follow in the background.
 func (r *Roster) Expel(site *sites.Site, user string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if found := r.member(site.ID, spelling(site, user)); found != nil {
+	user = spelling(site, user)
+	if r.expel(site.ID, user); r.shared != nil {
+		r.shared.add(site.ID, user)
+	}
+}
+
+func (r *Roster) expel(site, user string) {
+	if found := r.member(site, user); found != nil {
 		for lease := range found.leases {
 			r.end(lease)
 			lease.expelled()
@@ -109,7 +147,7 @@ func (r *Roster) Expel(site *sites.Site, user string) {
 	}
 }
 
-// member needs r.mu, as do end and announce.
+// member needs r.mu, as do begin, end, expel and announce.
 func (r *Roster) member(site, user string) *member {
 	if in := r.rooms[site]; in != nil {
 		return in.members[user]
@@ -122,12 +160,13 @@ func (r *Roster) end(lease *Lease) {
 	if found == nil {
 		return
 	}
+	if lease.serial != 0 {
+		r.edition++
+	}
 	if delete(found.leases, lease); len(found.leases) == 0 {
 		in := r.rooms[lease.site]
 		delete(in.members, lease.user)
-		delete(in.users, found.offset)
-		in.bits.Clear(found.offset)
-		in.moved.Set(found.offset)
+		in.unseat(found.offset)
 		r.announce(lease.site, Event{Kind: "leave", User: lease.user})
 	}
 }

@@ -1,7 +1,8 @@
 // Package presence knows who is online, exactly, by site and by page.
 //
 // Someone is online while any lease of theirs lives. A connection holds a lease until it ends, and a
-// beacon gives one for a short time. Nothing is stored, and leases and pages are bounded.
+// beacon gives one for a short time. Leases and pages are bounded. Nothing is stored, but servers
+// that share an engine trade snapshots, in which a visitor is a hash under a short-lived secret.
 package presence
 
 import (
@@ -68,6 +69,9 @@ type Board struct {
 	beacons       timeline
 	// parted has the visitors whose connections have just ended.
 	parted timeline
+	// edition rises with every change.
+	edition   uint64
+	elsewhere elsewhere
 }
 
 // New returns an empty board.
@@ -107,11 +111,12 @@ func (b *Board) Beacon(visitor Visitor, address netip.Addr, page string) {
 	b.lock()
 	defer b.mu.Unlock()
 	b.end(b.beacons.remove(visitor))
-	if s := b.sites[visitor.Site]; s != nil && s.leases[visitor.Token] > 0 || b.parted.places[visitor] != nil {
+	now := b.now()
+	if b.holds(visitor) || b.parted.places[visitor] != nil || b.elsewhere.outdates(visitor, now.UnixMilli()) {
 		return
 	}
 	if lease := b.begin(visitor, address, page); lease != nil {
-		b.beacons.add(visitor, lease, b.now().Add(BeaconLife))
+		b.beacons.add(visitor, lease, now.Add(BeaconLife))
 	}
 }
 
@@ -119,22 +124,31 @@ func (b *Board) Beacon(visitor Visitor, address netip.Addr, page string) {
 func (b *Board) Online(site, page string) int {
 	b.lock()
 	defer b.mu.Unlock()
+	online := b.elsewhere.extra(site, page)
 	switch s := b.sites[site]; {
 	case s != nil && page == "":
-		return len(s.leases)
+		online += len(s.leases)
 	case s != nil && s.pages[page] != nil:
-		return len(s.pages[page].leases)
+		online += len(s.pages[page].leases)
 	}
-	return 0
+	return online
 }
 
 // Pages returns up to limit of the pages that have visitors, the fullest first.
 func (b *Board) Pages(site string, limit int) []Page {
 	pages := []Page{}
 	b.lock()
-	if s := b.sites[site]; s != nil {
+	s := b.sites[site]
+	if s != nil {
 		for path, page := range s.pages {
-			pages = append(pages, Page{Path: path, Online: len(page.leases)})
+			pages = append(pages, Page{Path: path, Online: len(page.leases) + b.elsewhere.extra(site, path)})
+		}
+	}
+	if there := b.elsewhere.sites[site]; there != nil {
+		for path, page := range there.pages {
+			if s == nil || s.pages[path] == nil {
+				pages = append(pages, Page{Path: path, Online: page.extra()})
+			}
 		}
 	}
 	b.mu.Unlock()
@@ -148,6 +162,11 @@ func (b *Board) lock() {
 	now := b.now()
 	b.beacons.expire(now, b.end)
 	b.parted.expire(now, b.end)
+}
+
+func (b *Board) holds(visitor Visitor) bool {
+	s := b.sites[visitor.Site]
+	return s != nil && s.leases[visitor.Token] > 0
 }
 
 func (b *Board) begin(visitor Visitor, address netip.Addr, path string) *Lease {
@@ -172,14 +191,19 @@ func (b *Board) begin(visitor Visitor, address netip.Addr, path string) *Lease {
 	page.leases[visitor.Token]++
 	b.byAddress[address]++
 	b.leases++
-	return &Lease{visitor: visitor, address: address, page: page}
+	b.edition++
+	lease := &Lease{visitor: visitor, address: address, page: page}
+	b.elsewhere.follow(s, lease, 1)
+	return lease
 }
 
 func (b *Board) end(lease *Lease) {
-	if lease == nil {
+	// A parting that runs out has no lease, and is a change too.
+	if b.edition++; lease == nil {
 		return
 	}
 	s := b.sites[lease.visitor.Site]
+	b.elsewhere.follow(s, lease, -1)
 	if lower(lease.page.leases, lease.visitor.Token); len(lease.page.leases) == 0 {
 		delete(s.pages, lease.page.name)
 		b.pages--

@@ -10,10 +10,12 @@ import (
 
 const maxStatuses = 10_000
 
-// Status is what this server last heard from a site's pages. It holds nothing about a visitor.
+// Status is what was last heard from a site's pages. It holds nothing about a visitor.
 type Status struct {
 	LastVisit   *LastVisit   `json:"last_visit"`
 	LastRefusal *LastRefusal `json:"last_refusal"`
+	// forgotten is when the site was deleted, in Unix milliseconds. What other servers heard before that is void.
+	forgotten int64
 }
 
 // LastVisit is when a visit arrived, and on which page.
@@ -32,6 +34,10 @@ type LastRefusal struct {
 type statuses struct {
 	mu     sync.Mutex
 	bySite map[string]Status
+	// edition rises with every change.
+	edition uint64
+	// shared says that other servers hold statuses too.
+	shared bool
 }
 
 func (s *statuses) edit(site string, change func(*Status)) {
@@ -46,6 +52,7 @@ func (s *statuses) edit(site string, change func(*Status)) {
 	}
 	change(&status)
 	s.bySite[site] = status
+	s.edition++
 }
 
 func (d *Desk) stamp() time.Time { return d.now().UTC().Truncate(time.Millisecond) }
@@ -66,6 +73,10 @@ func (d *Desk) Status(site string) Status {
 
 // Forget drops the status of a deleted site.
 func (d *Desk) Forget(site string) {
+	if d.statuses.shared {
+		d.statuses.edit(site, func(s *Status) { *s = Status{forgotten: d.now().UnixMilli()} })
+		return
+	}
 	d.statuses.mu.Lock()
 	defer d.statuses.mu.Unlock()
 	delete(d.statuses.bySite, site)

@@ -16,6 +16,9 @@ import (
 //	{WRITER}hc:mark       a writer's mark, named by a hash of it and its credentials
 //	{SLOT}hc:note:BATCH   what a batch did in a slot
 //	{SLOT}hc:scratch      a large bitmap on its way in, only within a script
+//	{presence}hc:snapshots  a hash of what each server tells the others
+//	{presence}hc:editions   the edition and the deadline of each
+//	{presence}hc:secret     what visitors are hashed under in them
 const (
 	recordsKey     = "{hc}hc:records"
 	recordNamesKey = "{hc}hc:record-names"
