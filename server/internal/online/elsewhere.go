@@ -1,22 +1,22 @@
 package online
 
-import (
-	"math"
-
-	"github.com/headcount/headcount/server/internal/snapshots"
-)
+import "github.com/headcount/headcount/server/internal/snapshots"
 
 // sharing is what a roster needs among several servers. Each user of another server holds a lease
 // here too, so every server has the whole roster, and the one that leads writes the bitmaps.
 type sharing struct {
-	leases map[farSeat]*Lease
-	leads  bool
+	// own has the leases of this server's sockets, and edition rises whenever it changes.
+	own     map[*Lease]seat
+	edition uint64
+	// far is used by merge alone, and needs no lock.
+	far   map[farSeat]*Lease
+	leads bool
 	// tookOver says that the bitmaps are as another server left them.
 	tookOver bool
 	expulsions
 }
 
-// seat is a user on one server. Its serial, that of their newest lease, tells a return from a stay.
+// seat is a user's socket. Its serial tells a return from a stay.
 type seat struct {
 	user   string
 	offset uint32
@@ -30,41 +30,51 @@ type farSeat struct {
 
 // Topics makes the roster hold the users of all servers. It must be called before any other method.
 func (r *Roster) Topics() []snapshots.Topic {
-	r.shared = &sharing{}
-	published := uint64(math.MaxUint64)
+	r.shared = &sharing{own: map[*Lease]seat{}, edition: 1}
+	var published uint64
+	// Expulsions come first, so that they spare a user who is back by the same round.
 	return []snapshots.Topic{r.expulsionTopic(), {
 		Name: "users",
 		Capture: func(string) *snapshots.Writer {
 			r.mu.Lock()
-			defer r.mu.Unlock()
-			if published == r.edition {
+			if published == r.shared.edition {
+				r.mu.Unlock()
 				return nil
 			}
-			published = r.edition
-			return writeSeats(r.seats())
+			bySite := map[string][]seat{}
+			for lease, s := range r.shared.own {
+				bySite[lease.site] = append(bySite[lease.site], s)
+			}
+			published = r.shared.edition
+			r.mu.Unlock()
+			return writeSeats(bySite)
 		},
 		Merge: func(round snapshots.Round) { r.merge(snapshots.Parse(round, readSeats), round.Leads) },
 	}}
 }
 
-// serial is that of a member's newest lease on this server, or 0.
-func (m *member) serial() (newest uint64) {
-	for lease := range m.leases {
-		newest = max(newest, lease.serial)
+// began, ended and isHere need the roster's lock, and take a nil s for a single server.
+func (s *sharing) began(lease *Lease, offset uint32) {
+	if s != nil {
+		s.edition++
+		s.own[lease] = seat{lease.user, offset, s.edition}
 	}
-	return newest
 }
 
-func (r *Roster) seats() map[string][]seat {
-	bySite := map[string][]seat{}
-	for site, in := range r.rooms {
-		for user, m := range in.members {
-			if serial := m.serial(); serial != 0 {
-				bySite[site] = append(bySite[site], seat{user, m.offset, serial})
-			}
+func (s *sharing) ended(lease *Lease) {
+	if s != nil && s.own[lease].serial != 0 {
+		s.edition++
+		delete(s.own, lease)
+	}
+}
+
+func (s *sharing) isHere(m *member) bool {
+	for lease := range m.leases {
+		if s == nil || s.own[lease].serial != 0 {
+			return true
 		}
 	}
-	return bySite
+	return false
 }
 
 func writeSeats(bySite map[string][]seat) *snapshots.Writer {
@@ -93,33 +103,35 @@ func readSeats(r *snapshots.Reader) map[string][]seat {
 	return bySite
 }
 
+// merge holds the lock only for the seats that changed.
 func (r *Roster) merge(others map[string]map[string][]seat, leads bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// New leases come first, so that a user who moves between servers does not leave.
-	before, now := r.shared.leases, make(map[farSeat]*Lease, len(r.shared.leases))
+	gone, far := r.shared.far, make(map[farSeat]*Lease, len(r.shared.far))
+	var arrived []farSeat
 	for server, bySite := range others {
 		for site, seats := range bySite {
 			for _, s := range seats {
 				key := farSeat{server, site, s}
-				if now[key] != nil {
-					continue
-				}
-				if now[key] = before[key]; now[key] == nil {
-					now[key] = &Lease{site: site, user: s.user, expelled: func() {}}
-					r.begin(now[key], s.offset)
+				if lease := gone[key]; lease != nil {
+					delete(gone, key)
+					far[key] = lease
+				} else if far[key] == nil {
+					far[key], arrived = &Lease{site: site, user: s.user, expelled: func() {}}, append(arrived, key)
 				}
 			}
 		}
 	}
-	for key, lease := range before {
-		if now[key] == nil {
-			r.end(lease)
-		}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// New leases come first, so that a user who moves between servers does not leave.
+	for _, key := range arrived {
+		r.begin(far[key], key.offset)
+	}
+	for _, lease := range gone {
+		r.end(lease)
 	}
 	if leads && !r.shared.leads {
 		r.shared.tookOver = true
 		r.wakeMirror()
 	}
-	r.shared.leases, r.shared.leads = now, leads
+	r.shared.far, r.shared.leads = far, leads
 }

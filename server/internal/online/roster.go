@@ -27,8 +27,6 @@ type Roster struct {
 	// listeners has each one's site.
 	listeners map[chan Event]string
 	stopped   bool
-	// edition rises whenever a lease on this server begins or ends.
-	edition uint64
 	// shared is nil on a single server.
 	shared *sharing
 }
@@ -51,8 +49,6 @@ type member struct {
 type Lease struct {
 	site, user string
 	expelled   func()
-	// serial is 0 for a lease that stands for another server.
-	serial uint64
 }
 
 // New returns an empty roster.
@@ -77,9 +73,8 @@ func (r *Roster) Join(ctx context.Context, site *sites.Site, user string, expell
 	lease := &Lease{site: site.ID, user: spelling(site, user), expelled: expelled}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.edition++
-	lease.serial = r.edition
 	r.begin(lease, offsets[0])
+	r.shared.began(lease, offsets[0])
 	return lease, nil
 }
 
@@ -96,7 +91,7 @@ func (r *Roster) begin(lease *Lease, offset uint32) {
 		in.members[lease.user] = found
 		in.seat(lease.user, offset)
 		r.announce(lease.site, Event{Kind: "join", User: lease.user})
-	case found.offset != offset && found.serial() == 0:
+	case found.offset != offset && !r.shared.isHere(found):
 		// The user was erased and is back, and another server's snapshot still has the old bit.
 		in.unseat(found.offset)
 		found.offset = offset
@@ -160,9 +155,7 @@ func (r *Roster) end(lease *Lease) {
 	if found == nil {
 		return
 	}
-	if lease.serial != 0 {
-		r.edition++
-	}
+	r.shared.ended(lease)
 	if delete(found.leases, lease); len(found.leases) == 0 {
 		in := r.rooms[lease.site]
 		delete(in.members, lease.user)

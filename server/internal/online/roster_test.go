@@ -1,14 +1,13 @@
 package online
 
 import (
-	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/activity"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 type fixture struct {
@@ -19,11 +18,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	keys, err := local.Open(local.Options{Dir: t.TempDir(), Memory: 64 << 20, SyncInterval: time.Second, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = keys.Close() })
+	keys := stores.Open(t)
 	registry := sites.NewRegistry(keys, false)
 	site, err := registry.Put(t.Context(), "blog", sites.Patch{UserIDs: new("integer")})
 	if err != nil {

@@ -2,20 +2,15 @@ package visits
 
 import (
 	"bytes"
-	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 func TestASaltIsSharedForADayAndThenDeleted(t *testing.T) {
-	keys, err := local.Open(local.Options{Dir: t.TempDir(), Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = keys.Close() }()
+	keys := stores.Open(t)
 	one, other := NewDesk(keys, nil, nil, nil), NewDesk(keys, nil, nil, nil)
 	morning := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	saltOf := func(desk *Desk, site string, later time.Duration) salt {
