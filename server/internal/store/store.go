@@ -188,7 +188,8 @@ type Result struct {
 	Changed bool
 	Created bool
 	// Count is the key's Info.Count after any operation but Delete and Expire.
-	// For a batch with a mark, a store may leave it out and let neighbouring raises share Changed.
+	// For a batch with a mark, a store may leave it out, except after a subtraction, and let
+	// neighbouring raises share Changed.
 	Count int64
 	// Err is why the change was refused.
 	Err *fault.Error

@@ -1,0 +1,4 @@
+package cluster
+
+// SplitsBatches is for store.SplitsBatches.
+func (*Store) SplitsBatches() bool { return true }
