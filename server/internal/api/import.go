@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -14,6 +15,7 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/intake"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/turns"
 )
 
 const (
@@ -33,7 +35,7 @@ type importedKey struct {
 }
 
 func (a *API) importer() func(*call) error {
-	in := intake.New(a.Store)
+	var oneAtATime sync.Mutex
 	return func(c *call) error {
 		if err := a.Gate.MayImport(c.caller); err != nil {
 			return err
@@ -42,9 +44,9 @@ func (a *API) importer() func(*call) error {
 		if err != nil {
 			return err
 		}
-		outcomes, err := in.Merge(c.ctx, func(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
-			return a.Gate.Apply(ctx, c.caller, batches...)
-		}, copies)
+		oneAtATime.Lock()
+		outcomes, err := a.mergeCopies(c, copies)
+		oneAtATime.Unlock()
 		if err != nil {
 			return err
 		}
@@ -60,6 +62,23 @@ func (a *API) importer() func(*call) error {
 		}
 		return c.answer(echo.Map{"results": results})
 	}
+}
+
+// mergeCopies takes keys that the caller may replace. It starts again if another server's import overtakes it.
+func (a *API) mergeCopies(c *call, copies []intake.Copy) (outcomes []intake.Outcome, err error) {
+	turn, err := turns.Begin(c.ctx, a.Store, "import")
+	for overtaken := err == nil; overtaken; {
+		overtaken = false
+		outcomes, err = intake.New(turn).Merge(c.ctx, func(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+			if err := a.Gate.Confirm(ctx, c.caller); err != nil {
+				return nil, err
+			}
+			receipts, err := turn.Apply(ctx, batches...)
+			overtaken = err == nil && len(receipts) > 0 && receipts[0].Status == store.Conflict
+			return receipts, err
+		}, copies)
+	}
+	return outcomes, err
 }
 
 func (a *API) importedCopies(c *call) ([]intake.Copy, error) {

@@ -1,16 +1,29 @@
 package api
 
 import (
+	"context"
+	"sync"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/backfill"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store/turns"
 )
 
 func (a *API) logImporter() func(*call) error {
-	counter := backfill.New(a.Store, a.Traffic)
+	var oneAtATime sync.Mutex // bounds memory
+	count := func(ctx context.Context, site *sites.Site, chunk *backfill.Chunk) (backfill.Outcome, error) {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		turn, err := turns.Begin(ctx, a.Store, "log/"+site.ID)
+		if err != nil {
+			return backfill.Outcome{}, err
+		}
+		return backfill.New(turn, a.Traffic).Count(ctx, site, chunk)
+	}
 	return func(c *call) error {
 		if err := a.Gate.MayUseSite(c.caller, c.Param("site"), true); err != nil {
 			return err
@@ -22,7 +35,7 @@ func (a *API) logImporter() func(*call) error {
 		if err := chunk.Check(); err != nil {
 			return err
 		}
-		site, err := a.Sites.Get(c.ctx, c.Param("site"))
+		site, err := a.Sites.GetLatest(c.ctx, c.Param("site"))
 		created := err != nil && fault.Of(err).Code == wire.CodeUnknownSite && a.Gate.MayAdminister(c.caller) == nil
 		if created {
 			site, err = a.Sites.Put(c.ctx, c.Param("site"), sites.Patch{})
@@ -30,7 +43,7 @@ func (a *API) logImporter() func(*call) error {
 		if err != nil {
 			return err
 		}
-		outcome, err := counter.Count(c.ctx, site, &chunk)
+		outcome, err := count(c.ctx, site, &chunk)
 		if err != nil {
 			return err
 		}

@@ -7,11 +7,13 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 var errCrash = errors.New("crashed")
@@ -29,17 +31,23 @@ func (s interrupted) Apply(ctx context.Context, batches ...store.Batch) ([]store
 	return s.Store.Apply(ctx, batches...)
 }
 
+func (s interrupted) SplitsBatches() bool { return store.SplitsBatches(s.Store) }
+
 // through is another server of the same store.
 func (b *blog) through(before func() error) *blog {
 	return &blog{New(interrupted{b.store, before}), b.t, b.site}
 }
 
 // crashing runs work on a new server for each write that it makes, until one gets to the end.
+// Where batches are split a turn has three writes, and servers stop before each of them.
 func (b *blog) crashing(work func(*blog) error) {
-	for err := errCrash; err != nil; {
-		writes := 0
+	for err, servers := errCrash, 0; err != nil; servers++ {
+		writes, most := 0, 1
+		if store.SplitsBatches(b.store) {
+			most += servers % 3
+		}
 		if err = work(b.through(func() error {
-			if writes++; writes > 1 {
+			if writes++; writes > most {
 				return errCrash
 			}
 			return nil
@@ -107,6 +115,26 @@ func TestMergeSurvivesCrashesAndKeepsLateVisits(t *testing.T) {
 			t.Errorf("merged %q", pair)
 		}
 	}
+}
+
+func TestServersThatSweepAtOnceMoveEachViewOnce(t *testing.T) {
+	servers := stores.OpenShared(t, 3)
+	b := blogIn(t, servers[0], sites.Patch{})
+	hits := []Hit{view("2025-01-01", "/old", "ann")}
+	b.count(hits...)
+	late := must(b.Changes(t.Context(), b.site, nil, hits...))
+	succeed(b.merge("/old", "/new"))
+	const rounds = 40
+	for range rounds {
+		b.apply(late)
+		var sweeping sync.WaitGroup
+		for _, keys := range servers {
+			sweeping.Go(func() { succeed(New(keys).sweep(t.Context(), b.site, time.Now())) })
+		}
+		sweeping.Wait()
+	}
+	succeed(b.sweep(t.Context(), b.site, time.Now().Add(2*mergeGrace)))
+	b.expectKeysOf(slices.Repeat([]Hit{view("2025-01-01", "/new", "ann")}, rounds+1))
 }
 
 func TestStartingValuesCountOnlyInAllTimeAndFollowAMerge(t *testing.T) {

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -9,7 +8,7 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 // blog is a site in a real store.
@@ -19,17 +18,11 @@ type blog struct {
 	site *sites.Site
 }
 
-func openBlog(t testing.TB, dir string, settings sites.Patch) *blog {
-	keys := must(local.Open(local.Options{Dir: dir, Memory: 256 << 20, SyncInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}))
+func blogIn(t testing.TB, keys store.Store, settings sites.Patch) *blog {
 	return &blog{New(keys), t, must(sites.NewRegistry(keys, false).Put(t.Context(), "blog", settings))}
 }
 
-func newBlog(t testing.TB, settings sites.Patch) *blog {
-	b := openBlog(t, t.TempDir(), settings)
-	keys := b.store
-	t.Cleanup(func() { succeed(keys.Close()) })
-	return b
-}
+func newBlog(t testing.TB, settings sites.Patch) *blog { return blogIn(t, stores.Open(t), settings) }
 
 func succeed(err error) {
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/turns"
 )
 
 const (
@@ -149,6 +150,10 @@ func (t *Traffic) planMove(ctx context.Context, s selection, periods []string, l
 
 // finishMerges moves late visits, and closes the merges whose grace has passed.
 func (t *Traffic) finishMerges(ctx context.Context, site string, now time.Time) error {
+	// Half a rewrite would hide some of the periods that have views.
+	if _, err := turns.Begin(ctx, t.store, stateName(site)); err != nil {
+		return err
+	}
 	for after := ""; ; {
 		records, err := t.store.Records(ctx, mergePrefix+site+"/", after, rewriteChunk)
 		if err != nil || len(records) == 0 {

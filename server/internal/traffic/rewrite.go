@@ -8,6 +8,7 @@ import (
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/turns"
 )
 
 const (
@@ -41,10 +42,11 @@ func (t *Traffic) readState(ctx context.Context, site string) (s state, stored [
 
 // rewrite applies changes that plan works out from what keys hold. It plans again if another
 // rewrite of the site came between, so no two servers move the same views.
-//
-// Visits do come between. So a plan subtracts what it read before it deletes a counter, and what
-// the counter then still held is put back.
 func (t *Traffic) rewrite(ctx context.Context, site string, plan func(*state) ([]store.Change, error)) error {
+	turn, err := turns.Begin(ctx, t.store, stateName(site))
+	if err != nil {
+		return err
+	}
 	for ctx.Err() == nil {
 		before, old, err := t.readState(ctx, site)
 		if err != nil {
@@ -57,23 +59,10 @@ func (t *Traffic) rewrite(ctx context.Context, site string, plan func(*state) ([
 		}
 		after.Rewrites++
 		next, _ := json.Marshal(after)
-		receipts, err := t.store.Apply(ctx, store.Batch{Changes: changes, Swaps: []store.Swap{{Name: stateName(site), Old: old, Value: next}}})
-		if err != nil {
+		receipts, err := turn.Apply(ctx, store.Batch{Changes: changes, Swaps: []store.Swap{{Name: stateName(site), Old: old, Value: next}}})
+		if err != nil || receipts[0].Status == store.Applied {
 			return err
-		} else if receipts[0].Status != store.Applied {
-			continue
 		}
-		var restoring []store.Change
-		for i, result := range receipts[0].Results {
-			key := changes[i].Key
-			if changes[i].Amount < 0 && result.Count > 0 && i+1 < len(changes) && changes[i+1] == remove(key) {
-				restoring = append(restoring, increment(key, result.Count))
-			}
-		}
-		if restoring != nil {
-			_, err = t.store.Apply(context.WithoutCancel(ctx), store.Batch{Changes: restoring})
-		}
-		return err
 	}
 	return ctx.Err()
 }
@@ -88,7 +77,8 @@ func raise(key string, registers *hll.Sketch) store.Change {
 	return store.Change{Op: store.Raise, Key: key, Registers: registers}
 }
 
-// subtract lowers a counter, and removes it if that is all that it held.
+// subtract lowers a counter, and removes it if that is all that it held. The turn puts back what
+// visits have added meanwhile.
 func subtract(key string, amount, held int64) []store.Change {
 	switch {
 	case amount <= 0:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/turns"
 )
 
 const sweepInterval = time.Minute
@@ -16,6 +17,9 @@ func (t *Traffic) Maintain(ctx context.Context, registry *sites.Registry, log *s
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	for first := true; ctx.Err() == nil; first = false {
+		if err := turns.FinishAll(ctx, t.store); err != nil && ctx.Err() == nil {
+			log.Error("cannot finish a correction or an import that was cut short", "error", err)
+		}
 		all, err := registry.List(ctx)
 		if err != nil && ctx.Err() == nil {
 			log.Error("cannot list the sites to sweep", "error", err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store/local"
 )
 
 // sampled is an exact set of visitors, to hold against a report.
@@ -62,6 +64,10 @@ func generateYear(b *blog, year Dates, pageCount, visitorCount int, samples []*s
 	}
 }
 
+func openBlog(t testing.TB, dir string) *blog {
+	return blogIn(t, must(local.Open(local.Options{Dir: dir, Memory: 256 << 20, SyncInterval: time.Second, Logger: slog.New(slog.DiscardHandler)})), sites.Patch{})
+}
+
 func pageOfRank(rank int) string { return fmt.Sprintf("/section-%d/article-%d", rank%20, rank) }
 
 // BenchmarkYear reports on generated traffic of 10,000 pages, 365 days and 10M visitors, each time
@@ -78,7 +84,7 @@ func BenchmarkYear(b *testing.B) {
 		}
 	}
 	dir, began := b.TempDir(), time.Now()
-	site := openBlog(b, dir, sites.Patch{})
+	site := openBlog(b, dir)
 	generateYear(site, year, 10_000/shrink, 10_000_000/shrink, samples)
 	succeed(site.store.Close())
 	fmt.Printf("generated in %v\n", time.Since(began).Round(time.Second))
@@ -87,7 +93,7 @@ func BenchmarkYear(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			for range b.N {
 				b.StopTimer()
-				site := openBlog(b, dir, sites.Patch{})
+				site := openBlog(b, dir)
 				b.StartTimer()
 				report(b, site)
 				b.StopTimer()
