@@ -1,7 +1,6 @@
 package access
 
 import (
-	"log/slog"
 	"net/netip"
 	"strconv"
 	"sync"
@@ -11,7 +10,8 @@ import (
 
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/testbed"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {
@@ -33,11 +33,7 @@ func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {
 
 // openCounters returns a gate, and a page that may write counters under "blog:".
 func openCounters(t *testing.T, prefix sites.Prefix) (*Gate, *Caller) {
-	keys, err := local.Open(local.Options{Dir: t.TempDir(), Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = keys.Close() })
+	keys := stores.Open(t)
 	registry := sites.NewRegistry(keys, false)
 	prefix.Prefix, prefix.Type, prefix.Budgets.NewKeys = "blog:", store.Counter, sites.Unlimited
 	if _, err := registry.Put(t.Context(), "blog", sites.Patch{Origins: &[]string{"*"}, Public: &[]sites.Prefix{prefix}}); err != nil {
@@ -96,7 +92,5 @@ func TestBudgetsAndQuotasRenew(t *testing.T) {
 	if _, err := gate.store.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.Expire, Key: "blog:a", Deadline: 1}}}); err != nil {
 		t.Fatal(err)
 	}
-	if !increment(t, gate, page, "blog:b") {
-		t.Fatal("an expired key still fills the quota")
-	}
+	testbed.Eventually(t, "an expired key to leave the quota", func() bool { return increment(t, gate, page, "blog:b") })
 }

@@ -36,6 +36,8 @@ type quota struct {
 	keys      int64
 	countedAt time.Time
 	scanTook  time.Duration
+	// spare is how many places this server has taken from a shared quota of maxKeys, and not used.
+	spare, maxKeys int64
 	// creating has the missing keys that changes are on their way to, and how many changes.
 	creating map[string]int
 }
@@ -44,11 +46,14 @@ type quota struct {
 func (q *quota) reserve(ctx context.Context, keys store.Store, prefix *sites.Prefix, key string, now time.Time) (bool, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if store.SplitsBatches(keys) {
+		return q.reserveShared(ctx, keys, prefix, key, now)
+	}
 	full := func() bool { return q.creating[key] == 0 && q.keys+int64(len(q.creating)) >= prefix.MaxKeys }
 	age := now.Sub(q.countedAt)
 	if age > restAfterScan*q.scanTook && (age > recountAnyway || age > recountWhenFull && full()) {
 		started := time.Now()
-		count, err := countKeys(ctx, keys, prefix)
+		count, err := countKeys(ctx, keys, prefix.Prefix, scanPage)
 		if err != nil {
 			return false, err
 		}
@@ -61,6 +66,20 @@ func (q *quota) reserve(ctx context.Context, keys store.Store, prefix *sites.Pre
 	return true, nil
 }
 
+func (q *quota) reserveShared(ctx context.Context, keys store.Store, prefix *sites.Prefix, key string, now time.Time) (bool, error) {
+	if prefix.MaxKeys < q.maxKeys {
+		q.spare = 0
+	}
+	if q.maxKeys = prefix.MaxKeys; q.creating[key] == 0 && q.spare <= int64(len(q.creating)) {
+		taken, err := takePlaces(ctx, keys, prefix, now)
+		if q.spare += taken; taken == 0 {
+			return false, err
+		}
+	}
+	q.creating[key]++
+	return true, nil
+}
+
 func (q *quota) release(key string, created bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -68,17 +87,17 @@ func (q *quota) release(key string, created bool) {
 		delete(q.creating, key)
 	}
 	if created {
-		q.keys++
+		q.keys, q.spare = q.keys+1, max(0, q.spare-1)
 	}
 }
 
-func countKeys(ctx context.Context, keys store.Store, prefix *sites.Prefix) (count int64, err error) {
+func countKeys(ctx context.Context, keys store.Store, prefix string, pageSize int) (count int64, err error) {
 	for after := ""; ; {
-		page, err := keys.Scan(ctx, prefix.Prefix, after, scanPage)
+		page, err := keys.Scan(ctx, prefix, after, pageSize)
 		if err != nil {
 			return 0, err
 		}
-		if count += int64(len(page)); len(page) < scanPage {
+		if count += int64(len(page)); len(page) < pageSize {
 			return count, nil
 		}
 		after = page[len(page)-1].Key
