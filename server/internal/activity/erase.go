@@ -24,14 +24,15 @@ func (a *Activity) Erase(ctx context.Context, site *sites.Site, user string) (ex
 	if existed, err = a.clearEverywhere(ctx, site, offset); err != nil || site.HasIntegerIDs() {
 		return existed, err
 	}
+	// The bit goes first, since a store may stop between a batch's swaps and its changes.
+	if _, err = a.apply(ctx, store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: erasingKey(site.ID), Bits: bitmap.Of(offset)}}}); err != nil {
+		return true, err
+	}
 	// A conflict means that another erasure got there first.
-	_, err = a.apply(ctx, store.Batch{
-		Changes: []store.Change{{Op: store.SetBits, Key: erasingKey(site.ID), Bits: bitmap.Of(offset)}},
-		Swaps: []store.Swap{
-			{Name: userRecord(site.ID, user), Old: encodeOffset(offset)},
-			{Name: offsetRecord(site.ID, offset), Old: append([]byte{dictionaryVersion}, user...)},
-		},
-	})
+	_, err = a.apply(ctx, store.Batch{Swaps: []store.Swap{
+		{Name: userRecord(site.ID, user), Old: encodeOffset(offset)},
+		{Name: offsetRecord(site.ID, offset), Old: append([]byte{dictionaryVersion}, user...)},
+	}})
 	return true, err
 }
 

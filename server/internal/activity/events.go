@@ -84,6 +84,9 @@ func (a *Activity) widen(ctx context.Context, site *sites.Site, event, day strin
 	name := spanPrefix(site.ID) + event
 	for !a.spans.holds(name, day) {
 		span, old, err := a.spanOf(ctx, site.ID, event)
+		if err == nil {
+			err = sites.ConfirmUserIDs(ctx, a.store, site)
+		}
 		if err == nil && old == nil {
 			span, err = Span{event, day, day}, a.admitEvent(ctx, site, limit)
 		}

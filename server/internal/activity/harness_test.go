@@ -6,6 +6,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
@@ -14,10 +15,13 @@ type app struct {
 	*Activity
 	t    *testing.T
 	site *sites.Site
+	// elsewhere is the same store, as another server has it.
+	elsewhere store.Store
 }
 
 func newApp(t *testing.T, kindOfID string) app {
-	return app{New(stores.Open(t)), t, &sites.Site{ID: "app", UserIDs: kindOfID}}
+	keys := stores.OpenShared(t, 2)
+	return app{New(keys[0]), t, &sites.Site{ID: "app", UserIDs: kindOfID}, keys[1]}
 }
 
 func withEachKindOfID(t *testing.T, test func(app)) {

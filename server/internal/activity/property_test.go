@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/traffic"
 )
 
@@ -39,7 +40,11 @@ func pick[T any](m *model, among ...T) T { return among[m.random.IntN(len(among)
 
 func (m *model) user() string {
 	// These reach both ends of the ids, in many containers.
-	number := uint64(m.random.IntN(52)) * (math.MaxUint32 / 51)
+	highest := uint64(math.MaxUint32)
+	if store.SplitsBatches(m.store) {
+		highest = 1 << 17 // an engine's bitmaps are flat, and the highest id would take 512 MiB a day
+	}
+	number := uint64(m.random.IntN(52)) * (highest / 51)
 	if m.site.HasIntegerIDs() {
 		return strconv.FormatUint(number, 10)
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/traffic"
 )
@@ -14,7 +16,7 @@ const someDay = "2025-03-01"
 
 func TestOneOfRacingDevicesIsFirstAndStaysSo(t *testing.T) {
 	withEachKindOfID(t, func(a app) {
-		servers := []app{a, {New(a.store), a.t, a.site}}
+		servers := []app{a, {New(a.elsewhere), a.t, a.site, a.store}}
 		var firsts [40][6][2]bool
 		var racing sync.WaitGroup
 		for user := range firsts {
@@ -74,6 +76,17 @@ func TestAnErasureThatWasCutShortCanBeRepeated(t *testing.T) {
 		succeed(a.clear(ctx, offset, seenKey("app")))
 		a.expect("erased", must(a.Erase(ctx, a.site, "7")), true)
 		a.expect("bits", must(a.store.Bits(ctx, offset, dayKey("app", "visit", someDay))), []bool{false})
+	})
+}
+
+func TestAServerWithAnOldKindOfIDStoresNoUsers(t *testing.T) {
+	withEachKindOfID(t, func(a app) {
+		other := map[string]string{"string": "integer", "integer": "string"}[a.site.UserIDs]
+		current := app{New(a.elsewhere), a.t, must(sites.NewRegistry(a.store, false).Put(t.Context(), "app", sites.Patch{UserIDs: &other})), a.store}
+		current.checkIn(CheckIn{User: "7", Event: "visit"}, someDay)
+		_, _, err := a.CheckIn(t.Context(), a.site, CheckIn{User: "8", Event: "visit"}, someDay)
+		a.expect("told to try again", err != nil && fault.Of(err).Transient(), true)
+		a.expect("users", current.listed(must(current.Everyone(t.Context(), current.site))), set{"7": true})
 	})
 }
 

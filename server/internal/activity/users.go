@@ -125,6 +125,9 @@ func (a *Activity) Assign(ctx context.Context, site *sites.Site, users ...string
 }
 
 func (a *Activity) add(ctx context.Context, site *sites.Site, users []string) ([]uint32, error) {
+	if err := sites.ConfirmUserIDs(ctx, a.store, site); err != nil {
+		return nil, err
+	}
 	a.assigning.Lock()
 	defer a.assigning.Unlock()
 	for {

@@ -21,7 +21,7 @@ func (a *API) getSite(c *call) error {
 	if err := a.Gate.MayUseSite(c.caller, c.Param("site"), false); err != nil {
 		return err
 	}
-	site, err := a.Sites.Get(c.ctx, c.Param("site"))
+	site, err := a.Sites.GetLatest(c.ctx, c.Param("site"))
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ const (
 	Lifetime = 14 * 24 * time.Hour
 
 	// recheck finds the sessions that ended without a Close on this server.
-	recheck = 25 * time.Second
+	recheck = 2 * time.Second
 
 	maxSessions  = 200
 	recordPrefix = "session/"

@@ -11,7 +11,7 @@ const demoID = "demo"
 
 // withDemo lays the demo's settings over the stored site of that id, which may be nil. They are
 // never stored, so a server that starts without the demo has nothing to close.
-func withDemo(stored *Site) *Site {
+func withDemo(stored *Site, flatBitmaps bool) *Site {
 	site := defaultSite(demoID)
 	if stored != nil {
 		site = *stored
@@ -24,6 +24,10 @@ func withDemo(stored *Site) *Site {
 	bitmaps := sketches
 	bitmaps.Prefix, bitmaps.Type = "demo:bits:", store.Bitmap
 	bitmaps.MaxOffset, bitmaps.Clearing = math.MaxUint32, true
+	if flatBitmaps {
+		// One high bit would take 512 MiB. This way all the demo's bitmaps take at most 1 GiB.
+		bitmaps.MaxOffset, bitmaps.MaxKeys = 1<<24-1, 500
+	}
 
 	site.PublicCounts = true
 	site.Origins = slices.Concat([]string{ownOrigin}, site.Origins)

@@ -76,6 +76,12 @@ func (r *Registry) Get(ctx context.Context, id string) (*Site, error) {
 	return entry.site, nil
 }
 
+// GetLatest is Get with all that other servers have changed, for whoever may edit it next.
+func (r *Registry) GetLatest(ctx context.Context, id string) (*Site, error) {
+	r.forget(id)
+	return r.Get(ctx, id)
+}
+
 func (r *Registry) remember(id string, entry cached, edits uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -90,7 +96,7 @@ func (r *Registry) remember(id string, entry cached, edits uint64) {
 
 func (r *Registry) effective(id string, stored *Site) *Site {
 	if r.demo && id == demoID {
-		return withDemo(stored)
+		return withDemo(stored, store.SplitsBatches(r.store))
 	} else if r.demo && id == historyID {
 		return withHistory(stored)
 	}
@@ -136,6 +142,16 @@ func (r *Registry) checkNoUsers(ctx context.Context, id string) error {
 	users, err := r.store.Record(ctx, UsersRecord(id))
 	if users != nil {
 		return fault.New(wire.CodeForbidden, "user_ids cannot change, because site %q has users", id)
+	}
+	return err
+}
+
+// ConfirmUserIDs refuses, for now, a site whose kind of id another server has just changed. It must
+// pass before this server first stores any of the site's users.
+func ConfirmUserIDs(ctx context.Context, records store.Store, site *Site) error {
+	stored, _, err := (&Registry{store: records}).load(ctx, site.ID)
+	if stored != nil && stored.UserIDs != site.UserIDs {
+		return fault.New(wire.CodeBusy, "user_ids of site %q has just changed: try again", site.ID)
 	}
 	return err
 }
@@ -192,11 +208,15 @@ func (r *Registry) List(ctx context.Context) ([]*Site, error) {
 
 func (r *Registry) swap(ctx context.Context, id string, old, value []byte) (bool, error) {
 	swapped, err := r.store.Swap(ctx, recordPrefix+id, old, value)
+	r.forget(id)
+	return swapped, err
+}
+
+func (r *Registry) forget(id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.edits++
 	delete(r.cache, id)
-	return swapped, err
 }
 
 // load returns a stored site, or nil, and the bytes that it came from.
