@@ -21,6 +21,7 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 const (
@@ -47,11 +48,17 @@ type running struct {
 	url  string
 	resp string
 	stop func()
+
+	overEngine bool
 }
 
 // start runs a server with the test's token, unless the config names its data folder and no token.
+// Unless it has a folder, a store or a Redis port, HEADCOUNT_TEST_STORE chooses its store.
 func start(t testing.TB, config server.Config) *running {
 	t.Helper()
+	if config.Data == "" && config.Store == "" && config.RESP == "" {
+		config.Store = stores.URL(t)
+	}
 	if config.Data == "" {
 		config.Data, config.AdminToken = t.TempDir(), token
 	}
@@ -73,7 +80,7 @@ func start(t testing.TB, config server.Config) *running {
 		}
 	})
 	t.Cleanup(stop)
-	return &running{t: t, url: s.URL(), resp: s.RESPAddress(), stop: stop}
+	return &running{t: t, url: s.URL(), resp: s.RESPAddress(), stop: stop, overEngine: config.Store != ""}
 }
 
 // startBlog runs a server with the site "blog", whose public prefixes are given as JSON.

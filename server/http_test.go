@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -37,15 +39,20 @@ func TestSketchRoutes(t *testing.T) {
 
 func TestBitmapRoutes(t *testing.T) {
 	s := start(t, server.Config{})
+	highest := uint32(math.MaxUint32)
+	if s.overEngine {
+		highest = 1 << 26 // there the highest offset takes 512 MiB
+	}
+	offset := fmt.Sprint(highest)
 	for _, step := range [][2]string{{"1", "0"}, {"1", "1"}, {"0", "1"}, {"0", "0"}, {"1", "0"}} {
-		s.expect(asAdmin, "POST /v1/setbit", `{"key":"b","offset":4294967295,"value":`+step[0]+`}`, `{"previous":`+step[1]+`}`)
-		s.expect(asAdmin, "GET /v1/getbit?key=b&offset=4294967295", "", `{"value":`+step[0]+`}`)
+		s.expect(asAdmin, "POST /v1/setbit", `{"key":"b","offset":`+offset+`,"value":`+step[0]+`}`, `{"previous":`+step[1]+`}`)
+		s.expect(asAdmin, "GET /v1/getbit?key=b&offset="+offset, "", `{"value":`+step[0]+`}`)
 	}
 	s.expect(asAdmin, "POST /v1/bitmap?key=b", string(bitmap.Of(1, 2).AppendPortable(nil)), `{"count":3}`)
 	s.expect(asAdmin, "GET /v1/bitcount?key=b", "", `{"count":3}`)
 	s.expect(asAdmin, "GET /v1/bitcount?key=missing", "", `{"count":0}`)
 	bits, err := bitmap.ParsePortable(s.do(asAdmin, "GET /v1/bitmap?key=b", "").body)
-	if err != nil || !slices.Equal(slices.Collect(bits.All()), []uint32{1, 2, 1<<32 - 1}) {
+	if err != nil || !slices.Equal(slices.Collect(bits.All()), []uint32{1, 2, highest}) {
 		t.Fatal(bits, err)
 	}
 }

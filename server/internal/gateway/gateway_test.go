@@ -24,8 +24,8 @@ import (
 	"github.com/headcount/headcount/server/internal/presence"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/local"
 	"github.com/headcount/headcount/server/internal/tally"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 	"github.com/headcount/headcount/server/internal/traffic"
 	"github.com/headcount/headcount/server/internal/visits"
 )
@@ -60,11 +60,7 @@ type fixture struct {
 
 func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixture {
 	log := slog.New(slog.DiscardHandler)
-	opened, err := local.Open(local.Options{Dir: t.TempDir(), Memory: 64 << 20, SyncInterval: time.Second, Logger: log})
-	if err != nil {
-		t.Fatal(err)
-	}
-	keys, limits := &failing{opened, beforeApply}, LimitsFor(512<<20)
+	keys, limits := &failing{stores.Open(t), beforeApply}, LimitsFor(512<<20)
 	if adjust != nil {
 		adjust(&limits)
 	}
@@ -84,9 +80,6 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 			if held.Total() != 0 {
 				t.Errorf("a share still holds %d", held.Total())
 			}
-		}
-		if err := keys.Close(); err != nil {
-			t.Error(err)
 		}
 	})
 	return &fixture{Gateway: g, t: t, url: "ws" + strings.TrimPrefix(web.URL, "http")}
