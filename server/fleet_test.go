@@ -158,7 +158,7 @@ func TestFleetReportsAndCorrectsVisitsWithoutScanning(t *testing.T) {
 	if after := f.scans(t); after != scans {
 		t.Errorf("visits, reports or corrections scanned the engine:\n%s%s", scans, after)
 	}
-	f.a.expect(asAdmin, "GET /v1/keys?prefix=hc:blog:pv:", "", `{"keys":[]}`)
+	f.a.expectCounts(map[string]int64{"pv:all": 0, "uv:all": 0, "pv:all:/0": 0, "pv:all:/1": 0, "pv:all:/29": 0, "pv:" + day: 0})
 }
 
 func TestFleetImportsOnce(t *testing.T) {
