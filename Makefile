@@ -4,10 +4,13 @@ GOLANGCI_LINT := .build/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 WITH_TOOLS := . .ci/tools.sh &&
 
-.PHONY: run build web dist test test-go test-web cross lint bench soak soak-trials soak-store fuzz tools clean
+.PHONY: run cluster build web dist test test-go test-web cross lint bench soak soak-trials soak-store fuzz tools clean
 
 run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 	./headcount serve --demo $(ARGS)
+
+cluster: build ## Run two servers over a Cluster of three primaries with replicas, until Ctrl-C
+	sh .ci/cluster.sh
 
 build: ## Build ./headcount, with web/dist as it is committed
 	go build -o headcount ./cmd/headcount

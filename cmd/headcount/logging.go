@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"log/slog"
 	"os"
 )
@@ -16,6 +18,13 @@ func (f logFlags) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// redisLog takes go-redis's own lines. They are at debug level, as each failure is also reported as an error.
+type redisLog struct{ *slog.Logger }
+
+func (l redisLog) Printf(ctx context.Context, format string, values ...any) {
+	l.DebugContext(ctx, fmt.Sprintf(format, values...))
 }
 
 // logFailedStart is for programs that read JSON. People get the command's own error.

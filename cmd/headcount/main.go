@@ -3,12 +3,14 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	kongcompletion "github.com/jotaen/kong-completion"
+	"github.com/redis/go-redis/v9"
 )
 
 type commands struct {
@@ -31,6 +33,7 @@ func main() {
 	// The first signal asks the command to finish, and a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
+	redis.SetLogger(redisLog{slog.Default()})
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/headcount/headcount/server"
 )
@@ -41,6 +42,8 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	} else if c.RESP == "" && c.Store == "" {
 		c.RESP = defaultRESP
 	}
+	log := c.Log.logger()
+	redis.SetLogger(redisLog{log})
 	s, err := server.New(server.Config{
 		Data:           c.Data,
 		Store:          c.Store,
@@ -57,7 +60,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		ACMEDomains:    c.ACMEDomain,
 		ACMEDirectory:  c.ACMEDirectory,
 		StopDelay:      c.StopDelay,
-		Logger:         c.Log.logger(),
+		Logger:         log,
 		Version:        release(),
 	})
 	if err != nil {

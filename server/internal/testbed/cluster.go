@@ -1,47 +1,44 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
-	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/redis/go-redis/v9"
 )
 
 const slotCount = 16384
 
-// Node is one server of a Cluster.
-type Node struct {
-	*process
-	Address, ID string
-	Client      *redis.Client
-	busPort     string
-}
-
-// Cluster is a running Redis Cluster. Replica i, if there are any, follows primary i.
+// Cluster is a running Redis Cluster, or a single server. Replica i, if there are any, follows primary i.
 type Cluster struct {
 	Primaries, Replicas []*Node
 }
 
 // URL is what --store takes.
 func (c *Cluster) URL() string {
-	return "redis://" + c.Primaries[0].Address + "?addr=" + c.Primaries[1].Address + "&addr=" + c.Primaries[2].Address
+	scheme, addresses := "redis://", []string{}
+	for _, node := range c.Primaries {
+		if addresses = append(addresses, cmp.Or(node.tlsAddress, node.Address)); node.tlsAddress != "" {
+			scheme = "rediss://"
+		}
+	}
+	return scheme + addresses[0] + "?addr=" + strings.Join(addresses, "&addr=")
 }
 
 // StartCluster starts three primaries that keep nothing on disk, and perhaps a replica of each.
-func StartCluster(t testing.TB, withReplicas bool) *Cluster {
+// Each gets the flags. With --tls-cert-file it has a second port for TLS, which URL names.
+func StartCluster(t testing.TB, withReplicas bool, flags ...string) *Cluster {
 	t.Helper()
 	c, ctx := new(Cluster), context.Background()
 	for i := range 3 {
-		node := startNode(t)
+		node := startMember(t, flags...)
 		must(t, node.Client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
 		must(t, node.Client.ClusterAddSlotsRange(ctx, i*slotCount/3, (i+1)*slotCount/3-1).Err())
 		if c.Primaries = append(c.Primaries, node); withReplicas {
-			c.Replicas = append(c.Replicas, startNode(t))
+			c.Replicas = append(c.Replicas, startMember(t, flags...))
 		}
 	}
 	nodes := append(c.Primaries[:3:3], c.Replicas...)
@@ -69,15 +66,13 @@ func StartCluster(t testing.TB, withReplicas bool) *Cluster {
 	return c
 }
 
-func startNode(t testing.TB) *Node {
+func startMember(t testing.TB, flags ...string) *Node {
 	t.Helper()
-	port := freePort(t)
-	node := &Node{Address: "127.0.0.1:" + port, busPort: freePort(t)}
-	command := exec.Command(redisProgram(t), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir(),
-		"--cluster-enabled", "yes", "--cluster-port", node.busPort, "--cluster-node-timeout", "3000", "--repl-diskless-sync-delay", "0")
-	node.process = start(t, command, func(output string) bool { return strings.Contains(output, "Ready to accept connections") })
-	node.Client = redis.NewClient(&redis.Options{Addr: node.Address})
-	t.Cleanup(func() { _ = node.Client.Close() })
+	busPort := freePort(t)
+	node := startNode(t, redisProgram(t), append([]string{
+		"--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-node-timeout", "3000", "--repl-diskless-sync-delay", "0",
+	}, flags...)...)
+	node.busPort = busPort
 	id, err := node.Client.Do(context.Background(), "cluster", "myid").Result()
 	must(t, err)
 	node.ID = fmt.Sprint(id)

@@ -45,8 +45,14 @@ func StartServer(t testing.TB, flags ...string) *Server {
 // StartServerOn starts a server whose store is at a redis:// URL. All such servers share one admin token.
 func StartServerOn(t testing.TB, storeURL string, flags ...string) *Server {
 	t.Helper()
+	return StartServerOnWith(t, storeURL, nil, flags...)
+}
+
+// StartServerOnWith is StartServerOn with more variables in the server's environment.
+func StartServerOnWith(t testing.TB, storeURL string, variables []string, flags ...string) *Server {
+	t.Helper()
 	s := &Server{URL: "http://127.0.0.1:0", RESP: "off", Data: t.TempDir(), AdminToken: "shared-admin-token", t: t, flags: flags}
-	s.variables = []string{"HEADCOUNT_STORE=" + storeURL, "HEADCOUNT_ADMIN_TOKEN=" + s.AdminToken}
+	s.variables = append([]string{"HEADCOUNT_STORE=" + storeURL, "HEADCOUNT_ADMIN_TOKEN=" + s.AdminToken}, variables...)
 	s.Restart()
 	return s
 }

@@ -1,31 +1,20 @@
 package trials
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/gorilla/websocket"
-
-	"github.com/headcount/headcount/core/hll"
-	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/testbed"
 )
 
-const (
-	hotPages     = 100
-	visitingTime = 8 * time.Second
-)
+const visitingTime = 8 * time.Second
 
 // BenchmarkClusterVisits has 10,000 websockets, or HEADCOUNT_BENCH_CLIENTS, each report a visit a
 // second. One whose ack is late skips its turn. docs/scaling.md explains the figures.
@@ -44,17 +33,17 @@ func benchmarkVisits(b *testing.B, serverCount, clients int) {
 	var servers []doors
 	for range serverCount {
 		server := testbed.StartServerOn(b, engine.URL(), "--trusted-proxy", "127.0.0.0/8")
-		servers = append(servers, doors{server, b, new(http.Client)})
+		servers = append(servers, doorsOf(b, server))
 	}
 	servers[0].ask("PUT /v1/sites/blog", `{"origins":["*"]}`)
-	idle, visitors := readCosts(b, engine, servers), make([]*visitor, clients)
+	idle, visitors := readCosts(engine, servers), make([]*visitor, clients)
 	for i := range visitors {
 		visitors[i] = connectVisitor(b, servers[i%serverCount], i)
 	}
 	warmUp, _ := visitFor(b, visitors, time.Second)
-	before := readCosts(b, engine, servers)
+	before := readCosts(engine, servers)
 	visits, took := visitFor(b, visitors, visitingTime)
-	after := readCosts(b, engine, servers)
+	after := readCosts(engine, servers)
 	if views := servers[0].ask("GET /v1/sites/blog/stats", "").Views; float64(views) != warmUp+visits {
 		b.Fatalf("%d views for %.0f acked visits", views, warmUp+visits)
 	}
@@ -82,24 +71,15 @@ func benchmarkVisits(b *testing.B, serverCount, clients int) {
 }
 
 // readCosts sums the servers' metrics and the primaries' INFO fields, by name.
-func readCosts(b *testing.B, engine *testbed.Cluster, servers []doors) map[string]float64 {
+func readCosts(engine *testbed.Cluster, servers []doors) map[string]float64 {
 	costs := map[string]float64{}
-	add := func(text, separator string) {
-		for lines := bufio.NewScanner(strings.NewReader(text)); lines.Scan(); {
-			name, value, _ := strings.Cut(lines.Text(), separator)
-			number, _ := strconv.ParseFloat(value, 64)
-			costs[name] += number
-		}
-	}
 	for _, server := range servers {
-		status, metrics, err := server.send("", "GET /metrics", "")
-		if status != http.StatusOK {
-			b.Fatal(status, err)
+		for name, value := range server.metrics() {
+			costs[name] += value
 		}
-		add(string(metrics), " ")
 	}
 	for _, node := range engine.Primaries {
-		add(node.Client.Info(context.Background()).Val(), ":")
+		addFigures(costs, node.Client.Info(context.Background()).Val(), ":")
 	}
 	return costs
 }
@@ -119,64 +99,6 @@ return before - used()`
 		freed += float64(bytes)
 	}
 	return freed
-}
-
-// visitor is an anonymous page at an address of its own.
-type visitor struct {
-	conn     *websocket.Conn
-	number   int
-	sequence uint64
-}
-
-func connectVisitor(b *testing.B, server doors, number int) *visitor {
-	dialer := websocket.Dialer{Subprotocols: []string{wire.Subprotocol}, ReadBufferSize: 256, WriteBufferSize: 256}
-	conn, answer, err := dialer.Dial("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/sync", http.Header{
-		"Origin":          {"https://blog.example"},
-		"User-Agent":      {"Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"},
-		"X-Forwarded-For": {fmt.Sprintf("10.%d.%d.%d", byte(number>>16), byte(number>>8), byte(number))},
-	})
-	if err != nil {
-		b.Fatal(err)
-	}
-	_ = answer.Body.Close()
-	b.Cleanup(func() { _ = conn.Close() })
-	if err := conn.WriteMessage(websocket.BinaryMessage, []byte(server.message(""))); err != nil {
-		b.Fatal(err)
-	}
-	return &visitor{conn: conn, number: number}
-}
-
-// visit reports a view of the next page, and being on it. It returns once that is acked.
-func (v *visitor) visit() error {
-	v.sequence++
-	id := fmt.Sprintf("%08d", v.number)
-	batch := wire.Batch{Sequence: v.sequence, Settled: v.sequence - 1, Entries: wire.AppendEntry(nil, wire.Entry{
-		Kind: wire.Visit, Key: fmt.Sprint("https://blog.example/page/", (v.number+int(v.sequence))%hotPages),
-		Visit: &wire.VisitValue{Identity: wire.ByRegister, Register: hll.RegisterOf([]byte(id))},
-	})}
-	copy(batch.Writer[:], id)
-	message := wire.Append(wire.Append(nil, batch), wire.Here{Token: id})
-	err := errors.Join(v.conn.SetReadDeadline(time.Now().Add(doorPatience)), v.conn.WriteMessage(websocket.BinaryMessage, message))
-	for err == nil {
-		_, answer, readErr := v.conn.ReadMessage()
-		frames, parseErr := wire.Parse(answer)
-		err = cmp.Or(readErr, parseErr)
-		for _, frame := range frames {
-			switch frame := frame.(type) {
-			case wire.Ack:
-				if len(frame.Refusals) > 0 {
-					return fmt.Errorf("refused: %+v", frame.Refusals)
-				}
-				return nil
-			case wire.Retry:
-				time.Sleep(time.Duration(frame.AfterMillis) * time.Millisecond)
-				err = v.conn.WriteMessage(websocket.BinaryMessage, message)
-			case wire.Error:
-				return errors.New(frame.Message)
-			}
-		}
-	}
-	return err
 }
 
 // visitFor spreads the visitors evenly over each second.

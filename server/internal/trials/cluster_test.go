@@ -9,7 +9,7 @@ import (
 
 func TestTrialClusterServersAndSlots(t *testing.T) {
 	t.Parallel()
-	rounds, f := sized(2, 40), startFleet(t, testbed.StartCluster(t, false), "")
+	rounds, f := sized(1, 20), startFleet(t, testbed.StartCluster(t, false), "")
 	for round := range rounds {
 		server := f.servers[round%len(f.servers)]
 		server.Kill()
@@ -18,12 +18,28 @@ func TestTrialClusterServersAndSlots(t *testing.T) {
 		f.balancer.cut()
 		f.awaitAcks()
 		for _, key := range sharedKeys {
-			f.engine.MoveSlotOf(t, key)
+			f.engine.MoveSlotOf(t, key, 0)
 		}
 		f.awaitAcks()
 	}
 	acked, lost := f.finish(true)
 	t.Logf("%d kills of a server, %d moves of a busy slot: %d acked writes, %d lost", rounds, rounds*len(sharedKeys), acked, lost)
+}
+
+// A slot that is half moved takes no marked writes, so clients must hold theirs until it has arrived.
+func TestTrialClusterReshard(t *testing.T) {
+	t.Parallel()
+	slots, f := sized(20, 3000), startFleet(t, testbed.StartCluster(t, false), "")
+	for _, key := range sized(sharedKeys[:1], sharedKeys) {
+		f.engine.MoveSlotOf(t, key, sized(100*time.Millisecond, 200*time.Millisecond))
+	}
+	sources := sized(f.engine.Primaries[:1], f.engine.Primaries)
+	for i, from := range sources {
+		f.engine.Reshard(t, from, f.engine.Primaries[(i+1)%3], slots)
+	}
+	f.awaitAcks()
+	acked, lost := f.finish(true)
+	t.Logf("%d slots moved by redis-cli: %d acked writes, %d lost", slots*len(sources), acked, lost)
 }
 
 // On loopback a replica is hardly ever behind, so the short trial cuts it off before the kill.

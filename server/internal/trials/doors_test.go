@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -24,9 +25,13 @@ type doors struct {
 	http *http.Client
 }
 
+func doorsOf(t testing.TB, server *testbed.Server) doors {
+	return doors{server, t, &http.Client{Timeout: doorPatience, Transport: new(http.Transport)}}
+}
+
 func startBlogDoors(t *testing.T, flags ...string) doors {
 	server := testbed.StartServer(t, append(flags, "--trusted-proxy", "127.0.0.0/8")...)
-	d := doors{server, t, &http.Client{Timeout: doorPatience, Transport: new(http.Transport)}}
+	d := doorsOf(t, server)
 	d.ask("PUT /v1/sites/blog", `{"origins":["*"],"public":[{"prefix":"blog:q:","type":"hll"},{"prefix":"blog:k:","type":"counter"},
 		{"prefix":"blog:b:","type":"bitmap"},{"prefix":"blog:n:","type":"counter"}]}`)
 	return d
@@ -65,6 +70,26 @@ func (d doors) ask(route, body string) (figures doorFigures) {
 		d.t.Fatalf("%s: %d %s %v", route, status, answer, err)
 	}
 	return figures
+}
+
+func (d doors) metrics() map[string]float64 {
+	d.t.Helper()
+	status, answer, err := d.send("", "GET /metrics", "")
+	if status != http.StatusOK {
+		d.t.Fatal(status, err)
+	}
+	figures := map[string]float64{}
+	addFigures(figures, string(answer), " ")
+	return figures
+}
+
+// addFigures adds up lines of a name, a separator and a number.
+func addFigures(sums map[string]float64, text, separator string) {
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), separator)
+		number, _ := strconv.ParseFloat(value, 64)
+		sums[name] += number
+	}
 }
 
 func (doors) message(frames ...wire.Frame) string {

@@ -22,7 +22,7 @@ const fleetClients = 16
 // sharedKeys are written by every write: a counter, a bitmap and an HLL.
 var sharedKeys = []string{"total", "bits", "seen"}
 
-// fleet is two servers over a Cluster, under load from Go clients behind a balancer. Each write has a
+// fleet is two servers over an engine, under load from Go clients behind a balancer. Each write has a
 // number, and a counter of its own, which ends at 0 if the write is lost and above 1 if it is doubled.
 type fleet struct {
 	t        *testing.T
@@ -39,7 +39,7 @@ type fleet struct {
 func startFleet(t *testing.T, engine *testbed.Cluster, settings string) *fleet {
 	f := &fleet{t: t, engine: engine}
 	for range 2 {
-		f.servers = append(f.servers, testbed.StartServerOn(t, engine.URL()+settings))
+		f.servers = append(f.servers, testbed.StartServerOn(t, engine.URL()+settings, "--trusted-proxy", "127.0.0.0/8"))
 	}
 	f.balancer = startBalancer(t, f.servers)
 	for i := range fleetClients {
@@ -90,8 +90,12 @@ func (f *fleet) finish(exact bool) (acked uint32, lost int) {
 	f.stopping.Store(true)
 	f.writing.Wait()
 	t, ctx, acked := f.t, context.Background(), f.numbered.Load()
-	reader := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{f.engine.Primaries[1].Address}})
-	defer func() { _ = reader.Close() }()
+	var reader redis.Cmdable = f.engine.Primaries[0].Client
+	if len(f.engine.Primaries) > 1 {
+		all := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{f.engine.Primaries[1].Address}})
+		defer func() { _ = all.Close() }()
+		reader = all
+	}
 	pipeline, counters, model := reader.Pipeline(), make([]*redis.StringCmd, acked), new(hll.Sketch)
 	for number := range acked {
 		counters[number] = pipeline.Get(ctx, ownCounter(number))

@@ -28,7 +28,7 @@ type submission struct {
 	done     chan struct{}
 }
 
-// Apply implements store.Store. Callers wait their turn, so nothing piles up here while the engine is away.
+// Apply implements store.Store. Callers wait their turn for a limited time, so nothing piles up here while the engine is away.
 func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
 	for i := range batches {
 		if err := store.CheckSwaps(batches[i].Swaps); err != nil {
@@ -39,6 +39,8 @@ func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Rece
 	select {
 	case s.queue <- own:
 	case <-ctx.Done():
+		return nil, errAway
+	case <-time.After(s.engine.timeout):
 		return nil, errAway
 	case <-s.stopped:
 		return nil, errClosed

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,16 +19,16 @@ import (
 const (
 	leastMajorVersion = 7
 	dialTimeout       = 2 * time.Second
-	// answerTimeout allows for a script that merges a large import.
+	// answerTimeout is the default of read_timeout. It allows for a script that merges a large import.
 	answerTimeout = 10 * time.Second
 	poolSize      = 32
 )
 
 func connect(ctx context.Context, options Options) (*engine, error) {
 	address, err := url.Parse(options.URL)
-	if err != nil || address.Scheme != "redis" && address.Scheme != "rediss" {
-		// The parser's own error would quote the password.
-		return nil, errors.New("the store must be a URL such as redis://:PASSWORD@HOST:6379")
+	// An @ past the host means that a password was cut short. The parsers' own errors would quote it.
+	if err != nil || address.Scheme != "redis" && address.Scheme != "rediss" || strings.Contains(address.Opaque+address.Path+address.RawQuery+address.Fragment, "@") {
+		return nil, errors.New("the store must be a URL such as redis://:PASSWORD@HOST:6379; percent-encode any of / ? # % in the password")
 	}
 	e, query := &engine{log: options.Logger}, address.Query()
 	if query.Has("wait") {
@@ -42,8 +44,11 @@ func connect(ctx context.Context, options Options) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if e.timeout = cmp.Or(settings.ReadTimeout, answerTimeout); e.timeout < 0 {
+		return nil, errors.New("read_timeout must be a duration such as 10s")
+	}
 	if err := e.dial(ctx, settings, append([]string{settings.Addr}, seeds...)); err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", settings.Addr, err)
+		return nil, fmt.Errorf("connecting to %s: %w%s", settings.Addr, err, adviceOn(err))
 	}
 	if err := e.eachNode(ctx, true, checkNode); err != nil {
 		return nil, errors.Join(err, e.close())
@@ -51,11 +56,23 @@ func connect(ctx context.Context, options Options) (*engine, error) {
 	return e, nil
 }
 
+func adviceOn(err error) string {
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return " (to trust a private authority, name its PEM file in SSL_CERT_FILE, or add it to the system's)"
+	} else if redis.IsAuthError(err) {
+		return " (the password is wrong or missing: give it as redis://:PASSWORD@HOST, or redis://USER:PASSWORD@HOST)"
+	}
+	return ""
+}
+
 // dial asks the first seed that answers whether it is part of a Cluster.
 func (e *engine) dial(ctx context.Context, settings *redis.Options, seeds []string) (err error) {
 	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	settings.DialTimeout, settings.ReadTimeout, settings.PoolTimeout, settings.PoolSize = dialTimeout, answerTimeout, dialTimeout, poolSize
+	settings.DialTimeout, settings.ReadTimeout, settings.PoolTimeout, settings.PoolSize = dialTimeout, e.timeout, dialTimeout, poolSize
 	settings.MaxRetries, settings.DialerRetries, settings.ContextTimeoutEnabled, settings.MaintNotificationsConfig = -1, 1, true, quiet
+	if settings.TLSConfig != nil {
+		settings.TLSConfig.ServerName = "" // each node is checked against its own name
+	}
 	for _, seed := range seeds {
 		own := *settings
 		own.Addr = seed
@@ -65,19 +82,18 @@ func (e *engine) dial(ctx context.Context, settings *redis.Options, seeds []stri
 			e.single, e.close = node, sync.OnceValue(node.Close)
 			return nil
 		}
-		if _ = node.Close(); err == nil {
+		if _ = node.Close(); err == nil || redis.IsAuthError(err) {
 			break
 		}
 	}
 	if err != nil {
 		return err
-	}
-	if settings.TLSConfig != nil {
-		settings.TLSConfig.ServerName = "" // each node is checked against its own name
+	} else if settings.DB != 0 {
+		return errors.New("a Cluster has only database 0")
 	}
 	e.cluster = redis.NewClusterClient(&redis.ClusterOptions{
 		Addrs: seeds, Username: settings.Username, Password: settings.Password, TLSConfig: settings.TLSConfig,
-		DialTimeout: dialTimeout, ReadTimeout: answerTimeout, PoolTimeout: dialTimeout, PoolSize: poolSize,
+		DialTimeout: dialTimeout, ReadTimeout: e.timeout, PoolTimeout: dialTimeout, PoolSize: poolSize,
 		MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true, MaintNotificationsConfig: quiet, DisableRoutingPolicies: true,
 	})
 	e.close = sync.OnceValue(e.cluster.Close)

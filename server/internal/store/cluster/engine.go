@@ -36,6 +36,8 @@ type engine struct {
 	log     *slog.Logger
 	// replicas must have a write before it counts.
 	replicas int
+	// timeout is the longest wait for an answer, and for a turn in a round.
+	timeout time.Duration
 
 	roundTrips, commands, lastLogged atomic.Int64
 }
@@ -75,11 +77,16 @@ func (r *request) text() string {
 
 func (r *request) isWrongType() bool { return redis.HasErrorPrefix(r.err, "WRONGTYPE") }
 
+func (r *request) isUnanswered() bool {
+	_, refused := errors.AsType[redis.Error](r.err)
+	return r.err != nil && !refused
+}
+
 func (r *request) isWorthRetrying() bool {
-	refusal, refused := errors.AsType[redis.Error](r.err)
-	if !refused {
+	if r.err == nil || r.isUnanswered() {
 		return r.err != nil
 	}
+	refusal, _ := errors.AsType[redis.Error](r.err)
 	code, _, _ := strings.Cut(refusal.Error(), " ")
 	return slices.Contains([]string{"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "READONLY", "MASTERDOWN", "BUSY", "NOSCRIPT", "NOREPLICAS"}, code)
 }
@@ -101,9 +108,9 @@ func (e *engine) write(requests []*request) { e.run(context.Background(), e.repl
 // run sends each node its requests in one pipeline, and all nodes at once.
 func (e *engine) run(ctx context.Context, replicas int, requests []*request) {
 	for attempt, deadline := 0, time.Now().Add(patience); len(requests) > 0; attempt++ {
-		byNode := map[*redis.Client][]*request{}
+		byNode, known := map[*redis.Client][]*request{}, sync.OnceValue(func() *sync.Map { return e.nodesByAddress(ctx) })
 		for _, r := range requests {
-			if node, err := e.nodeOf(ctx, r); err != nil {
+			if node, err := e.nodeOf(ctx, r, known); err != nil {
 				r.err = err
 			} else {
 				byNode[node] = append(byNode[node], r)
@@ -115,34 +122,42 @@ func (e *engine) run(ctx context.Context, replicas int, requests []*request) {
 		}
 		nodes.Wait()
 		requests = slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return !r.isWorthRetrying() })
-		if len(requests) == 0 || ctx.Err() != nil || attempt > 0 && time.Now().After(deadline) {
+		if len(requests) == 0 || ctx.Err() != nil {
 			return
 		}
 		if e.cluster != nil {
 			e.cluster.ReloadState(ctx)
+		}
+		// A first attempt that was slow but answered still gets a second, as it may only have lacked its script.
+		if time.Now().After(deadline) && (attempt > 0 || slices.ContainsFunc(requests, (*request).isUnanswered)) {
+			return
 		}
 		time.Sleep(time.Duration(attempt) * retryPause)
 	}
 }
 
 // nodeOf follows a redirection from the request's last attempt, if there was one.
-func (e *engine) nodeOf(ctx context.Context, r *request) (node *redis.Client, err error) {
+func (e *engine) nodeOf(ctx context.Context, r *request, known func() *sync.Map) (*redis.Client, error) {
 	if e.cluster == nil {
 		return e.single, nil
 	}
 	if redis.HasErrorPrefix(r.err, "ASK ") || redis.HasErrorPrefix(r.err, "MOVED ") {
-		var named atomic.Pointer[redis.Client]
-		_ = e.eachNode(ctx, true, func(_ context.Context, node *redis.Client) error {
-			if strings.HasSuffix(r.err.Error(), " "+node.Options().Addr) {
-				named.Store(node)
-			}
-			return nil
-		})
-		if named.Load() != nil {
-			return named.Load(), nil
+		words := strings.Fields(r.err.Error())
+		if node, found := known().Load(words[len(words)-1]); found {
+			return node.(*redis.Client), nil
 		}
 	}
 	return e.cluster.MasterForKey(ctx, r.key)
+}
+
+// nodesByAddress costs a CLUSTER SLOTS, so all the redirections of an attempt share one call.
+func (e *engine) nodesByAddress(ctx context.Context) *sync.Map {
+	nodes := new(sync.Map)
+	_ = e.eachNode(ctx, true, func(_ context.Context, node *redis.Client) error {
+		nodes.Store(node.Options().Addr, node)
+		return nil
+	})
+	return nodes
 }
 
 func (e *engine) exchange(ctx context.Context, node *redis.Client, replicas int, requests []*request) {
@@ -168,7 +183,8 @@ func (e *engine) exchange(ctx context.Context, node *redis.Client, replicas int,
 		err = nil // each command has its own
 	}
 	if wait != nil && err == nil {
-		if reached, _ := wait.Int(); reached < replicas {
+		var reached int
+		if reached, err = wait.Int(); err == nil && reached < replicas {
 			err = fmt.Errorf("%s: only %d of %d replicas have the write", node.Options().Addr, reached, replicas)
 		}
 	}

@@ -137,7 +137,7 @@ func (r *round) change() {
 	planned := slices.Collect(maps.Values(slots))
 	requests := make([]*request, len(planned))
 	for i, s := range planned {
-		requests[i] = s.request()
+		requests[i] = s.request(r.engine.replicas > 0)
 	}
 	r.engine.write(requests)
 	for i, s := range planned {

@@ -19,6 +19,8 @@ func withTypes(flags, source string) script {
 
 var (
 	applyScript = withTypes("", applySource)
+	// deleteScript is for deletions alone, which are the way out for an engine that is full.
+	deleteScript = withTypes(" flags=allow-oom", applySource)
 
 	statScript = withTypes(" flags=allow-oom", `
 local key = KEYS[1]

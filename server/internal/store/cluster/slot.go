@@ -98,7 +98,8 @@ func (s *slot) add(by owner, change *store.Change) {
 	}
 }
 
-func (s *slot) request() *request {
+// request needs to know whether a WAIT will follow it.
+func (s *slot) request(waits bool) *request {
 	s.parts = slices.DeleteFunc(s.parts, func(p *part) bool { return len(p.operations) == 0 })
 	var keys []string
 	indexes := map[string]int{}
@@ -109,7 +110,7 @@ func (s *slot) request() *request {
 		}
 		return indexes[key]
 	}
-	if slices.ContainsFunc(s.parts, func(p *part) bool { return slices.ContainsFunc(p.operations, (*operation).isFlat) }) {
+	if s.has((*operation).isFlat) {
 		index(s.prefix + "scratch")
 	}
 	var arguments []any
@@ -122,10 +123,21 @@ func (s *slot) request() *request {
 		}
 		for _, o := range p.operations {
 			name, payload := o.encode()
-			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, min(o.Length, 512<<20), o.owners[0].job.Mark == nil)
+			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, min(o.Length, 512<<20), o.owners[0].job.Mark == nil || o.Amount < 0)
 		}
 	}
+	if waits && !slices.ContainsFunc(s.parts, func(p *part) bool { return p.job != nil }) {
+		// A repeated raise writes nothing, and from Redis 7.2 on WAIT would then not wait for the first copy.
+		s.parts, arguments = append(s.parts, new(part)), append(arguments, index(s.prefix+"note:wait"), replicaWait.Milliseconds(), 0)
+	}
+	if !s.has(func(o *operation) bool { return o.Op != store.Delete }) {
+		return deleteScript.call(keys, arguments...)
+	}
 	return applyScript.call(keys, arguments...)
+}
+
+func (s *slot) has(wanted func(*operation) bool) bool {
+	return slices.ContainsFunc(s.parts, func(p *part) bool { return slices.ContainsFunc(p.operations, wanted) })
 }
 
 // isFlat says that the bits go faster as a string than one at a time.

@@ -30,7 +30,7 @@ var errClosed = fault.New(wire.CodeBusy, "the server is stopping")
 // Options configure Open.
 type Options struct {
 	// URL is redis:// or rediss://. Its query may name more nodes with addr=, and with wait= the
-	// number of replicas that must have a write before it is acked.
+	// number of replicas that must have a write before it is acked. read_timeout= is the longest wait for an answer.
 	URL    string
 	Logger *slog.Logger
 }
@@ -68,10 +68,13 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 
 func (s *Store) checkFormat(ctx context.Context) error {
 	version := []byte(strconv.Itoa(formatVersion))
-	if _, err := s.Swap(ctx, formatRecord, nil, version); err != nil {
-		return err
-	}
+	// Reading first lets a server start while the engine takes no writes.
 	found, err := s.Record(ctx, formatRecord)
+	if err == nil && found == nil {
+		if _, err = s.Swap(ctx, formatRecord, nil, version); err == nil {
+			found, err = s.Record(ctx, formatRecord)
+		}
+	}
 	if strings.HasPrefix(string(found), movingPrefix) {
 		return errMoving
 	} else if err == nil && string(found) != string(version) {
