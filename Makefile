@@ -3,6 +3,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .build/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 WITH_TOOLS := . .ci/tools.sh &&
+ON_EITHER_STORE := go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/ .*testbed\/stores/ {print $$1}'
 
 .PHONY: run cluster build web dist test test-go test-web cross lint bench soak soak-trials soak-store fuzz tools clean
 
@@ -33,6 +34,7 @@ test: lint test-go test-web ## Everything that CI runs
 test-go: tools
 	go run ./web/internal/build -check
 	$(WITH_TOOLS) go test ./...
+	$(WITH_TOOLS) HEADCOUNT_TEST_STORE=cluster go test $$($(ON_EITHER_STORE))
 	go test -tags noasm ./core/...
 	go test -race -short ./server ./server/client ./server/internal/gateway ./server/internal/store/local/...
 
