@@ -3,12 +3,14 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	kongcompletion "github.com/jotaen/kong-completion"
+	"github.com/redis/go-redis/v9"
 )
 
 type commands struct {
@@ -18,6 +20,7 @@ type commands struct {
 	Import  importCommand  `cmd:"" help:"Bring in data from elsewhere."`
 	Backup  backupCommand  `cmd:"" help:"Save a running server's data to one file."`
 	Restore restoreCommand `cmd:"" help:"Build a data folder from a backup."`
+	Move    moveCommand    `cmd:"" help:"Copy a stopped server's data folder into Redis or Valkey."`
 	Token   tokenCommand   `cmd:"" help:"Create, list and revoke API tokens."`
 	Bench   benchCommand   `cmd:"" help:"Measure memory and speed beside Redis, on generated data."`
 
@@ -30,6 +33,7 @@ func main() {
 	// The first signal asks the command to finish, and a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
+	redis.SetLogger(redisLog{slog.Default()})
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}

@@ -1,14 +1,13 @@
 package activity
 
 import (
-	"log/slog"
 	"reflect"
 	"testing"
-	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/store/local"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
 )
 
 // app is a site in a real store.
@@ -16,12 +15,13 @@ type app struct {
 	*Activity
 	t    *testing.T
 	site *sites.Site
+	// elsewhere is the same store, as another server has it.
+	elsewhere store.Store
 }
 
 func newApp(t *testing.T, kindOfID string) app {
-	keys := must(local.Open(local.Options{Dir: t.TempDir(), Memory: 128 << 20, SyncInterval: time.Second, Logger: slog.New(slog.DiscardHandler)}))
-	t.Cleanup(func() { succeed(keys.Close()) })
-	return app{New(keys), t, &sites.Site{ID: "app", UserIDs: kindOfID}}
+	keys := stores.OpenShared(t, 2)
+	return app{New(keys[0]), t, &sites.Site{ID: "app", UserIDs: kindOfID}, keys[1]}
 }
 
 func withEachKindOfID(t *testing.T, test func(app)) {
