@@ -16,7 +16,7 @@ var namesDamage = regexp.MustCompile(`(?i)damaged|corrupt|checksum`)
 
 func TestTrialFlippedByte(t *testing.T) {
 	s, writers := testbed.StartServer(t, "--memory", "64MiB"), mixedWriters()
-	d, want := doorsOf(t, s), tallies{}
+	d, want := threeDoorsOf(t, s), tallies{}
 	stepEach(t, d, 60, writers...)
 	for _, writer := range writers {
 		maps.Copy(want, writer.acked)

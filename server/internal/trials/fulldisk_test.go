@@ -61,7 +61,7 @@ func fillTmpfs(t *testing.T, folder string) {
 	}
 	defer func() { _ = filler.Close() }()
 	zeros := make([]byte, 1<<20)
-	writers := fillAndFree(t, doorsOf(t, s), func(full bool) {
+	writers := fillAndFree(t, threeDoorsOf(t, s), func(full bool) {
 		var err error
 		for full && err == nil {
 			_, err = filler.Write(zeros)
@@ -74,7 +74,7 @@ func fillTmpfs(t *testing.T, folder string) {
 		}
 	})
 	s.Restart()
-	auditEach(t, doorsOf(t, s), writers)
+	auditEach(t, threeDoorsOf(t, s), writers)
 }
 
 func fillSimulatedDisk(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 func TestTrialKill(t *testing.T) {
 	kills, random := sized(3, 200), rand.New(rand.NewPCG(1, 9))
 	s, writers := testbed.StartServer(t, "--memory", "64MiB"), mixedWriters()
-	d := doorsOf(t, s)
+	d := threeDoorsOf(t, s)
 	var evictions float64
 	var killsAtStart int
 	for round := range kills {
@@ -24,7 +24,7 @@ func TestTrialKill(t *testing.T) {
 			killWhileStarting(t, s, time.Duration(random.IntN(200))*time.Millisecond)
 		}
 		s.Restart()
-		d = doorsOf(t, s)
+		d = threeDoorsOf(t, s)
 		auditEach(t, d, writers)
 	}
 	t.Logf("%d kills under load and %d more soon after a start; %.0f evictions", kills, killsAtStart, evictions)

@@ -72,7 +72,7 @@ func TestTrialRestart(t *testing.T) {
 		took := time.Since(stopped)
 
 		want := tallies{"counter:all": int64(written), "bits:all": int64(written), "hll:all": int64(elements.Count())}
-		if differences := mustReadTallies(t, doorsOf(t, s), want).differences(want); differences != "" {
+		if differences := mustReadTallies(t, threeDoorsOf(t, s), want).differences(want); differences != "" {
 			t.Fatalf("server %v:%s", signal, differences)
 		}
 		span, busiest := spreadOfReturns(clients)

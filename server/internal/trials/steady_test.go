@@ -25,7 +25,7 @@ const (
 func TestTrialSteadyLoad(t *testing.T) {
 	duration, pace := sized(4*time.Second, 20*time.Minute), sized(10*time.Millisecond, 50*time.Millisecond)
 	s, writers := testbed.StartServer(t, "--memory", fmt.Sprint(steadyBudget), "--trusted-proxy", "127.0.0.0/8"), mixedWriters()
-	d, bulk := doorsOf(t, s), writers[len(writers)-1]
+	d, bulk := threeDoorsOf(t, s), writers[len(writers)-1]
 	if _, err := d.request("PUT /v1/sites/steady", `{"origins":["`+steadyOrigin+`"]}`); err != nil {
 		t.Fatal(err)
 	}

@@ -42,7 +42,7 @@ func reachDoors(t *testing.T, url, token, redisAddress string) *threeDoors {
 	return d
 }
 
-func doorsOf(t *testing.T, s *testbed.Server) *threeDoors {
+func threeDoorsOf(t *testing.T, s *testbed.Server) *threeDoors {
 	return reachDoors(t, s.URL, s.AdminToken, s.RESP)
 }
 
