@@ -73,7 +73,7 @@ export class Outbox {
     void this.write();
   }
 
-  /** Saves the rest synchronously. Even an empty stash tells other tabs that batches are waiting. */
+  /** Saves the rest synchronously. Other tabs hear that batches are waiting, even if all were saved. */
   stash(): void {
     for (const [writer, held] of this.held) {
       const batches = [...held.values()].filter((batch) => this.unsaved.has(batch));

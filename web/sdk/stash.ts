@@ -3,6 +3,7 @@
 import { storageVersion, type SavedBatch } from "./database.ts";
 
 export const stashPrefix = `headcount:${storageVersion}:`;
+const bell = `${stashPrefix}waiting`;
 
 export interface Stash {
   batches: SavedBatch[];
@@ -18,7 +19,16 @@ export function stashedWriters(): string[] {
     .map((key) => key.slice(stashPrefix.length));
 }
 
+/**
+ * With no batches, it only wakes the other tabs. One that met an empty stash would remove it, and
+ * with it the batches that a closing page had put there since: tabs see each other's writes late.
+ */
 export function writeStash(writer: string, { batches, whole }: Stash): void {
+  if (batches.length === 0) {
+    localStorage.setItem(bell, "{}");
+    localStorage.removeItem(bell);
+    return;
+  }
   const encoded: Encoded[] = batches.map((batch) => ({
     ...batch,
     record: btoa(Array.from(batch.record, (byte) => String.fromCharCode(byte)).join("")),

@@ -185,9 +185,11 @@ describe("a page on another origin", { skip, timeout: 300_000 }, () => {
     await closing.evaluate(() => hc.hll("blog:q:late").add("early"));
     await eventually(() => savedCount(closing), 1);
     const heir = await openTab(profile, options, insecureOrigin);
+    await heir.evaluate(() => addEventListener("storage", ({ newValue }) => (window.sawEmptyStash ||= newValue?.includes('"batches":[]'))));
     await closing.evaluate(() => addEventListener("pagehide", () => hc.hll("blog:q:late").add("late")));
     await closing.close({ runBeforeUnload: true });
     await eventually(async () => (await stored(heir)).stashes.join().includes('"sequence":2'), true);
+    assert.ok(!(await heir.evaluate(() => window.sawEmptyStash)), "removing an empty stash races with its tab's last write");
     await heir.evaluate(() => hc.resume());
     await eventually(() => server.pfcount("blog:q:late"), 2);
     await eventually(() => leftovers(heir), 0);
