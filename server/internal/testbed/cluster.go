@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func StartCluster(t testing.TB, withReplicas bool, flags ...string) *Cluster {
 			c.Replicas = append(c.Replicas, startMember(t, flags...))
 		}
 	}
-	nodes := append(c.Primaries[:3:3], c.Replicas...)
+	nodes := slices.Concat(c.Primaries, c.Replicas)
 	for i, node := range nodes {
 		for _, other := range nodes[:i] {
 			host, port, _ := net.SplitHostPort(other.Address)

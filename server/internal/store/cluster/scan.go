@@ -23,8 +23,8 @@ func (e *engine) firstKeys(ctx context.Context, prefix, after string, limit int)
 	}
 	err = e.eachNode(ctx, false, func(ctx context.Context, node *redis.Client) error {
 		found := node.ScanType(ctx, 0, globEscapes.Replace(prefix)+"*", scanStep, "string").Iterator()
-		for found.Next(ctx) {
-			if key := found.Val(); (after == "" || key > after) && !isOwnKey(key) {
+		for key := range found.Vals(ctx) {
+			if (after == "" || key > after) && !isOwnKey(key) {
 				mutex.Lock()
 				if keys = append(keys, key); len(keys)/2 > limit {
 					keepLeast()
