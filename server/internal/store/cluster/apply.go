@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// While writers keep coming, rounds start this far apart. A round has up to three round trips to
-	// each primary, which 10,000 visits a second then share among 200.
-	roundInterval = 20 * time.Millisecond
+	// Rounds start further apart the more callers the last ones had, so a few who each wait for their
+	// answer still get 2,000 a second. A round has up to three round trips to each primary, which at
+	// 5,000 visits a second 200 of them share.
+	intervalPerCaller = 500 * time.Microsecond
+	longestInterval   = 40 * time.Millisecond
 	// A round stops gathering at this many changes, since the engine does nothing else during a script.
 	fullRound = 20_000
 
@@ -28,7 +30,7 @@ type submission struct {
 	done     chan struct{}
 }
 
-// Apply implements store.Store. Callers wait their turn for a limited time, so nothing piles up here while the engine is away.
+// Apply implements store.Store.
 func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
 	for i := range batches {
 		if err := store.CheckSwaps(batches[i].Swaps); err != nil {
@@ -36,14 +38,8 @@ func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Rece
 		}
 	}
 	own := &submission{batches: batches, receipts: make([]store.Receipt, len(batches)), done: make(chan struct{})}
-	select {
-	case s.queue <- own:
-	case <-ctx.Done():
-		return nil, errAway
-	case <-time.After(s.engine.timeout):
-		return nil, errAway
-	case <-s.stopped:
-		return nil, errClosed
+	if err := waitTurn(ctx, s, s.queue, own); err != nil {
+		return nil, err
 	}
 	if <-own.done; own.err != nil {
 		return nil, own.err
@@ -53,19 +49,18 @@ func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Rece
 
 func (s *Store) gatherRounds() {
 	var next time.Time
-	for {
+	for crowd := 0; ; {
 		var gathered []*submission
 		select {
 		case first := <-s.queue:
 			time.Sleep(time.Until(next))
-			gathered = s.gatherWaiting(first)
+			gathered = gatherWaiting(s.queue, first, fullRound, (*submission).size)
 		case <-s.stopped:
 			return
 		}
-		// A few writers who each wait for their answer are served at once.
-		if next = (time.Time{}); len(gathered) >= 8 {
-			next = time.Now().Add(roundInterval)
-		}
+		// The crowd fades slowly, or one thin round would lead to a run of them.
+		crowd = min(max(len(gathered), crowd*7/8), int(2*longestInterval/intervalPerCaller))
+		next = time.Now().Add(min(time.Duration(crowd-1)*intervalPerCaller, longestInterval))
 		newRound(s, gathered).run()
 		for _, own := range gathered {
 			close(own.done)
@@ -73,21 +68,11 @@ func (s *Store) gatherRounds() {
 	}
 }
 
-func (s *Store) gatherWaiting(latest *submission) (gathered []*submission) {
-	for changes := 0; ; {
-		gathered = append(gathered, latest)
-		for i := range latest.batches {
-			changes += 1 + len(latest.batches[i].Changes)
-		}
-		if changes >= fullRound {
-			return gathered
-		}
-		select {
-		case latest = <-s.queue:
-		default:
-			return gathered
-		}
+func (own *submission) size() (changes int) {
+	for i := range own.batches {
+		changes += 1 + len(own.batches[i].Changes)
 	}
+	return changes
 }
 
 // spentNotes are those whose batches the writers' marks now have.

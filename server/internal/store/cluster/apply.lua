@@ -51,14 +51,19 @@ local operations = {
   increment = { 'counter', increment },
 }
 
+-- Increments cannot be merged as raises are, since each has its note. So a hot counter's type is read once.
+local counters = {}
+
 local function apply(name, key, payload, deadline, length, counts)
+  if name == 'delete' or name == 'expire' then counters[key] = nil end
   if name == 'delete' then return tostring(redis.call('DEL', key)) end
   if name == 'expire' and deadline ~= '0' then return tostring(redis.call('PEXPIREAT', key, deadline)) end
   if name == 'expire' then
     redis.call('PERSIST', key)
     return tostring(redis.call('EXISTS', key))
   end
-  local operation, kind = operations[name], typeOf(key)
+  local operation, kind = operations[name], counters[key] or typeOf(key)
+  if kind == 'counter' then counters[key] = kind end
   if kind ~= '' and kind ~= operation[1] then return 'w' end
   if operation[1] == 'bitmap' then grow(key, math.max(tonumber(length), LEAST_BITMAP)) end
   local changed, refusal = operation[2](key, payload, operation[3])

@@ -7,10 +7,48 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// Record implements store.Store.
+// inquiry is one call of Record.
+type inquiry struct {
+	name  string
+	value []byte
+	err   error
+	done  chan struct{}
+}
+
+// Record implements store.Store. When a cached site or page expires, all its visitors ask at once, so
+// the calls that arrive during one read share the next. None gets an answer from before it asked.
 func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
-	values, err := s.Lookup(ctx, name)
-	return values[0], err
+	own := &inquiry{name: name, done: make(chan struct{})}
+	if err := waitTurn(ctx, s, s.inquiries, own); err != nil {
+		return nil, err
+	}
+	select {
+	case <-own.done:
+		return own.value, own.err
+	case <-ctx.Done():
+		return nil, errAway
+	}
+}
+
+func (s *Store) answerInquiries() {
+	for {
+		var gathered []*inquiry
+		select {
+		case first := <-s.inquiries:
+			gathered = gatherWaiting(s.inquiries, first, readsAtOnce, func(*inquiry) int { return 1 })
+		case <-s.stopped:
+			return
+		}
+		names := make([]string, len(gathered))
+		for i, own := range gathered {
+			names[i] = own.name
+		}
+		values, err := s.Lookup(context.Background(), names...)
+		for i, own := range gathered {
+			own.value, own.err = values[i], err
+			close(own.done)
+		}
+	}
 }
 
 // Lookup implements store.Store.

@@ -37,12 +37,13 @@ type Options struct {
 
 // Store implements store.Store.
 type Store struct {
-	engine  *engine
-	queue   chan *submission
-	stop    context.CancelFunc
-	stopped <-chan struct{}
-	running sync.WaitGroup
-	spent   spentNotes
+	engine    *engine
+	queue     chan *submission
+	inquiries chan *inquiry
+	stop      context.CancelFunc
+	stopped   <-chan struct{}
+	running   sync.WaitGroup
+	spent     spentNotes
 }
 
 var _ store.Store = (*Store)(nil)
@@ -57,8 +58,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		return nil, err
 	}
 	life, stop := context.WithCancel(context.Background())
-	s := &Store{engine: e, queue: make(chan *submission), stop: stop, stopped: life.Done()}
+	s := &Store{engine: e, queue: make(chan *submission), inquiries: make(chan *inquiry), stop: stop, stopped: life.Done()}
 	s.running.Go(s.gatherRounds)
+	s.running.Go(s.answerInquiries)
 	s.running.Go(s.releaseNotes)
 	if err := s.checkFormat(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())

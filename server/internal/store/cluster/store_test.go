@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"context"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -32,6 +35,32 @@ func TestContract(t *testing.T) {
 				return s
 			})
 		})
+	}
+}
+
+func TestReadsOfRecordsShareRoundTrips(t *testing.T) {
+	const readers = 500
+	s := open(t, "redis://"+testbed.StartRedis(t))
+	for _, name := range []string{"0", "1"} {
+		storetest.Must(s.Swap(t.Context(), name, nil, []byte("value "+name)))(t)
+	}
+	// The pause holds the first read until the others have arrived.
+	if err := s.engine.single.ClientPause(t.Context(), 500*time.Millisecond).Err(); err != nil {
+		t.Fatal(err)
+	}
+	before := s.Figures().RoundTrips
+	var reading sync.WaitGroup
+	for i := range readers {
+		reading.Go(func() {
+			name := strconv.Itoa(i % 3)
+			if value, err := s.Record(t.Context(), name); err != nil || string(value) != []string{"value 0", "value 1", ""}[i%3] {
+				t.Errorf("record %s is %q: %v", name, value, err)
+			}
+		})
+	}
+	reading.Wait()
+	if trips := s.Figures().RoundTrips - before; trips > readers/10 {
+		t.Errorf("%d round trips for %d reads", trips, readers)
 	}
 }
 
