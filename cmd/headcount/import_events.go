@@ -4,19 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/headcount/headcount/cmd/headcount/internal/fromcsv"
-	"github.com/headcount/headcount/cmd/headcount/internal/fromlog"
 	"github.com/headcount/headcount/cmd/headcount/internal/input"
 )
 
@@ -50,14 +44,7 @@ func (c *importEventsCommand) Run(ctx context.Context) error {
 	}
 	defer events.Close()
 
-	names := c.Files
-	err = files.Each(ctx, func(text io.Reader) error {
-		var name string
-		if len(c.Files) > 1 {
-			name, names = names[0], names[1:]
-		}
-		return events.Read(name, text)
-	})
+	err = files.EachNamed(ctx, events.Read)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
@@ -68,18 +55,12 @@ func (c *importEventsCommand) Run(ctx context.Context) error {
 }
 
 func (c *importEventsCommand) send(ctx context.Context, events *fromcsv.Import) error {
-	bar := progressbar.NewOptions64(max(events.Rows(), 1),
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	bar := input.NewBarOf("rows", max(events.Rows(), 1))
 	report, err := events.Send(ctx, func(rows int) { _ = bar.Add(rows) })
 	_ = bar.Finish()
 	fmt.Print(c.describe(report, events.Rows()))
-	if ctx.Err() != nil && err != nil {
-		err = errors.New("interrupted")
-	}
 	if err != nil {
-		return fmt.Errorf("%w; the import is incomplete, and safe to run again", err)
+		return incomplete(ctx, err)
 	}
 	if report.Imported == 0 && events.Rows() > 0 {
 		return errors.New("no row could be imported: if the columns are wrong, see --user-column and --date-column")
@@ -111,11 +92,8 @@ func (c *importEventsCommand) describe(report fromcsv.Report, rows int64) string
 		fmt.Fprintf(&text, "Already recorded for that user and day: %s.\n", humanize.Comma(known))
 	}
 	for _, fault := range slices.Sorted(maps.Keys(report.Skipped)) {
-		skipped := fromlog.Skipped{Count: report.Skipped[fault].Count}
-		for _, line := range report.Skipped[fault].Examples {
-			skipped.Examples = append(skipped.Examples, fromlog.Line(line))
-		}
-		fmt.Fprintf(&text, "Skipped %s with %s: %s\n", quantity(skipped.Count, "row"), fault, lineNumbers(skipped))
+		skipped := report.Skipped[fault]
+		fmt.Fprintf(&text, "Skipped %s with %s: %s\n", quantity(skipped.Count, "row"), fault, skipped)
 	}
 	return text.String()
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -39,21 +38,11 @@ func (c *importLogCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	names := c.Files
-	err = files.Each(ctx, func(text io.Reader) error {
-		var name string
-		if len(c.Files) > 1 {
-			name, names = names[0], names[1:]
-		}
-		return logs.Read(ctx, name, text)
-	})
+	err = files.EachNamed(ctx, func(name string, text io.Reader) error { return logs.Read(ctx, name, text) })
 	report := logs.Report()
 	fmt.Print(describeLogImport(report, c.Site))
-	if ctx.Err() != nil && err != nil {
-		err = errors.New("interrupted")
-	}
 	if err != nil {
-		return fmt.Errorf("%w; the import is incomplete, and safe to run again", err)
+		return incomplete(ctx, err)
 	}
 	if report.Requests == 0 && len(report.Skipped) > 0 {
 		return errors.New("no line could be read: a log must be in the common or combined format, or Caddy's JSON")
@@ -79,22 +68,7 @@ func describeLogImport(report fromlog.Report, site string) string {
 	}
 	for _, fault := range slices.Sorted(maps.Keys(report.Skipped)) {
 		skipped := report.Skipped[fault]
-		fmt.Fprintf(&text, "Skipped %s, %s: %s\n", quantity(skipped.Count, "line"), fault, lineNumbers(skipped))
+		fmt.Fprintf(&text, "Skipped %s, %s: %s\n", quantity(skipped.Count, "line"), fault, skipped)
 	}
 	return text.String()
-}
-
-func lineNumbers(skipped fromlog.Skipped) string {
-	var places []string
-	for _, line := range skipped.Examples {
-		place := "line "
-		if line.File != "" {
-			place = line.File + ":"
-		}
-		places = append(places, place+strconv.FormatInt(line.Number, 10))
-	}
-	if skipped.Count > int64(len(places)) {
-		places = append(places, "…")
-	}
-	return strings.Join(places, ", ")
 }

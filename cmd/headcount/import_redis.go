@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -10,14 +9,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/headcount/headcount/cmd/headcount/internal/fromredis"
+	"github.com/headcount/headcount/cmd/headcount/internal/input"
 )
 
 // redisPasswordVariable is the one that redis-cli reads.
@@ -45,10 +42,7 @@ func (c *importRedisCommand) Run(ctx context.Context) error {
 	if c.Match == "*" {
 		total = source.Size(ctx)
 	}
-	bar := progressbar.NewOptions64(total,
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("keys"),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	bar := input.NewBarOf("keys", total)
 	// The bar fails when Redis has gained keys since they were counted, which harms nothing.
 	report, err := fromredis.Copy(ctx, source, c.Match, fromredis.Target(server),
 		func(keys int) { _ = bar.Add(keys) })
@@ -56,11 +50,8 @@ func (c *importRedisCommand) Run(ctx context.Context) error {
 	if err == nil || report.Copied() > 0 {
 		fmt.Print(describeImport(report, source.String()))
 	}
-	if errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
-	}
 	if err != nil {
-		return fmt.Errorf("%w; the import is incomplete, and safe to run again", err)
+		return incomplete(ctx, err)
 	}
 	return nil
 }

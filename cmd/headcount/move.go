@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
-
+	"github.com/headcount/headcount/cmd/headcount/internal/input"
 	"github.com/headcount/headcount/server"
 )
 
@@ -19,9 +15,7 @@ type moveCommand struct {
 }
 
 func (c *moveCommand) Run(ctx context.Context) error {
-	bar := progressbar.NewOptions64(-1,
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	bar := input.NewBar(-1)
 	moved, err := server.Move(ctx, c.Data, c.Store, func(m server.Moved) {
 		bar.Describe(fmt.Sprintf("%d of %d keys, %d records, %d marks", m.Keys, m.AllKeys, m.Records, m.Marks))
 	})

@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/headcount/headcount/cmd/headcount/internal/input"
 )
 
 // progress reads a backup, shows on a terminal how far it is, and stops at an interrupt.
@@ -23,10 +22,7 @@ type progress struct {
 
 // newProgress takes a total of -1 for one that is not known.
 func newProgress(ctx context.Context, source io.Reader, total int64) *progress {
-	return &progress{ctx: ctx, source: source, bar: progressbar.NewOptions64(total,
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())}
+	return &progress{ctx: ctx, source: source, bar: input.NewBarOfBytes(total)}
 }
 
 func (p *progress) Read(into []byte) (int, error) {

@@ -20,6 +20,7 @@ import (
 	_ "time/tzdata" // the site's zone may be missing from this machine
 
 	"github.com/headcount/headcount/cmd/headcount/internal/admin"
+	"github.com/headcount/headcount/cmd/headcount/internal/input"
 	"github.com/headcount/headcount/core/wire"
 )
 
@@ -59,7 +60,7 @@ type Import struct {
 
 // Start looks up the site's zone and its kind of ids.
 func Start(ctx context.Context, server admin.Server, options Options) (*Import, error) {
-	i := &Import{server: server, options: options, report: Report{Skipped: map[Fault]Skipped{}}}
+	i := &Import{server: server, options: options, report: Report{Skipped: map[Fault]input.Skipped{}}}
 	var site struct {
 		Timezone string
 		UserIDs  string `json:"user_ids"`
@@ -164,7 +165,7 @@ func (i *Import) replay(take func(user, day string) error, progress func(rows in
 		}
 		day := next.Days[i.orderOf[next.File]]
 		if fault := cmp.Or(next.Fault, i.checkDay(day)); fault != "" {
-			i.report.skip(fault, Line{i.report.Sources[next.File].File, next.Line})
+			i.report.Skipped[fault] = i.report.Skipped[fault].With(i.report.Sources[next.File].File, next.Line)
 			progress(1)
 		} else if err := take(next.User, day); err != nil {
 			return err

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/headcount/headcount/cmd/headcount/internal/input"
 )
 
 var tokyo = calendar{time.FixedZone("", 9*3600), 2026}
@@ -52,7 +54,7 @@ func readTable(t *testing.T, text io.Reader, options Options) (string, error) {
 	}
 	waiting := bufio.NewWriter(spool)
 	i := &Import{
-		options: options, calendar: tokyo, tomorrow: "2026-06-01", report: Report{Skipped: map[Fault]Skipped{}},
+		options: options, calendar: tokyo, tomorrow: "2026-06-01", report: Report{Skipped: map[Fault]input.Skipped{}},
 		spool: spool, waiting: waiting, encoder: gob.NewEncoder(waiting),
 	}
 	defer i.Close()

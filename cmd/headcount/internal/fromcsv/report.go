@@ -1,6 +1,6 @@
 package fromcsv
 
-const maxExamples = 10
+import "github.com/headcount/headcount/cmd/headcount/internal/input"
 
 // Fault is why a row is skipped.
 type Fault string
@@ -18,18 +18,6 @@ const (
 	futureDate     Fault = "a date after tomorrow"
 )
 
-// Line is a place in the input.
-type Line struct {
-	File   string
-	Number int64
-}
-
-// Skipped is the rows with one fault.
-type Skipped struct {
-	Count    int64
-	Examples []Line
-}
-
 // Source says how a file was read.
 type Source struct {
 	File, UserColumn, DateColumn string
@@ -44,13 +32,5 @@ type Report struct {
 	// Imported is how many rows the server has, and Added how many of them were news to it.
 	Imported, Added   int64
 	FirstDay, LastDay string
-	Skipped           map[Fault]Skipped
-}
-
-func (r *Report) skip(fault Fault, line Line) {
-	skipped := r.Skipped[fault]
-	if skipped.Count++; skipped.Count <= maxExamples {
-		skipped.Examples = append(skipped.Examples, line)
-	}
-	r.Skipped[fault] = skipped
+	Skipped           map[Fault]input.Skipped
 }

@@ -12,21 +12,8 @@ import (
 	"sync"
 
 	"github.com/headcount/headcount/cmd/headcount/internal/admin"
+	"github.com/headcount/headcount/cmd/headcount/internal/input"
 )
-
-const maxExamples = 10
-
-// Line is a place in the input.
-type Line struct {
-	File   string
-	Number int64
-}
-
-// Skipped is the lines with one fault.
-type Skipped struct {
-	Count    int64
-	Examples []Line
-}
 
 // Report says what became of the lines.
 type Report struct {
@@ -34,7 +21,7 @@ type Report struct {
 	// Requests is how many lines could be read. Known ones had been counted before.
 	Requests, Counted, Known int64
 	Dropped                  map[Cause]int64
-	Skipped                  map[Cause]Skipped
+	Skipped                  map[Cause]input.Skipped
 }
 
 // Import brings logs into a site.
@@ -49,7 +36,7 @@ type Import struct {
 
 // Start creates the site if need be. With all, every request counts, and not only page views.
 func Start(ctx context.Context, server admin.Server, site string, all bool) (*Import, error) {
-	i := &Import{server: server, site: site, all: all, report: Report{Dropped: map[Cause]int64{}, Skipped: map[Cause]Skipped{}}}
+	i := &Import{server: server, site: site, all: all, report: Report{Dropped: map[Cause]int64{}, Skipped: map[Cause]input.Skipped{}}}
 	return i, i.send(ctx, newChunk())
 }
 
@@ -82,7 +69,7 @@ func (i *Import) Read(ctx context.Context, name string, text io.Reader) error {
 	var read int64
 	readErr := requests(text, func(number int64, r *request, fault Cause) error {
 		if fault != "" {
-			i.skip(fault, Line{name, number})
+			i.skip(fault, name, number)
 			return nil
 		}
 		fingerprint := r.fingerprint()
@@ -104,14 +91,10 @@ func (i *Import) Read(ctx context.Context, name string, text io.Reader) error {
 	return readErr
 }
 
-func (i *Import) skip(fault Cause, line Line) {
+func (i *Import) skip(fault Cause, file string, number int64) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	skipped := i.report.Skipped[fault]
-	if skipped.Count++; skipped.Count <= maxExamples {
-		skipped.Examples = append(skipped.Examples, line)
-	}
-	i.report.Skipped[fault] = skipped
+	i.report.Skipped[fault] = i.report.Skipped[fault].With(file, number)
 }
 
 func (i *Import) admit(r *request) bool {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -72,9 +71,7 @@ func stat(name string) (os.FileInfo, error) {
 func (f Files) Each(ctx context.Context, read func(text io.Reader) error) error {
 	progress := io.Discard
 	if f.size != 0 && !f.typed && term.IsTerminal(int(os.Stderr.Fd())) {
-		bar := progressbar.NewOptions64(f.size,
-			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		bar := NewBarOfBytes(f.size)
 		defer func() { _ = bar.Finish() }()
 		progress = meter{bar}
 	}
@@ -91,6 +88,19 @@ func (f Files) Each(ctx context.Context, read func(text io.Reader) error) error 
 		}
 	}
 	return nil
+}
+
+// EachNamed is Each with the name by which a report tells several files apart: none if there is only one.
+func (f Files) EachNamed(ctx context.Context, read func(name string, text io.Reader) error) error {
+	names := f.names
+	if len(names) == 1 {
+		names = []string{""}
+	}
+	return f.Each(ctx, func(text io.Reader) error {
+		name := names[0]
+		names = names[1:]
+		return read(name, text)
+	})
 }
 
 // meter keeps a failure of the bar, as when a file grows past its size, from failing the read.
