@@ -256,7 +256,7 @@ func TestFleetKeepsTheDemoSmallAndGeneratesItOnce(t *testing.T) {
 	config := server.Config{Store: stores.EmptyCluster(t).URL(), Demo: true}
 	a, b, alone := start(t, config), start(t, config), start(t, server.Config{Data: t.TempDir(), AdminToken: token, Demo: true})
 	c := a.connect(http.Header{"Origin": {a.url}}, wire.Hello{Version: wire.Version, Site: "demo"})
-	c.send(batch(1, 1, set("demo:bits:a", 1<<24), set("demo:bits:a", 1<<24-1)))
+	c.send(batch(1, 1, set("demo:bits:a", 1<<26), set("demo:bits:a", 1<<26-1)))
 	c.expectAck("0:out_of_range")
 
 	day := func(back int) string { return time.Now().UTC().AddDate(0, 0, -back).Format(time.DateOnly) }

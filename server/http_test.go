@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -88,6 +89,9 @@ func TestSiteRoutes(t *testing.T) {
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["HTTPS://Blog.Example:443/"],"public":[{"prefix":"blog:q:","type":"hll","budgets":{"bits":5}}]}`, `{}`)
 	want := `{"origins":["https://blog.example"],"timezone":"Asia/Tokyo","public_counts":true,"public":[{"prefix":"blog:q:","type":"hll",
 		"max_keys":100000,"ttl_seconds":0,"max_offset":16777215,"clearing":false,"budgets":{"registers":1000,"bits":5,"increments":10000,"new_keys":5000}}]}`
+	if os.Getenv("HEADCOUNT_TEST_STORE") == "cluster" {
+		want = strings.Replace(want, "16777215", "65535", 1)
+	}
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"timezone":"Asia/Tokyo","public_counts":true}`, want)
 	s.expect(asAdmin, "PUT /v1/sites/blog", string(s.do(asAdmin, "GET /v1/sites/blog", "").body), want)
 

@@ -125,6 +125,7 @@ export interface ServerStatus {
   memory: { resident_bytes: number | null; budget_bytes: number; key_bytes: number };
   keys: number;
   disk_bytes: number;
+  engine?: { round_trips: number; commands: number };
   evictions: number;
   cold_reads: number;
   connections: { http: number; sync: number; redis?: number };

@@ -53,28 +53,46 @@ function Refusals({ refusals }: Pick<ServerStatus, "refusals">): VNode {
   );
 }
 
+function StoreFigures({ keys, disk_bytes, memory, sync }: ServerStatus): VNode {
+  return (
+    <>
+      <Figure name="Keys" value={formatCount(keys)}>{formatSize(memory.key_bytes)} in memory</Figure>
+      <Figure name="Disk" value={formatSize(disk_bytes)}>without the journal</Figure>
+      <Figure name="Disk sync" value={sync.count ? formatLatency(sync.mean_seconds) : undefined}>
+        {sync.count ? "on average" : "no writes yet"}{sync.p99_seconds !== null && `; 99% within ${formatLatency(sync.p99_seconds)}`}
+      </Figure>
+    </>
+  );
+}
+
+function EngineFigures({ round_trips, commands }: { round_trips: number; commands: number }): VNode {
+  return (
+    <>
+      <Figure name="Round trips" value={formatCount(round_trips)}>to the engine, since the start</Figure>
+      <Figure name="Commands" value={formatCount(commands)}>in those round trips</Figure>
+    </>
+  );
+}
+
 function Report({ status }: { status: ServerStatus }): VNode {
-  const { memory, sync, connections, batches } = status;
+  const { memory, engine, connections, batches } = status;
   return (
     <div class="stack">
       <p class={status.ready ? "notice good" : "notice failed"} role="status">
         <strong>{status.ready ? "Ready." : "Not ready."}</strong> {status.reason && `${asSentence(status.reason)}. `}
         Version {status.version}, up for {formatUptime(status.uptime_seconds)}.
+        {engine && " The data is in Redis or Valkey, and these figures are of this server alone."}
       </p>
       {status.warnings.map((warning) => <p key={warning} class="notice" role="alert">{warning}</p>)}
       <div class="figures">
         <Figure name="Memory" value={memory.resident_bytes === null ? undefined : formatMemory(memory.resident_bytes)}>of {formatMemory(memory.budget_bytes)}</Figure>
-        <Figure name="Keys" value={formatCount(status.keys)}>{formatSize(memory.key_bytes)} in memory</Figure>
-        <Figure name="Disk" value={formatSize(status.disk_bytes)}>without the journal</Figure>
-        <Figure name="Disk sync" value={sync.count ? formatLatency(sync.mean_seconds) : undefined}>
-          {sync.count ? "on average" : "no writes yet"}{sync.p99_seconds !== null && `; 99% within ${formatLatency(sync.p99_seconds)}`}
-        </Figure>
+        {engine ? <EngineFigures {...engine} /> : <StoreFigures {...status} />}
       </div>
       <div class="breakdowns">
         <Counts title="Connections" note="Open now." rows={[["Websockets", connections.sync], ["HTTP", connections.http], ["Redis", connections.redis]]} />
         <Counts title="Batches" note="From the tag and the SDKs, since the start." rows={[["Applied", batches.applied], ["Already applied", batches.repeated], ["Told to try again", batches.deferred]]} />
         <Refusals refusals={status.refusals} />
-        <Counts title="Keys in memory" note="Since the start. Many reads from disk call for more memory." rows={[["Evicted", status.evictions], ["Read from disk", status.cold_reads]]} />
+        {!engine && <Counts title="Keys in memory" note="Since the start. Many reads from disk call for more memory." rows={[["Evicted", status.evictions], ["Read from disk", status.cold_reads]]} />}
       </div>
     </div>
   );

@@ -15,10 +15,15 @@ function demoUser(): string {
   }
 }
 
-async function signIn(user: string): Promise<string> {
+interface SignIn {
+  token: string;
+  max_offset: number;
+}
+
+async function signIn(user: string): Promise<SignIn> {
   const response = await fetch("demo/sign-in", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ user }) });
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
-  return ((await response.json()) as { token: string }).token;
+  return (await response.json()) as SignIn;
 }
 
 function showCalendar({ days, today, currentStreak, longestStreak }: Calendar): void {
@@ -35,10 +40,16 @@ function showCalendar({ days, today, currentStreak, longestStreak }: Calendar): 
   element("calendar").replaceChildren(...cells);
 }
 
-/** Signs a guest in, and returns their client. */
-export async function wireCheckIn(): Promise<Client> {
+/** Signs a guest in, and returns their client, and how many ids the server lets a bitmap of the demo have. */
+export async function wireCheckIn(): Promise<{ user: Client; ids: number }> {
   const user = demoUser();
-  const client = await connect({ server: new URL(".", location.href), site: "demo", token: () => signIn(user), onCheckIn: answered, onError: showProblem });
+  let ids = 0;
+  async function token(): Promise<string> {
+    const answer = await signIn(user);
+    ids = answer.max_offset + 1;
+    return answer.token;
+  }
+  const client = await connect({ server: new URL(".", location.href), site: "demo", token, onCheckIn: answered, onError: showProblem });
 
   async function answered({ first }: { first: boolean }): Promise<void> {
     show("check-in-answer", first ? "Your first today." : "Already checked in today.");
@@ -52,5 +63,5 @@ export async function wireCheckIn(): Promise<Client> {
     show("check-in-answer", "Waiting for the server…");
     client.checkIn().then(answered).catch(showProblem);
   });
-  return client;
+  return { user: client, ids };
 }

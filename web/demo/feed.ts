@@ -1,7 +1,5 @@
 import type { Bitmap, Hll } from "../sdk/index.ts";
 
-/** Generated elements take the ids below this, and typed ones those above. */
-const firstTypedId = 2 ** 31;
 const chunkSize = 2000;
 const sliceMillis = 12;
 const encoder = new TextEncoder();
@@ -12,10 +10,6 @@ export interface Run {
   count: number;
 }
 
-export function randomRun(count: number): Run {
-  return { first: Math.floor(Math.random() * (firstTypedId - count)), count };
-}
-
 /** Adds each element to the sketch, and its id to a bitmap that gives the exact count. */
 export class Feed {
   /** What the elements would take as lines of text. */
@@ -24,13 +18,19 @@ export class Feed {
   constructor(
     private readonly sketch: Hll,
     private readonly exact: Bitmap,
+    /** Generated elements take the ids below this, and typed ones as many above. */
+    private readonly firstTypedId: number,
   ) {}
+
+  randomRun(count: number): Run {
+    return { first: Math.floor(Math.random() * (this.firstTypedId - count)), count };
+  }
 
   addTyped(text: string): void {
     for (const word of text.split(/[\s,]+/).filter(Boolean)) {
       const bytes = encoder.encode(word);
       this.sketch.add(bytes);
-      this.exact.set(firstTypedId + (fnv1a(bytes) >>> 1));
+      this.exact.set(this.firstTypedId + ((fnv1a(bytes) >>> 1) % this.firstTypedId));
       this.rawBytes += bytes.length + 1;
     }
   }

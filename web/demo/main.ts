@@ -1,7 +1,7 @@
 import { connect, type Client, type Status } from "../sdk/index.ts";
 import { buildBitGrid } from "./bits.ts";
 import { wireCheckIn } from "./checkin.ts";
-import { Feed, randomRun, type Run } from "./feed.ts";
+import { Feed, type Run } from "./feed.ts";
 import { element, formatBytes, formatCount, formatError, show, showProblem } from "./page.ts";
 import { drawLegend, drawRanks } from "./registers.ts";
 
@@ -62,7 +62,7 @@ function wireElements(feed: Feed): void {
     element("stop").hidden = true;
   }
   for (const button of document.querySelectorAll<HTMLElement>("[data-generate]")) {
-    button.addEventListener("click", () => generate(randomRun(Number(button.dataset.generate))));
+    button.addEventListener("click", () => generate(feed.randomRun(Number(button.dataset.generate))));
   }
   element("repeat").addEventListener("click", () => generate(latest));
   element("stop").addEventListener("click", () => {
@@ -126,12 +126,12 @@ async function start(): Promise<void> {
   drawLegend(element("legend"));
   // The sketch has a client to itself, so that its bytes can be told from the bitmaps'.
   const options = { server: new URL(".", location.href), site: "demo", onError: showProblem };
-  const [sketches, bitmaps, user] = await Promise.all([
+  const [sketches, bitmaps, { user, ids }] = await Promise.all([
     connect({ ...options, storage: "sketch" }),
     connect({ ...options, storage: "bitmaps" }),
     wireCheckIn(),
   ]);
-  const feed = new Feed(sketches.hll(keys.sketch), bitmaps.bitmap(keys.exact));
+  const feed = new Feed(sketches.hll(keys.sketch), bitmaps.bitmap(keys.exact), ids / 2);
   wireElements(feed);
   wireOfflineSwitch([sketches, bitmaps, user]);
   buildBitGrid(element("bits"), bitmaps.bitmap(keys.grid));

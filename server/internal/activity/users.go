@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
@@ -150,6 +151,9 @@ func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []s
 	if err != nil {
 		return nil, nil, err
 	}
+	if next, err = a.skipOrphanedBits(ctx, site, next); err != nil {
+		return nil, nil, err
+	}
 	offsets, missing, err := a.lookUp(ctx, site, users)
 	given := map[string]uint32{}
 	for _, i := range missing {
@@ -167,6 +171,23 @@ func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []s
 	}
 	head.Value = encodeOffset(next)
 	return offsets, append(swaps, head), err
+}
+
+// skipOrphanedBits keeps a newcomer from inheriting the history of a user whom a failover took from
+// the dictionary, while their bits lived on in another shard.
+func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next uint32) (uint32, error) {
+	if !store.SplitsBatches(a.store) {
+		return next, nil
+	}
+	taken, err := a.store.Bits(ctx, next, seenKey(site.ID))
+	if err != nil || !taken[0] {
+		return next, err
+	}
+	err = a.store.ViewBitmap(ctx, seenKey(site.ID), func(seen *bitmap.Bitmap) {
+		highest, _ := seen.Max()
+		next = max(next, min(highest, math.MaxUint32-1)+1)
+	})
+	return next, err
 }
 
 // Users returns the id behind each bit, or "" for one that stands for nobody.

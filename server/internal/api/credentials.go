@@ -129,5 +129,5 @@ func (a *API) demoSignIn(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, echo.Map{"token": token})
+	return c.JSON(http.StatusOK, echo.Map{"token": token, "max_offset": site.PrefixOf("demo:bits:").MaxOffset})
 }

@@ -482,7 +482,7 @@ paths:
     post:
       summary: Sign in to the dashboard, and get its cookie
       security: [{dashboard: []}]
-      requestBody: {required: true, content: &aToken {application/json: {schema: {type: object, required: [token], properties: {token: *string}}}}}
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [token], properties: {token: *string}}}}}
       responses: &signedIn
         "200": {description: The session's state, content: {application/json: {schema: {type: object, required: [signed_in], properties: {signed_in: *boolean}}}}}
         default: *error
@@ -541,7 +541,7 @@ paths:
       summary: Sign a JWT for any user of the demo site, with --demo
       security: []
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [user], properties: {user: *userID}}}}}
-      responses: {"200": {description: The JWT, content: *aToken}, default: *error}
+      responses: {"200": {description: "The JWT, and the highest bit of the demo's bitmaps", content: {application/json: {schema: {type: object, required: [token, max_offset], properties: {token: *string, max_offset: *offset}}}}}, default: *error}
 
 components:
   securitySchemes:
@@ -639,6 +639,7 @@ components:
         memory: {type: object, properties: {resident_bytes: *maybeInteger, budget_bytes: *integer, key_bytes: *integer, key_limit_bytes: *integer}}
         keys: *integer
         disk_bytes: *integer
+        engine: {type: object, description: "Only with --store, when the figures of keys, disk and syncs are 0", properties: {round_trips: *integer, commands: *integer}}
         evictions: *integer
         cold_reads: *integer
         connections: {type: object, properties: {http: *integer, sync: *integer, redis: *integer}}

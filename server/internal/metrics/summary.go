@@ -34,6 +34,13 @@ type Summary struct {
 	Batches       map[string]int64 `json:"batches"`
 	Refusals      []refusal        `json:"refusals"`
 	Sync          latency          `json:"sync"`
+	// Engine is nil for the embedded store.
+	Engine *engine `json:"engine,omitempty"`
+}
+
+type engine struct {
+	RoundTrips int64 `json:"round_trips"`
+	Commands   int64 `json:"commands"`
 }
 
 type memory struct {
@@ -64,9 +71,10 @@ func (m *Meter) Summarize() (Summary, error) {
 		Version: m.version, UptimeSeconds: int64(time.Since(m.started).Seconds()), Memory: memory{Budget: m.budget},
 		Connections: map[string]int64{}, Batches: map[string]int64{}, Refusals: []refusal{},
 	}
+	var asked engine
 	plain := map[string]*int64{
 		keysName: &s.Keys, diskName: &s.DiskBytes, evictionsName: &s.Evictions, coldReadsName: &s.ColdReads,
-		keyMemoryName: &s.Memory.Keys, keyRoomName: &s.Memory.KeysLimit,
+		keyMemoryName: &s.Memory.Keys, keyRoomName: &s.Memory.KeysLimit, commandsName: &asked.Commands,
 	}
 	for _, family := range families {
 		for _, sample := range family.GetMetric() {
@@ -81,6 +89,8 @@ func (m *Meter) Summarize() (Summary, error) {
 				s.Refusals = append(s.Refusals, refusal{labels[0].GetValue(), labels[1].GetValue(), value})
 			case syncsName:
 				s.Sync = latencyOf(sample.GetHistogram())
+			case roundTripsName:
+				s.Engine, asked.RoundTrips = &asked, value
 			case residentName:
 				s.Memory.Resident = &value
 			default:

@@ -26,7 +26,7 @@ func withDemo(stored *Site, flatBitmaps bool) *Site {
 	bitmaps.MaxOffset, bitmaps.Clearing = math.MaxUint32, true
 	if flatBitmaps {
 		// One high bit would take 512 MiB. This way all the demo's bitmaps take at most 1 GiB.
-		bitmaps.MaxOffset, bitmaps.MaxKeys = 1<<24-1, 500
+		bitmaps.MaxOffset, bitmaps.MaxKeys = 1<<26-1, 128
 	}
 
 	site.PublicCounts = true

@@ -108,6 +108,9 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
+	if store.SplitsBatches(r.store) {
+		patch.suitFlatBitmaps()
+	}
 	for {
 		site, old, err := r.load(ctx, id)
 		if err != nil {

@@ -86,6 +86,9 @@ type Prefix struct {
 	// Clearing lets pages clear bits and lower counters.
 	Clearing bool    `json:"clearing"`
 	Budgets  Budgets `json:"budgets"`
+
+	// offsetOmitted says that MaxOffset is a default.
+	offsetOmitted bool
 }
 
 // Budgets is what one address may do in a day: NewKeys under the whole prefix, the rest to each key.
@@ -134,10 +137,28 @@ func defaultPrefix() Prefix {
 // UnmarshalJSON gives omitted fields their defaults.
 func (p *Prefix) UnmarshalJSON(data []byte) error {
 	type fields Prefix
+	var given struct {
+		MaxOffset json.RawMessage `json:"max_offset"`
+	}
+	_ = json.Unmarshal(data, &given) // the decoder below finds the same faults
 	*p = defaultPrefix()
+	p.offsetOmitted = given.MaxOffset == nil || string(given.MaxOffset) == "null"
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	return decoder.Decode((*fields)(p))
+}
+
+// suitFlatBitmaps lowers the default offsets for a store where one bit takes all the bytes below it.
+// An address could otherwise fill 10 GiB a day.
+func (p Patch) suitFlatBitmaps() {
+	if p.Public == nil {
+		return
+	}
+	for i, prefix := range *p.Public {
+		if prefix.offsetOmitted {
+			(*p.Public)[i].MaxOffset = 1<<16 - 1
+		}
+	}
 }
 
 // PrefixOf returns the public prefix that covers key, or nil.

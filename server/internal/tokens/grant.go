@@ -41,8 +41,8 @@ func (r *Registry) grantOf(ctx context.Context, id string) (*Grant, error) {
 	if held, ok := r.grants.Load(id); ok {
 		return held.(*Grant), nil
 	}
-	r.granting.Lock()
-	defer r.granting.Unlock()
+	r.granting.RLock()
+	defer r.granting.RUnlock()
 	value, err := r.store.Record(ctx, recordPrefix+id)
 	if err != nil || value == nil {
 		return nil, err

@@ -93,7 +93,7 @@ type Registry struct {
 	// grants has a *Grant by id, for each token that this server has seen in use.
 	grants sync.Map
 	// granting keeps a revocation from passing between a record's reading and its grant.
-	granting sync.Mutex
+	granting sync.RWMutex
 }
 
 // NewRegistry returns the registry of a store's tokens.

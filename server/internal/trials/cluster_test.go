@@ -1,6 +1,7 @@
 package trials
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -79,6 +80,12 @@ func failOver(t *testing.T, wait string, cutOff time.Duration) {
 	}
 	f.awaitAcks()
 	recovery := time.Since(killed)
+	// The dead primary is still listed.
+	for _, server := range f.servers {
+		d := doorsOf(t, server)
+		testbed.Eventually(t, "/readyz", func() bool { status, _, _ := d.send("", "GET /readyz", ""); return status == http.StatusOK })
+		d.expect("GET /v1/keys?prefix=write:&limit=1", "", http.StatusOK, `"counter"`)
+	}
 	acked, lost := f.finish(waits)
 	t.Logf("%s, replica cut off for %v: %d acked writes, %d lost; promoted after %.1f s, all clients writing after %.1f s",
 		wait, cutOff, acked, lost, promotion.Seconds(), recovery.Seconds())

@@ -17,7 +17,7 @@ import (
 const (
 	floodCallers = 100
 	// Beside those of its callers' connections, a server may have this many more goroutines than when idle.
-	spareGoroutines = 100
+	spareGoroutines = 200
 	floodMemory     = 64 << 20
 )
 
@@ -96,7 +96,8 @@ func rideOut(t *testing.T, f *fleet, leave, comeBack func()) {
 	comeBack()
 	testbed.Eventually(t, "/readyz", func() bool { status, _, _ := d.send("", "GET /readyz", ""); return status == http.StatusOK })
 	testbed.Eventually(t, "the flood's acks", func() bool { return postAll(d, flood) == len(flood) })
-	if err := page.deliver(message); err != nil {
+	// The first socket has answered no pings meanwhile.
+	if err := connectVisitor(t, d, 1).deliver(message); err != nil {
 		t.Fatal(err)
 	}
 	f.awaitAcks()

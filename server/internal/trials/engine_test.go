@@ -51,6 +51,8 @@ func TestTrialEngineOutOfMemory(t *testing.T) {
 	d.expect("POST /v1/pfadd", `{"key":"spare","elements":["b"]}`, http.StatusServiceUnavailable, "out of memory")
 	d.Restart()
 	d.expect("GET /v1/pfcount?key=spare", "", http.StatusOK, `"count":1`)
+	d.expect("GET /readyz", "", http.StatusServiceUnavailable, "out of memory")
+	d.expect("PUT /v1/sites/blog", `{"public":[]}`, http.StatusOK, "")
 	d.expect("DELETE /v1/key?key=spare", "", http.StatusOK, "")
 	d.expect("GET /v1/pfcount?key=spare", "", http.StatusOK, `"count":0`)
 	tellEach(t, f.engine, "config set maxmemory 0")

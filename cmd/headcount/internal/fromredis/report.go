@@ -1,8 +1,15 @@
 package fromredis
 
-import "github.com/headcount/headcount/core/wire"
+import (
+	"regexp"
+
+	"github.com/headcount/headcount/core/wire"
+)
 
 const maxExamples = 5
+
+// ownKey matches what servers with --store keep beside the users' keys, such as marks and secrets.
+var ownKey = regexp.MustCompile(`^\{[0-9a-z]+\}hc:`)
 
 const (
 	reasonGone       = "deleted, expired or replaced during the import"
@@ -10,6 +17,7 @@ const (
 	reasonLongString = "string over 512 MiB"
 	reasonCorrupt    = "corrupt HyperLogLog"
 	reasonClash      = "already in Headcount with another type"
+	reasonOwn        = "kept by Headcount servers for themselves"
 	reasonOverflow   = "counter would overflow"
 )
 
@@ -68,6 +76,8 @@ func reasonToSkip(key, redisType string) string {
 	switch {
 	case redisType == "none":
 		return reasonGone
+	case ownKey.MatchString(key):
+		return reasonOwn
 	case redisType != "string":
 		return "of type " + redisType
 	case key == "" || len(key) > wire.MaxKey:

@@ -39,3 +39,11 @@ func TestSendRetriesOnlyWhatMayPass(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOwnKeysOfOtherServersAreNotCopied(t *testing.T) {
+	for key, want := range map[string]string{"{presence}hc:secret": reasonOwn, "{3f}hc:mark": reasonOwn, "{user}:seen": "", "hc:blog:pv:all": ""} {
+		if got := reasonToSkip(key, "string"); got != want {
+			t.Errorf("%s: got %q, want %q", key, got, want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,20 +15,29 @@ const (
 	// 5,000 visits a second 200 of them share.
 	intervalPerCaller = 500 * time.Microsecond
 	longestInterval   = 40 * time.Millisecond
-	// A round stops gathering at this many changes, since the engine does nothing else during a script.
-	fullRound = 20_000
+	// A round stops gathering at this weight, some 20,000 small changes, since the engine does nothing
+	// else during a script.
+	fullRound = 10 << 20
+	// The next round does not wait longer for one that a moving slot or a silent node holds up.
+	roundPatience = 200 * time.Millisecond
+	mostRounds    = 8
 
 	// noteGrace is how long a note outlasts its use, for a copy of the batch that is still under way.
 	noteGrace       = 2 * time.Minute
 	releaseInterval = time.Second
 )
 
-// submission is one call of Apply.
+// submission is one call of Apply, or as much of it as fits in a round.
 type submission struct {
 	batches  []store.Batch
 	receipts []store.Receipt
+	weight   int
 	err      error
 	done     chan struct{}
+}
+
+func (own *submission) isOneDeletion() bool {
+	return len(own.batches) == 1 && !slices.ContainsFunc(own.batches[0].Changes, func(c store.Change) bool { return c.Op != store.Delete })
 }
 
 // Apply implements store.Store.
@@ -37,42 +47,57 @@ func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Rece
 			return nil, err
 		}
 	}
-	own := &submission{batches: batches, receipts: make([]store.Receipt, len(batches)), done: make(chan struct{})}
-	if err := waitTurn(ctx, s, s.queue, own); err != nil {
-		return nil, err
+	receipts := make([]store.Receipt, len(batches))
+	for next := 0; next < len(batches); {
+		own, first := &submission{done: make(chan struct{})}, next
+		for ; next < len(batches) && own.weight < fullRound; next++ {
+			own.weight += changeWeight
+			for i := range batches[next].Changes {
+				own.weight += weightOf(&batches[next].Changes[i])
+			}
+		}
+		own.batches, own.receipts = batches[first:next], receipts[first:next]
+		if err := waitTurn(ctx, s, s.queue, own); err != nil {
+			return nil, err
+		}
+		if <-own.done; own.err != nil {
+			return nil, own.err
+		}
 	}
-	if <-own.done; own.err != nil {
-		return nil, own.err
-	}
-	return own.receipts, nil
+	return receipts, nil
 }
 
+// gatherRounds may have several under way, which is no different from having several servers.
 func (s *Store) gatherRounds() {
 	var next time.Time
+	underWay := make(chan struct{}, mostRounds)
 	for crowd := 0; ; {
+		underWay <- struct{}{}
 		var gathered []*submission
 		select {
 		case first := <-s.queue:
 			time.Sleep(time.Until(next))
-			gathered = gatherWaiting(s.queue, first, fullRound, (*submission).size)
+			gathered = gatherWaiting(s.queue, first, fullRound, func(own *submission) int { return own.weight })
 		case <-s.stopped:
 			return
 		}
 		// The crowd fades slowly, or one thin round would lead to a run of them.
 		crowd = min(max(len(gathered), crowd*7/8), int(2*longestInterval/intervalPerCaller))
 		next = time.Now().Add(min(time.Duration(crowd-1)*intervalPerCaller, longestInterval))
-		newRound(s, gathered).run()
-		for _, own := range gathered {
-			close(own.done)
+		ended := make(chan struct{})
+		s.running.Go(func() {
+			newRound(s, gathered).run()
+			for _, own := range gathered {
+				close(own.done)
+			}
+			close(ended)
+			<-underWay
+		})
+		select {
+		case <-ended:
+		case <-time.After(roundPatience):
 		}
 	}
-}
-
-func (own *submission) size() (changes int) {
-	for i := range own.batches {
-		changes += 1 + len(own.batches[i].Changes)
-	}
-	return changes
 }
 
 // spentNotes are those whose batches the writers' marks now have.

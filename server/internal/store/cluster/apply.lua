@@ -1,8 +1,8 @@
 
--- Applies the parts of several batches that fall in one slot. KEYS[1] is a scratch key if any change
--- needs one. ARGV has, for each part: the index of its note's key or 0, the note's life, the number of
+-- Applies the parts of several batches that fall in one slot. KEYS starts with two scratch keys if a
+-- change needs them. ARGV has, for each part: the index of its note's key or 0, the note's life, the number of
 -- changes, and six arguments for each. The reply has a line for each part and a word for each change:
--- a digit (1 for changed, plus 2 for created) and perhaps a count, or w (wrong type) or o (overflow).
+-- a digit (1 for changed, plus 2 for created) and perhaps a count, or w (wrong type), o (overflow) or h (HYLL).
 
 local function raise(key, elements)
   local changed = false
@@ -21,22 +21,35 @@ local function grow(key, length)
   if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, length - 1, '\0') end
 end
 
-local function changeIds(key, ids, bit)
+-- A payload of bits starts with their first four bytes. Ids follow, or an offset and the bytes from there.
+local function wouldSpellHYLL(key, payload, value)
+  if #payload < 4 then return false end
+  local changing = struct.unpack('>i4', payload)
+  if changing == 0 then return false end
+  local start = struct.unpack('>i4', redis.call('GETRANGE', key, 0, 3) .. '\0\0\0\0')
+  return (value == 1 and bit.bor(start, changing) or bit.band(start, bit.bnot(changing))) == 0x48594c4c
+end
+
+local function changeIds(key, ids, value)
   local changed = false
-  for at = 1, #ids, 4 do
-    changed = redis.call('SETBIT', key, (struct.unpack('>I4', ids, at)), bit) ~= bit or changed
+  for at = 5, #ids, 4 do
+    changed = redis.call('SETBIT', key, (struct.unpack('>I4', ids, at)), value) ~= value or changed
   end
   return changed
 end
 
-local function changeFlat(key, flat, bit)
-  local scratch, before, deadline = KEYS[1], redis.call('BITCOUNT', key), redis.call('PEXPIRETIME', key)
-  redis.call('SET', scratch, flat)
-  redis.call('BITOP', 'OR', key, key, scratch)
-  if bit == 0 then redis.call('BITOP', 'XOR', key, key, scratch) end
-  redis.call('DEL', scratch)
-  if deadline > 0 then redis.call('PEXPIREAT', key, deadline) end
-  return redis.call('BITCOUNT', key) ~= before
+local function changeFlat(key, payload, value)
+  local span, bits, offset = KEYS[1], KEYS[2], struct.unpack('>I4', payload, 5)
+  local last = offset + #payload - 9
+  grow(key, last + 1)
+  local before = redis.call('GETRANGE', key, offset, last)
+  redis.call('MSET', span, before, bits, string.sub(payload, 9))
+  redis.call('BITOP', 'OR', span, span, bits)
+  if value == 0 then redis.call('BITOP', 'XOR', span, span, bits) end
+  local after = redis.call('GET', span)
+  redis.call('DEL', span, bits)
+  if after ~= before then redis.call('SETRANGE', key, offset, after) end
+  return after ~= before
 end
 
 local function increment(key, amount)
@@ -55,7 +68,11 @@ local operations = {
 local counters = {}
 
 local function apply(name, key, payload, deadline, length, counts)
-  if name == 'delete' or name == 'expire' then counters[key] = nil end
+  if name == 'delete' or name == 'expire' then
+    counters[key] = nil
+    -- Another program's hash or list reads as missing, and is left alone.
+    if typeOf(key) == 'other' then return '0' end
+  end
   if name == 'delete' then return tostring(redis.call('DEL', key)) end
   if name == 'expire' and deadline ~= '0' then return tostring(redis.call('PEXPIREAT', key, deadline)) end
   if name == 'expire' then
@@ -65,7 +82,10 @@ local function apply(name, key, payload, deadline, length, counts)
   local operation, kind = operations[name], counters[key] or typeOf(key)
   if kind == 'counter' then counters[key] = kind end
   if kind ~= '' and kind ~= operation[1] then return 'w' end
-  if operation[1] == 'bitmap' then grow(key, math.max(tonumber(length), LEAST_BITMAP)) end
+  if operation[1] == 'bitmap' then
+    if wouldSpellHYLL(key, payload, operation[3]) then return 'h' end
+    grow(key, math.max(tonumber(length), LEAST_BITMAP))
+  end
   local changed, refusal = operation[2](key, payload, operation[3])
   if refusal then return refusal end
   local word = (changed and 1 or 0) + (kind == '' and 2 or 0) .. (counts == '1' and countOf(key, operation[1]) or '')

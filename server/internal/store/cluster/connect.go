@@ -28,7 +28,7 @@ func connect(ctx context.Context, options Options) (*engine, error) {
 	address, err := url.Parse(options.URL)
 	// An @ past the host means that a password was cut short. The parsers' own errors would quote it.
 	if err != nil || address.Scheme != "redis" && address.Scheme != "rediss" || strings.Contains(address.Opaque+address.Path+address.RawQuery+address.Fragment, "@") {
-		return nil, errors.New("the store must be a URL such as redis://:PASSWORD@HOST:6379; percent-encode any of / ? # % in the password")
+		return nil, errors.New("the store must be a redis or rediss URL; percent-encode any of / ? # % in the password")
 	}
 	e, query := &engine{log: options.Logger}, address.Query()
 	if query.Has("wait") {
@@ -50,7 +50,7 @@ func connect(ctx context.Context, options Options) (*engine, error) {
 	if err := e.dial(ctx, settings, append([]string{settings.Addr}, seeds...)); err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w%s", settings.Addr, err, adviceOn(err))
 	}
-	if err := e.eachNode(ctx, true, checkNode); err != nil {
+	if err := e.eachNode(ctx, checkNode); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
 	return e, nil
@@ -60,7 +60,7 @@ func adviceOn(err error) string {
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		return " (to trust a private authority, name its PEM file in SSL_CERT_FILE, or add it to the system's)"
 	} else if redis.IsAuthError(err) {
-		return " (the password is wrong or missing: give it as redis://:PASSWORD@HOST, or redis://USER:PASSWORD@HOST)"
+		return " (the password is wrong or missing: put :PASSWORD@ or USER:PASSWORD@ before the host)"
 	}
 	return ""
 }

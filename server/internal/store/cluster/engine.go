@@ -136,30 +136,6 @@ func (e *engine) run(ctx context.Context, replicas int, requests []*request) {
 	}
 }
 
-// nodeOf follows a redirection from the request's last attempt, if there was one.
-func (e *engine) nodeOf(ctx context.Context, r *request, known func() *sync.Map) (*redis.Client, error) {
-	if e.cluster == nil {
-		return e.single, nil
-	}
-	if redis.HasErrorPrefix(r.err, "ASK ") || redis.HasErrorPrefix(r.err, "MOVED ") {
-		words := strings.Fields(r.err.Error())
-		if node, found := known().Load(words[len(words)-1]); found {
-			return node.(*redis.Client), nil
-		}
-	}
-	return e.cluster.MasterForKey(ctx, r.key)
-}
-
-// nodesByAddress costs a CLUSTER SLOTS, so all the redirections of an attempt share one call.
-func (e *engine) nodesByAddress(ctx context.Context) *sync.Map {
-	nodes := new(sync.Map)
-	_ = e.eachNode(ctx, true, func(_ context.Context, node *redis.Client) error {
-		nodes.Store(node.Options().Addr, node)
-		return nil
-	})
-	return nodes
-}
-
 func (e *engine) exchange(ctx context.Context, node *redis.Client, replicas int, requests []*request) {
 	pipeline, sent, loaded := node.Pipeline(), make([]*redis.Cmd, len(requests)), map[string]bool{}
 	for i, r := range requests {
@@ -205,28 +181,4 @@ func (e *engine) name(err error) error {
 		return fault.New(wire.CodeStorageFailed, "the store's engine is out of memory")
 	}
 	return errAway
-}
-
-func (e *engine) eachNode(ctx context.Context, withReplicas bool, visit func(context.Context, *redis.Client) error) error {
-	switch {
-	case e.cluster == nil:
-		return visit(ctx, e.single)
-	case withReplicas:
-		return e.cluster.ForEachShard(ctx, visit)
-	}
-	return e.cluster.ForEachMaster(ctx, visit)
-}
-
-// ready reads a key, which fails while the Cluster is down, and then pings every primary.
-func (e *engine) ready(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	if err := e.read(ctx, command("exists", recordsKey)); err != nil {
-		return err
-	}
-	err := e.eachNode(ctx, false, func(ctx context.Context, node *redis.Client) error { return node.Ping(ctx).Err() })
-	if err != nil {
-		return e.name(err)
-	}
-	return nil
 }

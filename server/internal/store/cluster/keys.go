@@ -15,7 +15,7 @@ import (
 //	{hc}hc:record-names   their names, in a sorted set
 //	{WRITER}hc:mark       a writer's mark, named by a hash of it and its credentials
 //	{SLOT}hc:note:BATCH   what a batch did in a slot
-//	{SLOT}hc:scratch      a large bitmap on its way in, only within a script
+//	{SLOT}hc:scratch[2]   part of a bitmap on its way in, only within a script
 //	{presence}hc:snapshots  a hash of what each server tells the others
 //	{presence}hc:editions   the edition and the deadline of each
 //	{presence}hc:secret     what visitors are hashed under in them

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -24,8 +25,9 @@ const (
 )
 
 var (
-	errMoving = errors.New("a move into this engine has not finished: run `headcount move` again")
-	errUsed   = errors.New("a Headcount server or another move has used this engine, or the folder has changed since it was moved: choose an empty engine")
+	errMoving    = errors.New("a move into this engine has not finished: run `headcount move` again")
+	errUsed      = errors.New("a Headcount server or another move has used this engine, or the folder has changed since it was moved: choose an empty engine")
+	errHalfMoved = errors.New("the engine holds half a move of another folder, or of this one before it changed: delete what was copied, with FLUSHALL if there is nothing else, and run this again")
 
 	spellsInteger = regexp.MustCompile(`^(0|-?[1-9][0-9]{0,19})$`)
 
@@ -65,6 +67,8 @@ func OpenLoader(ctx context.Context, url, source string) (*Loader, Stage, error)
 		return l, Finished, nil
 	case format.text() == movingPrefix+source:
 		return l, Begun, nil
+	case strings.HasPrefix(format.text(), movingPrefix):
+		err = errHalfMoved
 	case format.text() == "":
 		return l, NotBegun, nil
 	default:
@@ -98,6 +102,14 @@ func (l *Loader) CheckFree(ctx context.Context, infos []store.Info) error {
 		}
 	}
 	return err
+}
+
+// CheckBitmap fails for a bitmap that the engine would take for an HLL.
+func CheckBitmap(key string, value String) error {
+	if string(value.AppendTo(nil, 0, min(4, value.Len()))) == "HYLL" {
+		return fmt.Errorf("the bitmap %.80q starts with the bytes HYLL, as only an HLL may in the engine: delete or change it", key)
+	}
+	return nil
 }
 
 // Begin claims the engine. No server starts on it until Finish.

@@ -21,7 +21,7 @@ func (e *engine) firstKeys(ctx context.Context, prefix, after string, limit int)
 		keys = slices.Compact(keys)
 		keys = keys[:min(len(keys), limit)]
 	}
-	err = e.eachNode(ctx, false, func(ctx context.Context, node *redis.Client) error {
+	err = e.eachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		found := node.ScanType(ctx, 0, globEscapes.Replace(prefix)+"*", scanStep, "string").Iterator()
 		for key := range found.Vals(ctx) {
 			if (after == "" || key > after) && !isOwnKey(key) {

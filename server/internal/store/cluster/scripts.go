@@ -43,8 +43,9 @@ first = math.floor(first / 8)
 return { first, redis.call('GETRANGE', KEYS[1], first, first + ARGV[2] - 1) }`)
 
 	// swapScript takes the records, their names and a note; the note's life; and a name, an old and a
-	// new value for each swap.
-	swapScript = newScript(`#!lua
+	// new value for each swap. Records are small, and the owner of a full engine must still be able to
+	// sign in and close a prefix.
+	swapScript = newScript(`#!lua flags=allow-oom
 if not redis.call('GET', KEYS[3]) then
   for at = 2, #ARGV, 3 do
     if (redis.call('HGET', KEYS[1], ARGV[at]) or '') ~= ARGV[at + 1] then return 0 end

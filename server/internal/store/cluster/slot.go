@@ -1,21 +1,16 @@
 package cluster
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
-
-// A SETBIT in a script takes about as long as this many bytes of BITOP.
-const bytesPerSetBit = 256
 
 var (
 	operationNames = map[store.Op]string{
@@ -57,17 +52,27 @@ type owner struct {
 
 func (e *engine) plan(slots map[string]*slot, j *job) {
 	j.results = make([]store.Result, len(j.Changes))
+	weight := 0
 	for i := range j.Changes {
 		change := &j.Changes[i]
 		if len(change.Key) > wire.MaxKey || isOwnKey(change.Key) {
 			j.results[i].Err = fault.New(wire.CodeInvalidKey, "a key has at most %d bytes, and does not start with a hash tag and hc:", wire.MaxKey)
 			continue
 		}
-		prefix := e.slotPrefix(change.Key)
-		if slots[prefix] == nil {
-			slots[prefix] = &slot{prefix: prefix, raises: map[string]*operation{}}
+		if weight+weightOf(change) > maxBatchWeight {
+			j.results[i].Err = fault.New(wire.CodeTooLarge, "with --store, a batch may hold %d MiB of flat bitmaps", maxBatchWeight>>20)
+			continue
 		}
-		slots[prefix].add(owner{j, i}, change)
+		weight += weightOf(change)
+		prefix := e.slotPrefix(change.Key)
+		script := prefix
+		if j.from.isOneDeletion() {
+			script += "deletions" // a full engine refuses a script that has anything else
+		}
+		if slots[script] == nil {
+			slots[script] = &slot{prefix: prefix, raises: map[string]*operation{}}
+		}
+		slots[script].add(owner{j, i}, change)
 	}
 }
 
@@ -112,6 +117,7 @@ func (s *slot) request(waits bool) *request {
 	}
 	if s.has((*operation).isFlat) {
 		index(s.prefix + "scratch")
+		index(s.prefix + "scratch2")
 	}
 	var arguments []any
 	for _, p := range s.parts {
@@ -140,15 +146,7 @@ func (s *slot) has(wanted func(*operation) bool) bool {
 	return slices.ContainsFunc(s.parts, func(p *part) bool { return slices.ContainsFunc(p.operations, wanted) })
 }
 
-// isFlat says that the bits go faster as a string than one at a time.
-func (o *operation) isFlat() bool {
-	return o.Bits != nil && o.Bits.Count() > 1000 && flatSize(o.Bits) < bytesPerSetBit*o.Bits.Count()
-}
-
-func flatSize(bits *bitmap.Bitmap) uint64 {
-	highest, _ := bits.Max()
-	return uint64(highest)/8 + 1
-}
+func (o *operation) isFlat() bool { return o.Bits != nil && goesFlat(o.Bits) }
 
 func (o *operation) encode() (name string, payload []byte) {
 	switch name, payload = operationNames[o.Op], []byte{}; {
@@ -163,12 +161,9 @@ func (o *operation) encode() (name string, payload []byte) {
 	case o.Op == store.Increment:
 		payload = strconv.AppendInt(payload, o.Amount, 10)
 	case o.isFlat():
-		name, payload = name+"flat", make([]byte, flatSize(o.Bits))
-		o.Bits.ReadBytes(payload, 0)
+		name, payload = name+"flat", encodeFlat(o.Bits)
 	case o.Bits != nil:
-		for id := range o.Bits.All() {
-			payload = binary.BigEndian.AppendUint32(payload, id)
-		}
+		payload = encodeIDs(o.Bits)
 	}
 	return name, payload
 }
@@ -203,6 +198,8 @@ func (o *operation) resultOf(word string) (result store.Result) {
 		result.Err = store.WrongType(o.Key, typeNeeded[o.Op])
 	case 'o':
 		result.Err = store.Overflow(o.Key)
+	case 'h':
+		result.Err = fault.New(wire.CodeOutOfRange, "these bits would make %.80q start with HYLL, which the engine takes for an HLL", o.Key)
 	default:
 		result.Changed, result.Created, result.Count = word[0]&1 != 0, word[0]&2 != 0, countOf(word[1:])
 	}

@@ -29,7 +29,7 @@ func TestContract(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			storetest.Run(t, func(t *testing.T) store.Store {
 				s := open(t, url)
-				if err := s.engine.eachNode(t.Context(), false, func(ctx context.Context, node *redis.Client) error { return node.FlushAll(ctx).Err() }); err != nil {
+				if err := s.engine.eachPrimary(t.Context(), func(ctx context.Context, node *redis.Client) error { return node.FlushAll(ctx).Err() }); err != nil {
 					t.Fatal(err)
 				}
 				return s
@@ -89,6 +89,49 @@ func TestAnyClientReadsTheKeys(t *testing.T) {
 	}
 	if slotOf("123456789") != 0x31c3 || slotOf("x{123456789}y") != 0x31c3 {
 		t.Error("the slot is wrong")
+	}
+}
+
+func TestAnotherProgramsHashIsLeftAlone(t *testing.T) {
+	s, ctx := open(t, "redis://"+testbed.StartRedis(t)), t.Context()
+	s.engine.single.HSet(ctx, "cart", "item", 1)
+	storetest.Apply(t, s, store.Change{Op: store.Expire, Key: "cart", Deadline: 1}, store.Change{Op: store.Delete, Key: "cart"})
+	if !s.engine.single.HExists(ctx, "cart", "item").Val() {
+		t.Error("the hash is gone")
+	}
+}
+
+func TestAFullEngineTakesDeletionsBesideOtherWrites(t *testing.T) {
+	s := open(t, "redis://"+testbed.StartRedis(t))
+	storetest.Apply(t, s, storetest.Raise("old", "a"))
+	s.engine.single.ConfigSet(t.Context(), "maxmemory", "1")
+	one := func(change store.Change) *submission {
+		return &submission{batches: []store.Batch{{Changes: []store.Change{change}}}, receipts: make([]store.Receipt, 1)}
+	}
+	write, deletion := one(storetest.Raise("new", "a")), one(store.Change{Op: store.Delete, Key: "old"})
+	if newRound(s, []*submission{write, deletion}).run(); write.err == nil || deletion.err != nil || storetest.Must(s.Exists(t.Context(), "old"))(t) {
+		t.Errorf("the write got %v, and the deletion %v", write.err, deletion.err)
+	}
+}
+
+func TestAStuckShardHoldsUpOnlyItsRound(t *testing.T) {
+	engine, ctx := testbed.StartCluster(t, false), t.Context()
+	s := open(t, engine.URL()+"&read_timeout=1m")
+	// The key b is on the first primary, and a on the third.
+	stuck, ended := engine.Primaries[0].Client, make(chan error, 1)
+	storetest.Must(stuck.Do(ctx, "client", "pause", time.Minute.Milliseconds(), "write").Result())(t)
+	before := s.Figures().RoundTrips
+	go func() {
+		_, err := s.Apply(ctx, store.Batch{Changes: []store.Change{storetest.Raise("b", "x")}})
+		ended <- err
+	}()
+	testbed.Eventually(t, "the first round", func() bool { return s.Figures().RoundTrips > before })
+	if storetest.Apply(t, s, storetest.Raise("a", "x")); len(ended) > 0 {
+		t.Error("the second write waited for the first")
+	}
+	storetest.Must(stuck.ClientUnpause(ctx).Result())(t)
+	if err := <-ended; err != nil {
+		t.Error(err)
 	}
 }
 

@@ -3,6 +3,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -72,10 +73,26 @@ func (m *mover) survey(ctx context.Context, stage cluster.Stage) error {
 			return "", err
 		}
 		if m.AllKeys += int64(len(infos)); stage == cluster.NotBegun {
-			err = m.to.CheckFree(ctx, infos)
+			err = cmp.Or(m.to.CheckFree(ctx, infos), m.checkBitmaps(infos))
 		}
 		return infos[len(infos)-1].Key, err
 	})
+}
+
+func (m *mover) checkBitmaps(infos []store.Info) error {
+	for _, info := range infos {
+		if info.Type != store.Bitmap {
+			continue
+		}
+		value, _, err := m.from.Value(info.Key)
+		if err == nil {
+			err = cluster.CheckBitmap(info.Key, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (m *mover) copyKeys(ctx context.Context) error {

@@ -153,3 +153,12 @@ func TestNothingInTheEngineIsReplaced(t *testing.T) {
 	check(t, storetest.Must(cluster.Open(ctx, cluster.Options{URL: url}))(t).Close())
 	expectRefusal(t, dir, url, "has used this engine")
 }
+
+func TestABitmapThatSpellsHYLLIsNamed(t *testing.T) {
+	dir, spelling := t.TempDir(), new(bitmap.Bitmap)
+	spelling.WriteBytes([]byte("HYLL"), 0)
+	s := storetest.Must(local.Open(local.Options{Dir: dir, Memory: memory}))(t)
+	storetest.Apply(t, s, store.Change{Op: store.SetBits, Key: "odd", Bits: spelling})
+	check(t, s.Close())
+	expectRefusal(t, dir, "redis://"+testbed.StartRedis(t), `"odd" starts with the bytes HYLL`)
+}

@@ -1,0 +1,18 @@
+package activity
+
+import (
+	"testing"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/testbed"
+	"github.com/headcount/headcount/server/internal/testbed/stores"
+)
+
+func TestANewcomerDoesNotInheritBitsThatAFailoverOrphaned(t *testing.T) {
+	keys := stores.Connect(t, "redis://"+testbed.StartRedis(t))
+	a := app{Activity: New(keys), t: t, site: &sites.Site{ID: "app", UserIDs: "string"}}
+	must(keys.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: seenKey("app"), Bits: bitmap.Of(0, 2)}}}))
+	a.expect("bob's bit", must(a.Assign(t.Context(), a.site, "bob")), []uint32{3})
+}
