@@ -11,7 +11,7 @@ import (
 	"github.com/headcount/headcount/server"
 )
 
-const publicPrefixes = `{"prefix":"blog:q:","type":"hll"},{"prefix":"blog:b:","type":"bitmap"},{"prefix":"blog:n:","type":"counter"}`
+const publicPrefixes = `{"prefix":"blog:q:","type":"hll"},{"prefix":"blog:b:","type":"bitmap","max_offset":16777215},{"prefix":"blog:n:","type":"counter"}`
 
 func TestEachRouteWithEachCaller(t *testing.T) {
 	s := startBlog(t, publicPrefixes)
