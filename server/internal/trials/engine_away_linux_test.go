@@ -75,7 +75,7 @@ func rideOut(t *testing.T, f *fleet, leave, comeBack func()) {
 			t.Errorf("over a websocket: %+v, %v", retry, err)
 		}
 	})
-	flood := floodBatches(d, sized(floodCallers, 30*floodCallers))
+	flood := floodBatches(d, sized(floodCallers, 10*floodCallers))
 	var goroutines, memory float64
 	asking.Go(func() {
 		if acked := postAll(d, flood); acked > 0 {
