@@ -151,7 +151,7 @@ func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []s
 	if err != nil {
 		return nil, nil, err
 	}
-	if next, err = a.skipOrphanedBits(ctx, site, next); err != nil {
+	if next, err = a.skipOrphanedBits(ctx, site, next, len(users)); err != nil {
 		return nil, nil, err
 	}
 	offsets, missing, err := a.lookUp(ctx, site, users)
@@ -175,17 +175,19 @@ func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []s
 
 // skipOrphanedBits keeps a newcomer from inheriting the history of a user whom a failover took from
 // the dictionary, while their bits lived on in another shard.
-func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next uint32) (uint32, error) {
+func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next uint32, newcomers int) (uint32, error) {
 	if !store.SplitsBatches(a.store) {
 		return next, nil
 	}
-	taken, err := a.store.Bits(ctx, next, seenKey(site.ID))
-	if err != nil || !taken[0] {
-		return next, err
+	if newcomers == 1 {
+		if taken, err := a.store.Bits(ctx, next, seenKey(site.ID)); err != nil || !taken[0] {
+			return next, err
+		}
 	}
-	err = a.store.ViewBitmap(ctx, seenKey(site.ID), func(seen *bitmap.Bitmap) {
-		highest, _ := seen.Max()
-		next = max(next, min(highest, math.MaxUint32-1)+1)
+	err := a.store.ViewBitmap(ctx, seenKey(site.ID), func(seen *bitmap.Bitmap) {
+		if highest, ok := seen.Max(); ok {
+			next = max(next, min(highest, math.MaxUint32-1)+1)
+		}
 	})
 	return next, err
 }

@@ -30,9 +30,15 @@ type migration struct {
 }
 
 func startMigration(t *testing.T) *migration {
-	m := &migration{t: t, address: testbed.StartRedis(t), server: testbed.StartServer(t)}
+	server := testbed.StartServer(t)
+	return startMigrationTo(t, server, server.RESP)
+}
+
+// startMigrationTo takes the address at which Redis clients read the server's keys.
+func startMigrationTo(t *testing.T, server *testbed.Server, keys string) *migration {
+	m := &migration{t: t, address: testbed.StartRedis(t), server: server}
 	m.from = redis.NewClient(&redis.Options{Addr: m.address, ReadTimeout: time.Minute})
-	m.to = redis.NewClient(&redis.Options{Addr: m.server.RESP, ReadTimeout: time.Minute})
+	m.to = redis.NewClient(&redis.Options{Addr: keys, ReadTimeout: time.Minute})
 	t.Cleanup(func() { _, _ = m.from.Close(), m.to.Close() })
 	return m
 }
@@ -145,6 +151,18 @@ func TestImportRedisCopiesLongBitmaps(t *testing.T) {
 	if got := m.to.TTL(t.Context(), "dense").Val(); got.Round(time.Hour) != time.Hour {
 		t.Errorf("dense lives for %v", got)
 	}
+}
+
+func TestImportRedisCopiesLongRunsIntoAnEngine(t *testing.T) {
+	engine := testbed.StartRedis(t)
+	m := startMigrationTo(t, testbed.StartServerOn(t, "redis://"+engine), engine)
+	// Each is 70 MiB in all, which is more than a batch may hold.
+	m.do(m.from, []any{"setrange", "zeros", 70<<20 - 1, "\x00"}, []any{"bitop", "not", "ones", "zeros"}, []any{"setrange", "small", 1<<20 - 1, "\x00"})
+	for i := range 70 {
+		m.do(m.from, []any{"bitop", "not", i, "small"})
+	}
+	m.run("Copied 73 keys")
+	m.expectSame([]any{"bitcount", "ones"}, []any{"strlen", "zeros"}, []any{"get", 69})
 }
 
 func TestImportRedisSignsInAndNeverPrintsThePassword(t *testing.T) {

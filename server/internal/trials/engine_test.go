@@ -53,6 +53,10 @@ func TestTrialEngineOutOfMemory(t *testing.T) {
 	d.expect("GET /v1/pfcount?key=spare", "", http.StatusOK, `"count":1`)
 	d.expect("GET /readyz", "", http.StatusServiceUnavailable, "out of memory")
 	d.expect("PUT /v1/sites/blog", `{"public":[]}`, http.StatusOK, "")
+	d.expect("POST /v1/sites/blog/checkins", `{"user":"ann"}`, http.StatusServiceUnavailable, "out of memory")
+	if f.engine.Primaries[0].Client.HExists(t.Context(), "{hc}hc:records", "user/blog/ann").Val() {
+		t.Error("the dictionary of a full engine grew")
+	}
 	d.expect("DELETE /v1/key?key=spare", "", http.StatusOK, "")
 	d.expect("GET /v1/pfcount?key=spare", "", http.StatusOK, `"count":0`)
 	tellEach(t, f.engine, "config set maxmemory 0")

@@ -17,6 +17,8 @@ import (
 const (
 	requestKeys  = 1000
 	requestBytes = 1 << 20
+	// Long runs compress to nothing, but a server with --store must write them flat.
+	requestFlatBytes = 16 << 20
 )
 
 // part is an entry that waits for its request. A long bitmap takes several.
@@ -24,6 +26,8 @@ type part struct {
 	entry
 	of   *original
 	last bool
+	// flat is how many bytes of a bitmap were read for it.
+	flat int
 }
 
 type copier struct {
@@ -31,9 +35,9 @@ type copier struct {
 	target Target
 	report Report
 
-	parts []part
-	keys  map[string]bool
-	bytes int
+	parts       []part
+	keys        map[string]bool
+	bytes, flat int
 }
 
 // Copy copies the keys that match a pattern, and calls progress with the number of keys that it
@@ -92,23 +96,23 @@ func (c *copier) copyKey(ctx context.Context, o *original) error {
 	case e.Type == typeBitmap:
 		return c.copyBitmap(ctx, o)
 	}
-	return c.add(ctx, part{e, o, true})
+	return c.add(ctx, part{e, o, true, 0})
 }
 
 func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 	bits := new(bitmap.Bitmap)
 	bits.WriteBytes(o.head, 0)
-	var partStart int64
+	partStart, flat := int64(0), len(o.head)
 	partOf := func(last bool) part {
-		return part{entry{Type: typeBitmap, Data: bits.AppendPortable(nil), Length: o.length, Offset: partStart}, o, last}
+		return part{entry{Type: typeBitmap, Data: bits.AppendPortable(nil), Length: o.length, Offset: partStart}, o, last, flat}
 	}
 	for offset := int64(len(o.head)); offset < o.length; {
-		if bits.PortableSize() >= requestBytes {
+		if bits.PortableSize() >= requestBytes || flat >= requestFlatBytes {
 			// A part of this size is sent at once, so a refusal is known before more is read.
 			if err := c.add(ctx, partOf(false)); err != nil || o.skip != "" {
 				return err
 			}
-			bits, partStart = new(bitmap.Bitmap), offset
+			bits, partStart, flat = new(bitmap.Bitmap), offset, 0
 		}
 		start, data, err := c.source.piece(ctx, o, offset)
 		if errors.Is(err, errGone) {
@@ -119,7 +123,7 @@ func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 			return err
 		}
 		bits.WriteBytes(data, uint64(start))
-		offset = start + int64(len(data))
+		offset, flat = start+int64(len(data)), flat+len(data)
 	}
 	return c.add(ctx, partOf(true))
 }
@@ -127,7 +131,8 @@ func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 func (c *copier) add(ctx context.Context, p part) error {
 	p.Key = []byte(p.of.key)
 	c.parts, c.keys[p.of.key] = append(c.parts, p), true
-	if c.bytes += len(p.Key) + len(p.Data); len(c.parts) < requestKeys && c.bytes < requestBytes {
+	c.bytes, c.flat = c.bytes+len(p.Key)+len(p.Data), c.flat+p.flat
+	if len(c.parts) < requestKeys && c.bytes < requestBytes && c.flat < requestFlatBytes {
 		return nil
 	}
 	return c.flush(ctx)
@@ -147,7 +152,7 @@ func (c *copier) flush(ctx context.Context) error {
 			c.report.addCopied(p.of, p.Type, results[i].Size)
 		}
 	}
-	c.parts, c.bytes = nil, 0
+	c.parts, c.bytes, c.flat = nil, 0, 0
 	clear(c.keys)
 	return nil
 }

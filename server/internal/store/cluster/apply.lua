@@ -21,7 +21,7 @@ local function grow(key, length)
   if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, length - 1, '\0') end
 end
 
--- A payload of bits starts with their first four bytes. Ids follow, or an offset and the bytes from there.
+-- encodeBits describes a payload of bits.
 local function wouldSpellHYLL(key, payload, value)
   if #payload < 4 then return false end
   local changing = struct.unpack('>i4', payload)
@@ -30,26 +30,30 @@ local function wouldSpellHYLL(key, payload, value)
   return (value == 1 and bit.bor(start, changing) or bit.band(start, bit.bnot(changing))) == 0x48594c4c
 end
 
-local function changeIds(key, ids, value)
-  local changed = false
-  for at = 5, #ids, 4 do
-    changed = redis.call('SETBIT', key, (struct.unpack('>I4', ids, at)), value) ~= value or changed
-  end
-  return changed
-end
-
-local function changeFlat(key, payload, value)
-  local span, bits, offset = KEYS[1], KEYS[2], struct.unpack('>I4', payload, 5)
-  local last = offset + #payload - 9
-  grow(key, last + 1)
-  local before = redis.call('GETRANGE', key, offset, last)
-  redis.call('MSET', span, before, bits, string.sub(payload, 9))
+local function changeSpan(key, offset, bytes, value)
+  local span, bits, before = KEYS[1], KEYS[2], redis.call('GETRANGE', key, offset, offset + #bytes - 1)
+  before = before .. string.rep('\0', #bytes - #before)
+  redis.call('MSET', span, before, bits, bytes)
   redis.call('BITOP', 'OR', span, span, bits)
   if value == 0 then redis.call('BITOP', 'XOR', span, span, bits) end
   local after = redis.call('GET', span)
   redis.call('DEL', span, bits)
   if after ~= before then redis.call('SETRANGE', key, offset, after) end
   return after ~= before
+end
+
+local function changeBits(key, payload, value)
+  local changed, at = false, 5
+  while at <= #payload do
+    local place, length = struct.unpack('>I4I2', payload, at)
+    at = at + 6 + length
+    if length == 0 then
+      changed = redis.call('SETBIT', key, place, value) ~= value or changed
+    else
+      changed = changeSpan(key, place, string.sub(payload, at - length, at - 1), value) or changed
+    end
+  end
+  return changed
 end
 
 local function increment(key, amount)
@@ -59,8 +63,7 @@ end
 
 local operations = {
   raise = { 'hll', raise },
-  set = { 'bitmap', changeIds, 1 }, clear = { 'bitmap', changeIds, 0 },
-  setflat = { 'bitmap', changeFlat, 1 }, clearflat = { 'bitmap', changeFlat, 0 },
+  set = { 'bitmap', changeBits, 1 }, clear = { 'bitmap', changeBits, 0 },
   increment = { 'counter', increment },
 }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"encoding/binary"
+	"iter"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/store"
@@ -16,46 +17,61 @@ const (
 	maxBatchWeight = 64 << 20
 	// Up to this many SETBITs cost no more than the commands that merge a string.
 	fewBits = 16
+	// spanBits are decided on together, so that a far bit does not bring the zeros between with it.
+	spanBits = 1 << 16
 )
 
+// span is the bits from one id up to another, and how many of them are set.
+type span struct{ from, to, count uint64 }
+
+func spansOf(bits *bitmap.Bitmap) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		highest, _ := bits.Max()
+		for s := (span{}); ; {
+			lowest, found := bits.NextSet(s.to)
+			s = span{from: uint64(lowest), to: uint64(min(lowest|(spanBits-1), highest)) + 1}
+			if s.count = bits.CountRange(s.from, s.to); !found || !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (s span) bytes() uint64 { return (s.to-1)/8 - s.from/8 + 1 }
+
+func (s span) goesFlat() bool { return s.count > fewBits && s.bytes() < bitWeight*s.count }
+
 func weightOf(change *store.Change) int {
-	if change.Bits == nil {
-		return changeWeight
+	weight := changeWeight
+	if change.Bits != nil {
+		for s := range spansOf(change.Bits) {
+			weight += int(min(s.bytes(), bitWeight*s.count))
+		}
 	}
-	_, size := spanOf(change.Bits)
-	return changeWeight + int(min(size, bitWeight*change.Bits.Count()))
+	return weight
 }
 
-// spanOf returns the bytes from the lowest bit to the highest.
-func spanOf(bits *bitmap.Bitmap) (offset, size uint64) {
-	lowest, _ := bits.NextSet(0)
-	highest, _ := bits.Max()
-	return uint64(lowest / 8), uint64(highest/8-lowest/8) + 1
-}
-
-func goesFlat(bits *bitmap.Bitmap) bool {
-	_, size := spanOf(bits)
-	return bits.Count() > fewBits && size < bitWeight*bits.Count()
-}
-
-// startPayload has the first four bytes of the bitmap, by which the script sees a HYLL coming.
-func startPayload(bits *bitmap.Bitmap, room uint64) []byte {
-	payload := make([]byte, 4, 4+room)
+// encodeBits starts with the bitmap's first four bytes, by which the script sees a HYLL coming. Then
+// each piece is an id and a 0, or an offset, a length and that many bytes.
+func encodeBits(bits *bitmap.Bitmap) []byte {
+	payload := make([]byte, 4)
 	bits.ReadBytes(payload, 0)
-	return payload
-}
-
-func encodeIDs(bits *bitmap.Bitmap) []byte {
-	payload := startPayload(bits, 4*bits.Count())
-	for id := range bits.All() {
-		payload = binary.BigEndian.AppendUint32(payload, id)
+	appendHead := func(at, length uint64) {
+		payload = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(payload, uint32(at)), uint16(length))
 	}
-	return payload
-}
-
-func encodeFlat(bits *bitmap.Bitmap) []byte {
-	offset, size := spanOf(bits)
-	payload := binary.BigEndian.AppendUint32(startPayload(bits, 4+size), uint32(offset))[:8+size]
-	bits.ReadBytes(payload[8:], offset)
+	for s := range spansOf(bits) {
+		if s.goesFlat() {
+			appendHead(s.from/8, s.bytes())
+			payload = append(payload, make([]byte, s.bytes())...)
+			bits.ReadBytes(payload[len(payload)-int(s.bytes()):], s.from/8)
+			continue
+		}
+		for id := range bits.From(uint32(s.from)) {
+			if uint64(id) >= s.to {
+				break
+			}
+			appendHead(uint64(id), 0)
+		}
+	}
 	return payload
 }

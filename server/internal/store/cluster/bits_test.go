@@ -22,7 +22,7 @@ func run(from, to uint64) *bitmap.Bitmap {
 func TestBitsLandWhereTheyBelongFlatOrNot(t *testing.T) {
 	s, random, model := open(t, "redis://"+testbed.StartRedis(t)), rand.New(rand.NewPCG(1, 2)), new(bitmap.Bitmap)
 	for step := range 300 {
-		change, lowest, spread := store.Change{Op: store.SetBits, Key: "bits", Bits: new(bitmap.Bitmap)}, random.Uint32N(5000), 1+random.Uint32N(1<<random.IntN(17))
+		change, lowest, spread := store.Change{Op: store.SetBits, Key: "bits", Bits: new(bitmap.Bitmap)}, spanBits-random.Uint32N(5000), 1+random.Uint32N(1<<random.IntN(17))
 		for range random.IntN(60) {
 			change.Bits.Set(lowest + random.Uint32N(spread))
 		}
@@ -41,8 +41,10 @@ func TestBitsLandWhereTheyBelongFlatOrNot(t *testing.T) {
 }
 
 func TestHighBitsTravelWithoutTheZerosBelow(t *testing.T) {
-	if size := len(encodeFlat(run(1<<24-8000, 1<<24))); size != 8+1000 {
-		t.Errorf("8,000 bits take %d bytes", size)
+	bits := run(1<<32-8000, 1<<32)
+	bits.Set(0)
+	if size, weight := len(encodeBits(bits)), weightOf(&store.Change{Bits: bits}); size != 4+6+6+1000 || weight != changeWeight+bitWeight+1000 {
+		t.Errorf("8,001 bits take %d bytes, and weigh %d", size, weight)
 	}
 }
 

@@ -18,6 +18,8 @@ type inquiry struct {
 // Record implements store.Store. When a cached site or page expires, all its visitors ask at once, so
 // the calls that arrive during one read share the next. None gets an answer from before it asked.
 func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.engine.timeout)
+	defer cancel()
 	own := &inquiry{name: name, done: make(chan struct{})}
 	if err := waitTurn(ctx, s, s.inquiries, own); err != nil {
 		return nil, err
@@ -30,7 +32,7 @@ func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
 	}
 }
 
-func (s *Store) answerInquiries() {
+func (s *Store) answerInquiries(life context.Context) {
 	for {
 		var gathered []*inquiry
 		select {
@@ -43,7 +45,7 @@ func (s *Store) answerInquiries() {
 		for i, own := range gathered {
 			names[i] = own.name
 		}
-		values, err := s.Lookup(context.Background(), names...)
+		values, err := s.Lookup(life, names...)
 		for i, own := range gathered {
 			own.value, own.err = values[i], err
 			close(own.done)

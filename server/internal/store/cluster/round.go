@@ -115,7 +115,11 @@ func (r *round) swap() {
 		for _, swap := range j.Swaps {
 			arguments = append(arguments, swap.Name, string(swap.Old), string(swap.Value))
 		}
-		swapping, requests = append(swapping, j), append(requests, swapScript.call([]string{recordsKey, recordNamesKey, note}, arguments...))
+		script := swapScript
+		if len(j.Swaps) == 1 && len(j.Changes) == 0 {
+			script = loneSwapScript
+		}
+		swapping, requests = append(swapping, j), append(requests, script.call([]string{recordsKey, recordNamesKey, note}, arguments...))
 	}
 	r.engine.write(requests)
 	for i, j := range swapping {

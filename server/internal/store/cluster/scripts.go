@@ -42,10 +42,21 @@ if first < 0 then return { 0, '' } end
 first = math.floor(first / 8)
 return { first, redis.call('GETRANGE', KEYS[1], first, first + ARGV[2] - 1) }`)
 
-	// swapScript takes the records, their names and a note; the note's life; and a name, an old and a
-	// new value for each swap. Records are small, and the owner of a full engine must still be able to
-	// sign in and close a prefix.
-	swapScript = newScript(`#!lua flags=allow-oom
+	swapScript = newScript("#!lua" + swapSource)
+	// loneSwapScript lets the owner of a full engine sign in, revoke a token and close a prefix.
+	loneSwapScript = newScript("#!lua flags=allow-oom" + swapSource)
+
+	// markScript replaces a mark if it is still ARGV[1], and otherwise returns what it is.
+	markScript = newScript(`#!lua
+local held = redis.call('GET', KEYS[1]) or ''
+if held ~= ARGV[1] then return held end
+redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+return 1`)
+)
+
+// swapSource takes the records, their names and a note; the note's life; and a name, an old and a new
+// value for each swap.
+const swapSource = `
 if not redis.call('GET', KEYS[3]) then
   for at = 2, #ARGV, 3 do
     if (redis.call('HGET', KEYS[1], ARGV[at]) or '') ~= ARGV[at + 1] then return 0 end
@@ -60,12 +71,4 @@ if not redis.call('GET', KEYS[3]) then
   end
 end
 redis.call('SET', KEYS[3], '', 'PX', ARGV[1])
-return 1`)
-
-	// markScript replaces a mark if it is still ARGV[1], and otherwise returns what it is.
-	markScript = newScript(`#!lua
-local held = redis.call('GET', KEYS[1]) or ''
-if held ~= ARGV[1] then return held end
-redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
-return 1`)
-)
+return 1`

@@ -115,7 +115,7 @@ func (s *slot) request(waits bool) *request {
 		}
 		return indexes[key]
 	}
-	if s.has((*operation).isFlat) {
+	if s.has(func(o *operation) bool { return o.Bits != nil && o.Bits.Count() > fewBits }) {
 		index(s.prefix + "scratch")
 		index(s.prefix + "scratch2")
 	}
@@ -129,7 +129,7 @@ func (s *slot) request(waits bool) *request {
 		}
 		for _, o := range p.operations {
 			name, payload := o.encode()
-			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, min(o.Length, 512<<20), o.owners[0].job.Mark == nil || o.Amount < 0)
+			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, o.leastLength(), o.owners[0].job.Mark == nil || o.Amount < 0)
 		}
 	}
 	if waits && !slices.ContainsFunc(s.parts, func(p *part) bool { return p.job != nil }) {
@@ -146,7 +146,15 @@ func (s *slot) has(wanted func(*operation) bool) bool {
 	return slices.ContainsFunc(s.parts, func(p *part) bool { return slices.ContainsFunc(p.operations, wanted) })
 }
 
-func (o *operation) isFlat() bool { return o.Bits != nil && goesFlat(o.Bits) }
+// leastLength lets the engine make room for a bitmap once.
+func (o *operation) leastLength() uint64 {
+	length := min(uint64(o.Length), 512<<20)
+	if o.Bits != nil {
+		highest, _ := o.Bits.Max()
+		length = max(length, uint64(highest)/8+1)
+	}
+	return length
+}
 
 func (o *operation) encode() (name string, payload []byte) {
 	switch name, payload = operationNames[o.Op], []byte{}; {
@@ -160,10 +168,8 @@ func (o *operation) encode() (name string, payload []byte) {
 		}
 	case o.Op == store.Increment:
 		payload = strconv.AppendInt(payload, o.Amount, 10)
-	case o.isFlat():
-		name, payload = name+"flat", encodeFlat(o.Bits)
 	case o.Bits != nil:
-		payload = encodeIDs(o.Bits)
+		payload = encodeBits(o.Bits)
 	}
 	return name, payload
 }

@@ -60,7 +60,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	life, stop := context.WithCancel(context.Background())
 	s := &Store{engine: e, queue: make(chan *submission), inquiries: make(chan *inquiry), stop: stop, stopped: life.Done()}
 	s.running.Go(s.gatherRounds)
-	s.running.Go(s.answerInquiries)
+	s.running.Go(func() { s.answerInquiries(life) })
 	s.running.Go(s.releaseNotes)
 	if err := s.checkFormat(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
