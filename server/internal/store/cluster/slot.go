@@ -148,7 +148,7 @@ func (s *slot) has(wanted func(*operation) bool) bool {
 
 // leastLength lets the engine make room for a bitmap once.
 func (o *operation) leastLength() uint64 {
-	length := min(uint64(o.Length), 512<<20)
+	length := min(o.Length, 512<<20)
 	if o.Bits != nil {
 		highest, _ := o.Bits.Max()
 		length = max(length, uint64(highest)/8+1)
