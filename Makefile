@@ -5,7 +5,7 @@ TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windo
 WITH_TOOLS := . .ci/tools.sh &&
 ON_EITHER_STORE := go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/ .*testbed\/stores/ {print $$1}'
 
-.PHONY: run cluster build web dist test test-go test-web cross lint bench soak soak-trials soak-store fuzz tools clean
+.PHONY: run cluster build web dist test test-go test-web race cross lint bench soak soak-trials soak-store fuzz tools clean
 
 run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 	./headcount serve --demo $(ARGS)
@@ -36,7 +36,9 @@ test-go: tools
 	$(WITH_TOOLS) go test ./...
 	$(WITH_TOOLS) HEADCOUNT_TEST_STORE=cluster go test $$($(ON_EITHER_STORE))
 	go test -tags noasm ./core/...
-	go test -race -short ./server ./server/client ./server/internal/gateway ./server/internal/store/local/...
+
+race: tools ## Run the concurrent parts under the race detector, which would take `make test` past 15 minutes
+	$(WITH_TOOLS) go test -race -short ./server ./server/client ./server/internal/gateway ./server/internal/store/...
 
 cross: ## Check that the code builds for other systems
 	GOOS=windows GOARCH=amd64 go build ./...
@@ -61,7 +63,7 @@ FUZZTIME ?= 5m
 FUZZJOBS ?= 2
 TRIALJOBS ?= 4
 
-soak: soak-trials soak-store fuzz ## The long trials of docs/reliability.md; -k goes on after a failure, -j3 runs the parts at once
+soak: race soak-trials soak-store fuzz ## The long trials of docs/reliability.md; -k goes on after a failure, -j3 runs the parts at once
 
 soak-trials: tools
 	$(WITH_TOOLS) sh .ci/soak.sh trials $(TRIALJOBS)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -78,15 +77,6 @@ func startMember(t testing.TB, flags ...string) *Node {
 	must(t, err)
 	node.ID = fmt.Sprint(id)
 	return node
-}
-
-// freePort is for Redis, which takes port 0 to mean no TCP.
-func freePort(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 func must(t testing.TB, err error) {

@@ -32,7 +32,7 @@ var (
 // StartServer starts a server on free ports, with an empty data folder.
 func StartServer(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	s := &Server{URL: "http://127.0.0.1:0", RESP: "127.0.0.1:0", Data: t.TempDir(), t: t, flags: flags}
+	s := &Server{URL: "http://127.0.0.1:" + freePort(t), RESP: "127.0.0.1:" + freePort(t), Data: t.TempDir(), t: t, flags: flags}
 	s.Restart()
 	token, err := os.ReadFile(filepath.Join(s.Data, "admin-token"))
 	if err != nil {
@@ -51,7 +51,7 @@ func StartServerOn(t testing.TB, storeURL string, flags ...string) *Server {
 // StartServerOnWith is StartServerOn with more variables in the server's environment.
 func StartServerOnWith(t testing.TB, storeURL string, variables []string, flags ...string) *Server {
 	t.Helper()
-	s := &Server{URL: "http://127.0.0.1:0", RESP: "off", Data: t.TempDir(), AdminToken: "shared-admin-token", t: t, flags: flags}
+	s := &Server{URL: "http://127.0.0.1:" + freePort(t), RESP: "off", Data: t.TempDir(), AdminToken: "shared-admin-token", t: t, flags: flags}
 	s.variables = append([]string{"HEADCOUNT_STORE=" + storeURL, "HEADCOUNT_ADMIN_TOKEN=" + s.AdminToken}, variables...)
 	s.Restart()
 	return s
