@@ -36,6 +36,11 @@ type importedKey struct {
 
 func (a *API) importer() func(*call) error {
 	var oneAtATime sync.Mutex
+	merge := func(c *call, copies []intake.Copy) ([]intake.Outcome, error) {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		return a.mergeCopies(c, copies)
+	}
 	return func(c *call) error {
 		if err := a.Gate.MayImport(c.caller); err != nil {
 			return err
@@ -44,9 +49,7 @@ func (a *API) importer() func(*call) error {
 		if err != nil {
 			return err
 		}
-		oneAtATime.Lock()
-		outcomes, err := a.mergeCopies(c, copies)
-		oneAtATime.Unlock()
+		outcomes, err := merge(c, copies)
 		if err != nil {
 			return err
 		}

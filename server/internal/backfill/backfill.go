@@ -6,7 +6,6 @@ package backfill
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
@@ -29,9 +28,6 @@ type Outcome struct {
 type Counter struct {
 	store   store.Store
 	traffic *traffic.Traffic
-
-	// mutex lets one chunk in at a time, which bounds memory.
-	mutex sync.Mutex
 }
 
 // New returns a counter of the logs of all sites.
@@ -41,8 +37,6 @@ func New(keys store.Store, visits *traffic.Traffic) *Counter {
 
 // Count stores all that is new in a checked chunk, or none of it.
 func (c *Counter) Count(ctx context.Context, site *sites.Site, chunk *Chunk) (Outcome, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
 	for ctx.Err() == nil {
 		counted, err := openLedger(ctx, c.store, site.ID)
 		if err != nil {

@@ -7,7 +7,6 @@ package intake
 
 import (
 	"context"
-	"sync"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
@@ -46,8 +45,6 @@ type Apply func(context.Context, ...store.Batch) ([]store.Receipt, error)
 // Intake merges copies into one store.
 type Intake struct {
 	store store.Store
-	// turn keeps two merges from each finding a counter missing, and adding the whole of it.
-	turn sync.Mutex
 }
 
 // New returns the intake of a store.
@@ -68,10 +65,9 @@ type merge struct {
 	swaps []store.Swap
 }
 
-// Merge stores copies of distinct keys, each whole or not at all.
+// Merge stores copies of distinct keys, each whole or not at all. Merges must run one at a time, or two
+// could each find a counter missing, and add the whole of it.
 func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outcome, error) {
-	in.turn.Lock()
-	defer in.turn.Unlock()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -32,7 +32,6 @@ end
 
 local function changeSpan(key, offset, bytes, value)
   local span, bits, before = KEYS[1], KEYS[2], redis.call('GETRANGE', key, offset, offset + #bytes - 1)
-  before = before .. string.rep('\0', #bytes - #before)
   redis.call('MSET', span, before, bits, bytes)
   redis.call('BITOP', 'OR', span, span, bits)
   if value == 0 then redis.call('BITOP', 'XOR', span, span, bits) end

@@ -16,7 +16,6 @@ type job struct {
 	*store.Batch
 	from    *submission
 	receipt *store.Receipt
-	writer  *writer
 	// id names its notes. It is the same for every copy of a marked batch.
 	id      string
 	notes   []string
@@ -60,11 +59,13 @@ func newRound(s *Store, submissions []*submission) *round {
 				continue
 			}
 			name := marks.Name(j.Mark)
-			if r.writers[name] == nil {
-				r.writers[name] = &writer{key: markKey(name)}
+			w := r.writers[name]
+			if w == nil {
+				w = &writer{key: markKey(name)}
+				r.writers[name] = w
 			}
-			j.writer, j.id = r.writers[name], digest(strconv.FormatUint(j.Mark.Sequence, 10)+" "+name)
-			j.writer.jobs = append(j.writer.jobs, j)
+			j.id = digest(strconv.FormatUint(j.Mark.Sequence, 10) + " " + name)
+			w.jobs = append(w.jobs, j)
 		}
 	}
 	return r
@@ -176,15 +177,12 @@ func (r *round) remember() {
 		r.engine.write(requests)
 		pending = nil
 		for i, w := range changed {
-			switch requests[i].reply.(type) {
-			case string:
-				w.stored, pending = requests[i].text(), append(pending, w)
-			default:
-				if requests[i].err == nil {
-					r.release(w)
-				} else {
-					w.fail(r.engine.name(requests[i].err))
-				}
+			if held, overtaken := requests[i].reply.(string); overtaken {
+				w.stored, pending = held, append(pending, w)
+			} else if requests[i].err != nil {
+				w.fail(r.engine.name(requests[i].err))
+			} else {
+				r.release(w)
 			}
 		}
 	}

@@ -52,21 +52,22 @@ type owner struct {
 
 func (e *engine) plan(slots map[string]*slot, j *job) {
 	j.results = make([]store.Result, len(j.Changes))
-	weight := 0
+	planned, deletes := 0, j.from.isOneDeletion()
 	for i := range j.Changes {
 		change := &j.Changes[i]
 		if len(change.Key) > wire.MaxKey || isOwnKey(change.Key) {
 			j.results[i].Err = fault.New(wire.CodeInvalidKey, "a key has at most %d bytes, and does not start with a hash tag and hc:", wire.MaxKey)
 			continue
 		}
-		if weight+weightOf(change) > maxBatchWeight {
+		weight := weightOf(change)
+		if planned+weight > maxBatchWeight {
 			j.results[i].Err = fault.New(wire.CodeTooLarge, "with --store, a batch may hold %d MiB of flat bitmaps", maxBatchWeight>>20)
 			continue
 		}
-		weight += weightOf(change)
+		planned += weight
 		prefix := e.slotPrefix(change.Key)
 		script := prefix
-		if j.from.isOneDeletion() {
+		if deletes {
 			script += "deletions" // a full engine refuses a script that has anything else
 		}
 		if slots[script] == nil {
@@ -146,7 +147,7 @@ func (s *slot) has(wanted func(*operation) bool) bool {
 	return slices.ContainsFunc(s.parts, func(p *part) bool { return slices.ContainsFunc(p.operations, wanted) })
 }
 
-// leastLength lets the engine make room for a bitmap once.
+// leastLength has the script make room for all of the bits before it changes any.
 func (o *operation) leastLength() uint64 {
 	length := min(o.Length, 512<<20)
 	if o.Bits != nil {
