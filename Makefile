@@ -63,7 +63,7 @@ FUZZTIME ?= 5m
 FUZZJOBS ?= 2
 TRIALJOBS ?= 4
 
-soak: race soak-trials soak-store fuzz ## The long trials of docs/reliability.md; -k goes on after a failure, -j3 runs the parts at once
+soak: race soak-trials soak-store fuzz ## The long trials of docs/internals/reliability.md; -k goes on after a failure, -j3 runs the parts at once
 
 soak-trials: tools
 	$(WITH_TOOLS) sh .ci/soak.sh trials $(TRIALJOBS)

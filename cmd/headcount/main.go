@@ -1,4 +1,4 @@
-// Command headcount is the Headcount server and its command-line client. docs/cli.md describes it.
+// Command headcount is the Headcount server and its command-line client. docs/reference/cli.md describes it.
 package main
 
 import (

@@ -14,7 +14,7 @@ import (
 	"github.com/headcount/headcount/core/internal/alloctest"
 )
 
-// decodeBySpec is docs/delta-codec.md, one bit at a time. It returns nil for a corrupt delta.
+// decodeBySpec is docs/reference/delta-codec.md, one bit at a time. It returns nil for a corrupt delta.
 func decodeBySpec(data []byte) *model {
 	m, pos, ok := new(model), 0, true
 	if len(data) == 0 {
@@ -236,7 +236,7 @@ func number(t *testing.T, digits string) int {
 }
 
 func TestDocumentedExamples(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/delta-codec.md")
+	doc, err := os.ReadFile("../../docs/reference/delta-codec.md")
 	if err != nil {
 		t.Fatal(err)
 	}

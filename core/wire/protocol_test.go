@@ -13,7 +13,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 )
 
-// The examples of docs/protocol.md, in order.
+// The examples of docs/reference/protocol.md, in order.
 func documentedMessages() [][]byte {
 	return [][]byte{
 		message(
@@ -55,7 +55,7 @@ func readFile(t *testing.T, path string) string {
 }
 
 func TestDocumentedExamples(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```hex\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/protocol.md"), -1)
+	blocks := regexp.MustCompile("(?s)```hex\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/reference/protocol.md"), -1)
 	want := documentedMessages()
 	if len(blocks) != len(want) {
 		t.Fatalf("the page has %d examples, and this test %d", len(blocks), len(want))
@@ -70,14 +70,14 @@ func TestDocumentedExamples(t *testing.T) {
 }
 
 func TestEveryCodeIsDocumented(t *testing.T) {
-	page := readFile(t, "../../docs/protocol.md")
+	page := readFile(t, "../../docs/reference/protocol.md")
 	codes := regexp.MustCompile(`Code = "(\w+)"`).FindAllStringSubmatch(readFile(t, "code.go"), -1)
 	if len(codes) == 0 {
 		t.Fatal("found no codes")
 	}
 	for _, code := range codes {
 		if !strings.Contains(page, "`"+code[1]+"`") {
-			t.Errorf("docs/protocol.md lacks %s", code[1])
+			t.Errorf("docs/reference/protocol.md lacks %s", code[1])
 		}
 	}
 }

@@ -37,7 +37,7 @@ function addTypesAndManifest(folder) {
     engines: { node: ">=20" },
   };
   writeFileSync(join(folder, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
-  copyFileSync(join(web, "../docs/sdk.md"), join(folder, "README.md"));
+  copyFileSync(join(web, "../docs/reference/sdk.md"), join(folder, "README.md"));
 }
 
 const [destination] = process.argv.slice(2);

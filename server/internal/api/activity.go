@@ -24,7 +24,7 @@ type use struct {
 	own bool
 }
 
-// addActivityRoutes adds the routes of docs/activity.md.
+// addActivityRoutes adds the routes of docs/guides/check-ins.md.
 func (a *API) addActivityRoutes(e *echo.Echo, reports line) {
 	site, edits := e.Group("/v1/sites/:site"), newLine(reportsAtOnce)
 	site.POST("/checkins", a.forUse(use{writes: true, own: true}, a.checkIn))

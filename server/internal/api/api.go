@@ -1,4 +1,4 @@
-// Package api is the HTTP door, which docs/http.md describes.
+// Package api is the HTTP door, which docs/reference/http.md describes.
 //
 // Every body has a size limit and is validated whole before anything is written. Every error is
 // JSON with a wire.Code, but for those of POST /v1/sync, which are frames. Tokens are never logged.

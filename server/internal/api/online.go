@@ -19,7 +19,7 @@ const (
 	streamWriteTimeout = 10 * time.Second
 )
 
-// addOnlineRoutes adds the routes of docs/users.md that tell who is online.
+// addOnlineRoutes adds the routes of docs/guides/who-is-online.md that tell who is online.
 func (a *API) addOnlineRoutes(e *echo.Echo) {
 	e.GET("/v1/sites/:site/users/online", a.forOwner(a.onlineUsers))
 	e.GET("/v1/sites/:site/users/online/events", a.forOwner(a.streamOnlineUsers))

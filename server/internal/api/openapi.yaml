@@ -3,7 +3,7 @@ info:
   title: Headcount
   version: "1"
   description: |
-    Counts distinct things and keeps sets of ids. docs/http.md and the pages that it links to have the rules and limits.
+    Counts distinct things and keeps sets of ids. docs/reference/http.md and the pages that it links to have the rules and limits.
     Answers may gain fields. An unknown field in a body is an error. Dates are in the site's time zone, with both ends included.
 servers:
   - {url: .., description: The server that serves this file}
@@ -490,7 +490,7 @@ paths:
     delete: {summary: Sign out, security: [{dashboard: []}], responses: *signedIn}
   /v1/sync:
     get:
-      summary: Open a websocket with the subprotocol headcount.v1, which docs/protocol.md describes
+      summary: Open a websocket with the subprotocol headcount.v1, which docs/reference/protocol.md describes
       security: []
       responses: {"101": {description: Credentials go in the first frame}, default: *error}
     post:
@@ -545,7 +545,7 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: "The admin token, an API token or a user's JWT. docs/trust.md says who may do what."}
+    token: {type: http, scheme: bearer, description: "The admin token, an API token or a user's JWT. docs/reference/access.md says who may do what."}
     session: {type: apiKey, in: cookie, name: headcount_session}
     dashboard: {type: apiKey, in: header, name: X-Headcount-Dashboard, description: Any value. The call must come from the server's own origin.}
   parameters:
@@ -578,7 +578,7 @@ components:
             required: [count]
             properties: {count: *integer, from: *string, to: *string, users: *strings, next: *next, series: {type: array, items: {type: object, properties: {start: *date, count: *integer}}}}
   schemas:
-    Failure: {type: object, required: [code, message], properties: {code: {type: string, description: Stable; docs/http.md lists them}, message: *string}}
+    Failure: {type: object, required: [code, message], properties: {code: {type: string, description: Stable; docs/reference/http.md lists them}, message: *string}}
     Key:
       type: object
       required: [key, type, count, size]

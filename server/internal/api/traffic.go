@@ -27,7 +27,7 @@ type siteCall struct {
 	public bool
 }
 
-// addTrafficRoutes adds the routes of docs/reports.md.
+// addTrafficRoutes adds the routes of docs/guides/reports.md.
 func (a *API) addTrafficRoutes(e *echo.Echo, reports line) {
 	site := func(path string) string { return "/v1/sites/:site/" + path }
 	// Each kind of work has its own line, so that strangers cannot keep an owner waiting.

@@ -27,14 +27,14 @@ http {
 	server { listen %s; %s }
 }`
 
-// startBehindNginx runs the command and the block in docs/deploy.md, and points the server's URL at nginx.
+// startBehindNginx runs the command and the block in docs/guides/deploy.md, and points the server's URL at nginx.
 func startBehindNginx(t *testing.T) (s *testbed.Server, direct string) {
 	nginx := testbed.Program(t, "HEADCOUNT_TEST_NGINX", "nginx", "install it (apt-get install nginx)")
-	page, err := os.ReadFile("../../../docs/deploy.md")
+	page, err := os.ReadFile("../../../docs/guides/deploy.md")
 	check(t, err)
 	documented := regexp.MustCompile("(?s)```sh\nheadcount serve ([^\n]*)\n```[^`]*```nginx\n(.*?)```").FindStringSubmatch(string(page))
 	if documented == nil {
-		t.Fatal("docs/deploy.md has no command followed by an nginx block")
+		t.Fatal("docs/guides/deploy.md has no command followed by an nginx block")
 	}
 	s = testbed.StartServer(t, strings.Fields(documented[1])...)
 	upstream, err := url.Parse(s.URL)

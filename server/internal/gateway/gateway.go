@@ -46,7 +46,7 @@ type Limits struct {
 	PollInterval time.Duration
 }
 
-// LimitsFor returns the limits that docs/limits.md states, for a process's memory budget.
+// LimitsFor returns the limits that docs/reference/limits.md states, for a process's memory budget.
 func LimitsFor(memory int64) Limits {
 	share := func(bytesEach int64, perAddress int) Share {
 		total := int(memory / bytesEach)

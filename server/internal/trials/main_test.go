@@ -1,5 +1,5 @@
 // Package trials puts real servers through crashes, bad disks and floods. Each trial has a short
-// size, and a long one for HEADCOUNT_SOAK=1. docs/reliability.md describes them.
+// size, and a long one for HEADCOUNT_SOAK=1. docs/internals/reliability.md describes them.
 package trials
 
 import (
