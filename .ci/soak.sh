@@ -26,7 +26,7 @@ run() {
 }
 
 case $1 in
-trials) functions ./server/internal/trials TestTrial | xargs -L 1 -P "$2" sh "$0" one-test ;;
+trials) functions ./server/internal/test/faults TestTrial | xargs -L 1 -P "$2" sh "$0" one-test ;;
 store) functions ./server/internal/store/local 'Test[A-Za-z]*(PowerCut|IOError)' | xargs -L 1 -P "$2" sh "$0" one-test ;;
 fuzz) functions . Fuzz | xargs -L 1 -P "$2" sh "$0" one-fuzzer "$3" ;;
 one-test)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server"
-	"github.com/headcount/headcount/server/internal/testbed"
+	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
 // startTwoBlogs runs two servers, each with an address of the same engine. The first writes the bitmaps.

@@ -16,8 +16,8 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server"
-	"github.com/headcount/headcount/server/internal/testbed"
-	"github.com/headcount/headcount/server/internal/testbed/stores"
+	"github.com/headcount/headcount/server/internal/test/testbed"
+	"github.com/headcount/headcount/server/internal/test/testbed/stores"
 )
 
 // twoServers stand over one Cluster, which has the site "blog".

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/headcount/headcount/server/internal/certificates"
+	"github.com/headcount/headcount/server/internal/door/tlscert"
 )
 
 // front is how the HTTP door looks from outside.
@@ -40,10 +40,10 @@ func newFront(config Config, data string, log *slog.Logger) (f front, err error)
 	case config.ACMEDirectory != "" && !byACME:
 		err = errors.New("an ACME directory needs an ACME domain")
 	case fromFiles:
-		f.tls, err = certificates.FromFiles(config.TLSCertificate, config.TLSKey, log)
+		f.tls, err = tlscert.FromFiles(config.TLSCertificate, config.TLSKey, log)
 	case byACME:
 		f.domain = config.ACMEDomains[0]
-		f.tls, err = certificates.FromACME(config.ACMEDomains, config.ACMEDirectory, filepath.Join(data, "acme"), log)
+		f.tls, err = tlscert.FromACME(config.ACMEDomains, config.ACMEDirectory, filepath.Join(data, "acme"), log)
 	}
 	return f, err
 }

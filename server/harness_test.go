@@ -21,7 +21,7 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server"
-	"github.com/headcount/headcount/server/internal/testbed/stores"
+	"github.com/headcount/headcount/server/internal/test/testbed/stores"
 )
 
 const (

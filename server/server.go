@@ -17,20 +17,20 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/server/internal/access"
-	"github.com/headcount/headcount/server/internal/activity"
-	"github.com/headcount/headcount/server/internal/api"
-	"github.com/headcount/headcount/server/internal/gateway"
-	"github.com/headcount/headcount/server/internal/logs"
-	"github.com/headcount/headcount/server/internal/metrics"
-	"github.com/headcount/headcount/server/internal/online"
-	"github.com/headcount/headcount/server/internal/porch"
-	"github.com/headcount/headcount/server/internal/presence"
-	"github.com/headcount/headcount/server/internal/resp"
-	"github.com/headcount/headcount/server/internal/sessions"
+	"github.com/headcount/headcount/server/internal/access/login"
+	"github.com/headcount/headcount/server/internal/analytics/ingest"
+	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/analytics/users"
+	"github.com/headcount/headcount/server/internal/door/connlimit"
+	"github.com/headcount/headcount/server/internal/door/httpapi"
+	"github.com/headcount/headcount/server/internal/door/resp"
+	syncdoor "github.com/headcount/headcount/server/internal/door/sync"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
+	"github.com/headcount/headcount/server/internal/observe/redact"
+	"github.com/headcount/headcount/server/internal/online/exchange"
+	onlineusers "github.com/headcount/headcount/server/internal/online/users"
+	"github.com/headcount/headcount/server/internal/online/visitors"
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/snapshots"
-	"github.com/headcount/headcount/server/internal/traffic"
-	"github.com/headcount/headcount/server/internal/visits"
 	"github.com/headcount/headcount/web"
 )
 
@@ -83,11 +83,11 @@ type Config struct {
 // Server is a server that is ready to run.
 type Server struct {
 	store     *storage
-	gateway   *gateway.Gateway
+	gateway   *syncdoor.Gateway
 	listener  net.Listener
 	http      *http.Server
 	front     front
-	routes    *api.API
+	routes    *httpapi.API
 	stopDelay time.Duration
 	// resp is nil if there is no Redis port.
 	resp        *resp.Server
@@ -104,7 +104,7 @@ func New(config Config) (*Server, error) {
 		return nil, errors.New("the memory budget and the sync interval must not be negative")
 	}
 	memory := cmp.Or(config.Memory, 512<<20)
-	data, log := cmp.Or(config.Data, defaultData), logs.WithoutAddresses(cmp.Or(config.Logger, slog.Default()))
+	data, log := cmp.Or(config.Data, defaultData), redact.WithoutAddresses(cmp.Or(config.Logger, slog.Default()))
 	meter := metrics.New(cmp.Or(config.Version, "unknown"), memory)
 	outside, err := newFront(config, data, log)
 	if err != nil {
@@ -132,36 +132,36 @@ func New(config Config) (*Server, error) {
 
 	registry := sites.NewRegistry(keys, config.Demo)
 	gate := access.NewGate(keys, registry, token)
-	counted := traffic.New(keys)
-	users := activity.New(keys)
-	board, roster := presence.New(), online.New(keys, users)
-	desk := visits.NewDesk(keys, registry, counted, board)
+	counted := pageviews.New(keys)
+	users := users.New(keys)
+	board, roster := visitors.New(), onlineusers.New(keys, users)
+	desk := ingest.NewDesk(keys, registry, counted, board)
 	share := func(context.Context) {}
 	if opened.engine != nil {
-		share = snapshots.Join(context.Background(), opened.engine, log, append(roster.Topics(), board.Topic(), desk.Topic())...).Run
+		share = exchange.Join(context.Background(), opened.engine, log, append(roster.Topics(), board.Topic(), desk.Topic())...).Run
 	} else if err := roster.ClearMirrors(context.Background(), registry); err != nil {
 		log.Warn("the bitmaps of online users are left to expire", "cause", err)
 	}
-	routes := &api.API{
+	routes := &httpapi.API{
 		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: opened.backup,
-		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: gateway.New(gate, keys, desk, users, roster, log, gateway.LimitsFor(memory)),
-		Sessions: sessions.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
+		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: syncdoor.New(gate, keys, desk, users, roster, log, syncdoor.LimitsFor(memory)),
+		Sessions: login.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
 	}
 	routes.Gateway.Meter = meter
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
-	entrance := porch.New(listener, memory, config.TrustedProxies, outside.tls != nil)
+	entrance := connlimit.New(listener, memory, config.TrustedProxies, outside.tls != nil)
 	s := &Server{front: outside, routes: routes, share: share, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: entrance, http: &http.Server{
 		Handler:           outside.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    porch.MaxHeaderBytes,
+		MaxHeaderBytes:    connlimit.MaxHeaderBytes,
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			entrance.Track(conn, state)
 			meter.NoteConnection(conn, state)
 		},
-		ErrorLog: logs.ForHTTP(log),
+		ErrorLog: redact.ForHTTP(log),
 	}}
 	s.maintain = func(ctx context.Context) {
 		var tasks sync.WaitGroup

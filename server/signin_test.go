@@ -15,7 +15,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/testbed"
+	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
 func holding(token string) http.Header { return http.Header{"Authorization": {"Bearer " + token}} }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/metrics"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/cluster"
 	"github.com/headcount/headcount/server/internal/store/local"
+	redisstore "github.com/headcount/headcount/server/internal/store/redis"
 )
 
 const (
@@ -31,7 +31,7 @@ type storage struct {
 	// redis is what the Redis port serves. It is nil over an engine.
 	redis *local.Store
 	// engine is nil for the embedded store.
-	engine *cluster.Store
+	engine *redisstore.Store
 	// limitsMemory says that Go's memory limit is to be lifted on closing.
 	limitsMemory bool
 }
@@ -59,7 +59,7 @@ func openEngine(config Config, meter *metrics.Meter, log *slog.Logger) (*storage
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), connectTime)
 	defer cancel()
-	keys, err := cluster.Open(ctx, cluster.Options{URL: config.Store, Logger: log})
+	keys, err := redisstore.Open(ctx, redisstore.Options{URL: config.Store, Logger: log})
 	if err != nil {
 		return nil, err
 	}

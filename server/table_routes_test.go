@@ -12,8 +12,8 @@ import (
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server"
-	"github.com/headcount/headcount/server/internal/api"
-	"github.com/headcount/headcount/server/internal/metrics"
+	"github.com/headcount/headcount/server/internal/door/httpapi"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
 )
 
 // The callers of the Trust table, by letter:
@@ -166,7 +166,7 @@ func TestTrialTrustOfRoutes(t *testing.T) {
 			}
 		}
 	}
-	for _, route := range (&api.API{Demo: true, Meter: metrics.New("test", 0)}).Handler().(*echo.Echo).Routes() {
+	for _, route := range (&httpapi.API{Demo: true, Meter: metrics.New("test", 0)}).Handler().(*echo.Echo).Routes() {
 		if !listed[strings.Replace(route.Method, http.MethodHead, http.MethodGet, 1)+" "+route.Path] {
 			t.Errorf("%s %s has no row", route.Method, route.Path)
 		}

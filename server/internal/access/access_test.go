@@ -10,8 +10,8 @@ import (
 
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/testbed"
-	"github.com/headcount/headcount/server/internal/testbed/stores"
+	"github.com/headcount/headcount/server/internal/test/testbed"
+	"github.com/headcount/headcount/server/internal/test/testbed/stores"
 )
 
 func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access/apitoken"
+	"github.com/headcount/headcount/server/internal/access/userjwt"
 	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/signin"
-	"github.com/headcount/headcount/server/internal/tokens"
 )
 
 var errRevoked = fault.New(wire.CodeUnauthorized, "the token has been revoked")
@@ -26,8 +26,8 @@ type Caller struct {
 	site string
 	peer Peer
 	// pass is set for a page whose user is signed in, and grant for a backend.
-	pass  *signin.Pass
-	grant *tokens.Grant
+	pass  *userjwt.Pass
+	grant *apitoken.Grant
 }
 
 // Neighbour is a caller of a Redis port that is bound to loopback, who needs no token.
@@ -77,7 +77,7 @@ func (c *Caller) AfterEnd(end func(reason error)) (stop func() bool) {
 	case c.grant != nil:
 		return c.grant.AfterRevoke(func() { end(errRevoked) })
 	case c.pass != nil:
-		return time.AfterFunc(time.Until(c.pass.Expires), func() { end(signin.ErrExpired) }).Stop
+		return time.AfterFunc(time.Until(c.pass.Expires), func() { end(userjwt.ErrExpired) }).Stop
 	}
 	return func() bool { return false }
 }

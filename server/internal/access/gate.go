@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access/apitoken"
+	"github.com/headcount/headcount/server/internal/access/login"
+	"github.com/headcount/headcount/server/internal/access/userjwt"
 	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/sessions"
-	"github.com/headcount/headcount/server/internal/signin"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/tokens"
 )
 
 const (
@@ -30,24 +30,24 @@ const (
 // Gate stands between the doors and the store.
 type Gate struct {
 	// Tokens and Secrets are for callers who pass MayAdminister.
-	Tokens  *tokens.Registry
-	Secrets *signin.Secrets
+	Tokens  *apitoken.Registry
+	Secrets *userjwt.Secrets
 
 	store      store.Store
 	sites      *sites.Registry
 	adminToken [sha256.Size]byte
 	ledger     *ledger
 	quotas     quotas
-	guesses    sessions.Attempts
+	guesses    login.Attempts
 	now        func() time.Time
 }
 
 // NewGate returns the gate of a store.
 func NewGate(keys store.Store, registry *sites.Registry, adminToken string) *Gate {
 	return &Gate{
-		Tokens: tokens.NewRegistry(keys), Secrets: signin.New(keys),
+		Tokens: apitoken.NewRegistry(keys), Secrets: userjwt.New(keys),
 		store: keys, sites: registry, adminToken: sha256.Sum256([]byte(adminToken)), ledger: newLedger(), now: time.Now,
-		guesses: sessions.Attempts{Most: maxGuesses},
+		guesses: login.Attempts{Most: maxGuesses},
 	}
 }
 
@@ -86,7 +86,7 @@ func (g *Gate) identifyHolder(ctx context.Context, peer Peer, token, site string
 }
 
 func (g *Gate) identifyIssued(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
-	if signin.IsJWT(token) {
+	if userjwt.IsJWT(token) {
 		return g.identifyUser(ctx, peer, token, site)
 	}
 	grant, err := g.Tokens.Find(ctx, token)

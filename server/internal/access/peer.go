@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headcount/headcount/server/internal/bots"
+	"github.com/headcount/headcount/server/internal/analytics/bots"
 )
 
 // maxHeaderKept is more than any real origin or host needs. A connection keeps both for its life.

@@ -7,7 +7,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/marks"
+	"github.com/headcount/headcount/server/internal/store/dedupe"
 )
 
 // Apply implements store.Store.
@@ -42,7 +42,7 @@ func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) 
 		})
 		return receipt, err
 	}
-	name := markPrefix + marks.Name(batch.Mark)
+	name := markPrefix + dedupe.Name(batch.Mark)
 	err = tx.run(private, []string{name}, true, func() (err error) {
 		receipt, err = tx.applyOnce(batch, name)
 		return err
@@ -53,7 +53,7 @@ func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) 
 func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, error) {
 	var mark cell
 	tx.open(&mark, private, markName, toWrite)
-	memory, err := marks.Decode(mark.data)
+	memory, err := dedupe.Decode(mark.data)
 	if err != nil {
 		return store.Receipt{}, err
 	}
@@ -63,7 +63,7 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 	receipt := tx.applyChanges(batch)
 	if receipt.Status == store.Applied {
 		memory.Remember(batch.Mark, receipt)
-		tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + marks.LifetimeMillis, data: memory.Encode()})
+		tx.replace(&mark, value{kind: kindText, deadline: tx.Now() + dedupe.LifetimeMillis, data: memory.Encode()})
 	}
 	return receipt, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/marks"
+	"github.com/headcount/headcount/server/internal/store/dedupe"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
@@ -97,7 +97,7 @@ func FuzzReplay(f *testing.F) {
 		})
 	}
 	f.Fuzz(func(t *testing.T, effects []byte) {
-		_, _ = marks.Decode(effects)
+		_, _ = dedupe.Decode(effects)
 		tx := &Tx{store: s, replaying: true}
 		for len(effects) > 0 {
 			it, rest, err := cutItem(effects)

@@ -1,0 +1,88 @@
+package apitoken
+
+import (
+	"context"
+	"crypto/subtle"
+	"strings"
+	"time"
+)
+
+const sweepInterval = 2 * time.Second
+
+// Grant is a token in use.
+type Grant struct {
+	Token
+	digest []byte
+	life   context.Context
+	end    context.CancelFunc
+}
+
+// Revoked reports whether the token has been revoked.
+func (g *Grant) Revoked() bool { return g.life.Err() != nil }
+
+// AfterRevoke is context.AfterFunc for the token's revocation.
+func (g *Grant) AfterRevoke(do func()) (stop func() bool) { return context.AfterFunc(g.life, do) }
+
+// Find returns the grant of a token's text, or nil if it is not that of a token.
+func (r *Registry) Find(ctx context.Context, text string) (*Grant, error) {
+	rest, marked := strings.CutPrefix(text, mark)
+	id, _, _ := strings.Cut(rest, "_")
+	if !marked || len(id) != idSize {
+		return nil, nil
+	}
+	grant, err := r.grantOf(ctx, id)
+	if grant == nil || subtle.ConstantTimeCompare(grant.digest, digestOf(text)) != 1 {
+		return nil, err
+	}
+	return grant, nil
+}
+
+func (r *Registry) grantOf(ctx context.Context, id string) (*Grant, error) {
+	if held, ok := r.grants.Load(id); ok {
+		return held.(*Grant), nil
+	}
+	r.granting.RLock()
+	defer r.granting.RUnlock()
+	value, err := r.store.Record(ctx, recordPrefix+id)
+	if err != nil || value == nil {
+		return nil, err
+	}
+	stored, err := parseRecord(value)
+	if err != nil {
+		return nil, err
+	}
+	grant := &Grant{Token: stored.Token, digest: stored.Digest}
+	grant.life, grant.end = context.WithCancel(context.Background())
+	held, _ := r.grants.LoadOrStore(stored.ID, grant)
+	return held.(*Grant), nil
+}
+
+func (r *Registry) end(id string) {
+	r.granting.Lock()
+	defer r.granting.Unlock()
+	if held, ok := r.grants.LoadAndDelete(id); ok {
+		held.(*Grant).end()
+	}
+}
+
+// Sweep ends the grants of tokens that other servers of the same store revoke, until ctx ends.
+func (r *Registry) Sweep(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sweepInterval):
+		}
+		var names []string
+		for id := range r.grants.Range {
+			names = append(names, recordPrefix+id.(string))
+		}
+		// After a failure, the next sweep tries again.
+		values, err := r.store.Lookup(ctx, names...)
+		for i := 0; i < len(values) && err == nil; i++ {
+			if values[i] == nil {
+				r.end(strings.TrimPrefix(names[i], recordPrefix))
+			}
+		}
+	}
+}

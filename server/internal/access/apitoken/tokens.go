@@ -1,0 +1,158 @@
+// Package apitoken keeps the API tokens of backends.
+//
+// Only a digest of a token is stored, so a token is seen once, when it is made. Whoever holds a
+// Grant learns of its revocation at once, or within sweepInterval if another server revoked it.
+package apitoken
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const (
+	recordPrefix  = "token/"
+	recordVersion = 1
+	// mark starts every token, so that a scanner for leaked secrets can find one.
+	mark   = "hct_"
+	idSize = 12
+
+	maxTokens     = 1000
+	maxNameSize   = 100
+	maxPrefixes   = 32
+	maxPrefixSize = 128
+)
+
+// Scope is what a token is for.
+type Scope struct {
+	Name string `json:"name"`
+	// Prefixes start the keys that the token may read. The empty one covers all keys.
+	Prefixes []string `json:"prefixes"`
+	// Write lets it change those keys too.
+	Write bool `json:"write"`
+}
+
+// Covers reports whether the scope allows reading, or writing, every key with some prefix.
+func (s *Scope) Covers(prefix string, writes bool) bool {
+	return (s.Write || !writes) && slices.ContainsFunc(s.Prefixes, func(own string) bool { return strings.HasPrefix(prefix, own) })
+}
+
+func (s *Scope) check() error {
+	switch {
+	case strings.TrimSpace(s.Name) == "" || len(s.Name) > maxNameSize || strings.ContainsFunc(s.Name, unicode.IsControl):
+		return fault.New(wire.CodeMalformed, "name must be 1 to %d bytes of text, with no control characters", maxNameSize)
+	case len(s.Prefixes) == 0:
+		return fault.New(wire.CodeMalformed, `prefixes is required; [""] covers every key`)
+	case len(s.Prefixes) > maxPrefixes || slices.ContainsFunc(s.Prefixes, func(prefix string) bool { return len(prefix) > maxPrefixSize }):
+		return fault.New(wire.CodeTooLarge, "a token may have %d prefixes, each of at most %d bytes", maxPrefixes, maxPrefixSize)
+	}
+	return nil
+}
+
+// Token is all that can be told about a token after it is made.
+type Token struct {
+	ID string `json:"id"`
+	Scope
+	Created time.Time `json:"created"`
+}
+
+type record struct {
+	Version int    `json:"version"`
+	Digest  []byte `json:"digest"`
+	Token
+}
+
+func parseRecord(value []byte) (stored record, err error) {
+	if json.Unmarshal(value, &stored) != nil || stored.Version != recordVersion {
+		return stored, fmt.Errorf("the record of a token is not of version %d", recordVersion)
+	}
+	return stored, nil
+}
+
+// digestOf needs no salt or stretching, since a token has 128 random bits.
+func digestOf(token string) []byte {
+	digest := sha256.Sum256([]byte(token))
+	return digest[:]
+}
+
+// Registry keeps tokens in a store.
+type Registry struct {
+	store store.Store
+	// grants has a *Grant by id, for each token that this server has seen in use.
+	grants sync.Map
+	// granting keeps a revocation from passing between a record's reading and its grant.
+	granting sync.RWMutex
+}
+
+// NewRegistry returns the registry of a store's tokens.
+func NewRegistry(records store.Store) *Registry { return &Registry{store: records} }
+
+// Create makes a token, and returns it with the text that its holder shows.
+func (r *Registry) Create(ctx context.Context, scope Scope) (token Token, text string, err error) {
+	if err := scope.check(); err != nil {
+		return Token{}, "", err
+	}
+	if all, err := r.List(ctx); err != nil {
+		return Token{}, "", err
+	} else if len(all) >= maxTokens {
+		return Token{}, "", fault.New(wire.CodeOverQuota, "there may be at most %d tokens", maxTokens)
+	}
+	for stored := false; !stored && err == nil; {
+		var id [idSize / 2]byte
+		_, _ = rand.Read(id[:]) // it never fails
+		token = Token{ID: hex.EncodeToString(id[:]), Scope: scope, Created: time.Now().UTC().Truncate(time.Millisecond)}
+		text = mark + token.ID + "_" + rand.Text()
+		value, _ := json.Marshal(record{recordVersion, digestOf(text), token})
+		stored, err = r.store.Swap(ctx, recordPrefix+token.ID, nil, value)
+	}
+	return token, text, err
+}
+
+// List returns all tokens, the oldest first.
+func (r *Registry) List(ctx context.Context) ([]Token, error) {
+	// Racing creations may pass the limit by a few.
+	records, err := r.store.Records(ctx, recordPrefix, "", 2*maxTokens)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]Token, len(records))
+	for i := range records {
+		stored, err := parseRecord(records[i].Value)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = stored.Token
+	}
+	slices.SortStableFunc(all, func(a, b Token) int { return a.Created.Compare(b.Created) })
+	return all, nil
+}
+
+// Revoke deletes a token and ends its grant.
+func (r *Registry) Revoke(ctx context.Context, id string) error {
+	missing := fault.New(wire.CodeNotFound, "there is no token with the id %.12q", id)
+	if len(id) != idSize {
+		return missing
+	}
+	old, err := r.store.Record(ctx, recordPrefix+id)
+	if err != nil {
+		return err
+	} else if old == nil {
+		return missing
+	}
+	// A record never changes, so a swap that fails has lost to another revocation.
+	_, err = r.store.Swap(ctx, recordPrefix+id, old, nil)
+	r.end(id)
+	return err
+}

@@ -1,0 +1,80 @@
+package login
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/headcount/headcount/server/internal/test/testbed/stores"
+)
+
+func TestSessionsExpireAndStayFew(t *testing.T) {
+	records := stores.Open(t)
+	ctx, now := t.Context(), time.Now()
+	s := New(records, "token")
+	s.now = func() time.Time { return now }
+	open := func() string {
+		now = now.Add(time.Second)
+		secret, err := s.Open(ctx)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return secret
+	}
+	expectStored := func(want int, secret string) {
+		t.Helper()
+		stored, err := records.Records(ctx, recordPrefix, "", 2*maxSessions)
+		if err != nil || len(stored) != want {
+			t.Fatalf("%d records, want %d: %v", len(stored), want, err)
+		}
+		for _, record := range stored {
+			if strings.Contains(record.Name+string(record.Value), secret) {
+				t.Fatalf("the record %q holds its secret", record.Name)
+			}
+		}
+	}
+
+	oldest, second := open(), open()
+	var newest string
+	for range maxSessions - 1 {
+		newest = open()
+	}
+	expectStored(maxSessions, newest)
+	if s.Check(ctx, oldest) == nil || s.Check(ctx, second) != nil {
+		t.Error("the oldest session, and only that, should have made room")
+	}
+	now = now.Add(Lifetime - time.Second)
+	if err := s.Check(ctx, newest); err != nil {
+		t.Errorf("a second before its end: %v", err)
+	}
+	now = now.Add(time.Second)
+	if s.Check(ctx, newest) == nil {
+		t.Error("a session outlived its lifetime")
+	}
+	expectStored(1, open())
+}
+
+func TestAttemptsComeBackAndTheTableIsBounded(t *testing.T) {
+	var attempts Attempts
+	address, now := netip.MustParseAddr("2001:db8::"), time.Now()
+	for attempt := range maxAttempts {
+		if wait := attempts.Spend(address, now); wait != 0 {
+			t.Fatalf("attempt %d must wait %v", attempt, wait)
+		}
+	}
+	if wait := attempts.Spend(address, now.Add(time.Minute)); wait != attemptWindow-time.Minute {
+		t.Errorf("past the limit the wait is %v", wait)
+	}
+	if wait := attempts.Spend(address, now.Add(attemptWindow)); wait != 0 {
+		t.Errorf("after the window the wait is %v", wait)
+	}
+	for range 2 * maxAddresses {
+		if address = address.Next(); attempts.Spend(address, now) != 0 {
+			t.Fatal("a new address was refused")
+		}
+	}
+	if len(attempts.windows) != maxAddresses {
+		t.Errorf("the table holds %d addresses", len(attempts.windows))
+	}
+}

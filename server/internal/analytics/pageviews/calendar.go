@@ -1,0 +1,213 @@
+package pageviews
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const firstYear = 1970
+
+// Dates is a range of days in a site's zone, as time.DateOnly, with both ends included. An empty
+// end is open.
+type Dates struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Check refuses dates that are malformed or in the wrong order.
+func (d Dates) Check() error {
+	for _, date := range []string{d.From, d.To} {
+		if _, err := time.Parse(time.DateOnly, date); err != nil && date != "" {
+			return fault.New(wire.CodeMalformed, "%.40q is not a date such as 2026-01-31", date)
+		}
+	}
+	if d.To != "" && d.From > d.To {
+		return fault.New(wire.CodeOutOfRange, "from must not be after to")
+	}
+	return nil
+}
+
+func (d Dates) isAllTime() bool { return d == Dates{} }
+
+func (d Dates) holds(day string) bool { return day >= d.From && (d.To == "" || day <= d.To) }
+
+// dateOf takes a date that was checked.
+func dateOf(day string) time.Time {
+	date, _ := time.Parse(time.DateOnly, day)
+	return date
+}
+
+func monthOf(day string) string { return day[:len(monthLayout)] }
+
+func datesOf(month string) Dates {
+	return Dates{month + "-01", dateOf(month+"-01").AddDate(0, 1, -1).Format(time.DateOnly)}
+}
+
+// goneOf is the period that holds the removed days of a month while its later days are kept.
+func goneOf(month string) string { return month + "-00" }
+
+// busyPeriod is a period with views or events.
+type busyPeriod struct {
+	period string
+	hits   int64
+}
+
+// calendar tells, from a site's own counters, which periods have anything in them. It serves one
+// report or one edit.
+type calendar struct {
+	store    store.Store
+	site     string
+	hits     int64
+	months   []busyPeriod
+	days     map[string][]busyPeriod
+	keptFrom string
+}
+
+// calendarOf knows only the months that the dates touch.
+func (t *Traffic) calendarOf(ctx context.Context, site string, dates Dates) (*calendar, error) {
+	if err := dates.Check(); err != nil {
+		return nil, err
+	}
+	state, _, err := t.readState(ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	c := &calendar{store: t.store, site: site, days: map[string][]busyPeriod{}, keptFrom: state.KeptFrom}
+	var periods []string
+	for year, last := firstYear, time.Now().Year()+1; year <= last; year++ {
+		for number := 1; number <= 12; number++ {
+			if month := fmt.Sprintf("%d-%02d", year, number); month+"-31" >= dates.From && (dates.To == "" || month <= dates.To) {
+				periods = append(periods, month)
+			}
+		}
+	}
+	if c.months, err = c.busyAmong(ctx, append(periods, allTime)); err != nil {
+		return nil, err
+	}
+	if last := len(c.months) - 1; last >= 0 && c.months[last].period == allTime {
+		c.hits, c.months = c.months[last].hits, c.months[:last]
+	}
+	return c, nil
+}
+
+func (c *calendar) busyAmong(ctx context.Context, periods []string) (busy []busyPeriod, err error) {
+	prefixes := []string{siteKey(c.site, views, ""), siteKey(c.site, anyEvent, "")}
+	counts, err := c.store.CountEach(ctx, store.Grid{Type: store.Counter, Prefixes: prefixes, Names: periods})
+	for i, count := range counts {
+		if count > 0 {
+			busy = append(busy, busyPeriod{periods[i], count})
+		}
+	}
+	return busy, err
+}
+
+// daysOf returns a month's busy days, after its goneOf if that is busy.
+func (c *calendar) daysOf(ctx context.Context, month string) (days []busyPeriod, err error) {
+	days, known := c.days[month]
+	if !known {
+		periods := make([]string, 32)
+		for day := range periods {
+			periods[day] = fmt.Sprintf("%s-%02d", month, day)
+		}
+		days, err = c.busyAmong(ctx, periods)
+		c.days[month] = days
+	}
+	return days, err
+}
+
+// cover returns the fewest periods that hold just the hits of some dates. They are incomplete if
+// the dates need single days that are gone.
+func (c *calendar) cover(ctx context.Context, dates Dates) (periods []string, incomplete bool, err error) {
+	if dates.isAllTime() {
+		return []string{allTime}, false, nil
+	}
+	var covered int64
+	for _, month := range c.months {
+		if month.period+"-31" < dates.From || dates.To != "" && month.period > dates.To {
+			continue
+		}
+		whole := datesOf(month.period)
+		hits, days := month.hits, []string(nil)
+		if !dates.holds(whole.From) || !dates.holds(whole.To) {
+			busy, err := c.daysOf(ctx, month.period)
+			if err != nil {
+				return nil, false, err
+			}
+			hits = 0
+			for _, day := range busy {
+				if dates.holds(day.period) && day.period != goneOf(month.period) {
+					hits, days = hits+day.hits, append(days, day.period)
+				}
+			}
+		}
+		if covered += hits; hits == month.hits {
+			periods = append(periods, month.period)
+		} else {
+			periods = append(periods, days...)
+			incomplete = incomplete || max(dates.From, whole.From) < c.keptFrom
+		}
+	}
+	if covered == c.hits && len(periods) > 1 {
+		periods = []string{allTime}
+	}
+	return periods, incomplete, nil
+}
+
+// resolve closes open ends at the first and the last busy day, or month where the days are gone.
+func (c *calendar) resolve(ctx context.Context, dates Dates) (Dates, error) {
+	if len(c.months) == 0 {
+		return dates, nil
+	}
+	if dates.From == "" {
+		month := c.months[0].period
+		days, err := c.daysOf(ctx, month)
+		if err != nil {
+			return dates, err
+		}
+		if dates.From = datesOf(month).From; len(days) > 0 {
+			dates.From = max(dates.From, days[0].period)
+		}
+		if dates.To != "" {
+			dates.From = min(dates.From, dates.To)
+		}
+	}
+	if dates.To == "" {
+		month := c.months[len(c.months)-1].period
+		days, err := c.daysOf(ctx, month)
+		if err != nil {
+			return dates, err
+		}
+		if dates.To = datesOf(month).To; len(days) > 0 && days[len(days)-1].period != goneOf(month) {
+			dates.To = days[len(days)-1].period
+		} else if monthOf(dates.To) <= c.keptFrom {
+			dates.To = min(dates.To, dateOf(c.keptFrom).AddDate(0, 0, -1).Format(time.DateOnly))
+		}
+		dates.To = max(dates.From, dates.To)
+	}
+	return dates, nil
+}
+
+// everyPeriod returns all the periods that may have keys.
+func (c *calendar) everyPeriod(ctx context.Context) (periods []string, err error) {
+	for _, month := range c.months {
+		days, err := c.daysOf(ctx, month.period)
+		if err != nil {
+			return nil, err
+		}
+		periods = append(append(periods, month.period), namesOf(days)...)
+	}
+	return append(periods, allTime), nil
+}
+
+func namesOf(busy []busyPeriod) []string {
+	periods := make([]string, len(busy))
+	for i := range busy {
+		periods[i] = busy[i].period
+	}
+	return periods
+}

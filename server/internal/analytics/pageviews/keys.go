@@ -1,0 +1,66 @@
+package pageviews
+
+import "time"
+
+// The keys of a site, where PERIOD is 2026-12-25, 2026-12 or all:
+//
+//	hc:SITE:uv:PERIOD         hc:SITE:pv:PERIOD              the whole site
+//	hc:SITE:uv:PERIOD:PATH    hc:SITE:pv:PERIOD:PATH         a page
+//	hc:SITE:ref-uv:PERIOD:HOST, and ref-pv                   a referrer
+//	hc:SITE:event-uv:PERIOD:NAME, and event-pv               an event
+//	hc:SITE:unlinked:PERIOD                                  views in storage-free mode
+//	hc:SITE:events:PERIOD                                    events of any name
+//	hc:SITE:start-uv:all[:PATH], and start-pv                starting values
+//
+// The uv keys are HLLs of visitors, and the others are counters.
+
+// Dimension is a kind of name by which visits are broken down.
+type Dimension string
+
+// The dimensions. Their values are part of the names of records.
+const (
+	Pages     Dimension = "page"
+	Referrers Dimension = "ref"
+	Events    Dimension = "event"
+)
+
+var dimensions = []Dimension{Pages, Referrers, Events}
+
+// Other stands for all the names past a cap.
+const Other = "(other)"
+
+type measure string
+
+const (
+	visitors measure = "uv"
+	views    measure = "pv"
+	unlinked measure = "unlinked"
+	anyEvent measure = "events"
+
+	startingVisitors measure = "start-uv"
+	startingViews    measure = "start-pv"
+)
+
+const (
+	allTime     = "all"
+	monthLayout = "2006-01"
+)
+
+// periodsOf returns the periods that hold a day, which is given as time.DateOnly.
+func periodsOf(day string) [3]string { return [3]string{day, day[:len(monthLayout)], allTime} }
+
+func dayOf(moment time.Time, zone *time.Location) string {
+	return moment.In(zone).Format(time.DateOnly)
+}
+
+func siteKey(site string, m measure, period string) string {
+	return "hc:" + site + ":" + string(m) + ":" + period
+}
+
+// namePrefix starts the keys of all of a dimension's names.
+func namePrefix(site string, d Dimension, m measure, period string) string {
+	if d != Pages {
+		m = measure(d) + "-" + m
+	}
+	return siteKey(site, m, period) + ":"
+}

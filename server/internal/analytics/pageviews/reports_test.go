@@ -1,0 +1,196 @@
+package pageviews
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+func TestARangeIsAUnionAndNeverASum(t *testing.T) {
+	b := newBlog(t, sites.Patch{})
+	b.count(view("2025-01-31", "/blog/", "ann"), view("2025-02-01", "/blog/a", "ann"), view("2025-02-03", "/blog/a", "ann"), view("2025-02-03", "/blogroll", "bo"))
+	b.expect(Dates{}, Figures{2, 4})
+	b.expect(Dates{"2025-01-31", "2025-02-01"}, Figures{1, 2})
+	b.expect(Dates{From: "2025-02-02"}, Figures{2, 2})
+	b.expect(Dates{To: "2024-02-02"}, Figures{})
+	b.expect(Dates{}, Figures{1, 3}, "/blog/*")
+	b.expect(Dates{}, Figures{1, 3}, "/blog", "/blog/a/", "/blog/a*")
+	b.expect(Dates{}, Figures{}, "/nothing/*")
+	for by, want := range map[string][]Bucket{
+		"day":   {{"2025-01-31", Figures{1, 1}}, {"2025-02-01", Figures{1, 1}}, {"2025-02-02", Figures{}}, {"2025-02-03", Figures{2, 2}}},
+		"week":  {{"2025-01-31", Figures{1, 2}}, {"2025-02-03", Figures{2, 2}}},
+		"month": {{"2025-01-31", Figures{1, 1}}, {"2025-02-01", Figures{2, 3}}},
+	} {
+		if got := b.stats(Dates{}, by).Series; !slices.Equal(got, want) {
+			t.Errorf("by %s: got %v, want %v", by, got, want)
+		}
+	}
+}
+
+func TestBerlinsLastSummerDayHas25Hours(t *testing.T) {
+	b := newBlog(t, sites.Patch{Timezone: new("Europe/Berlin")})
+	for hour := range 27 {
+		b.count(Hit{Time: time.Date(2025, 10, 25, 21+hour, 30, 0, 0, time.UTC), URL: "/", Visitor: hll.RegisterOf(nil)})
+	}
+	want := []Bucket{{"2025-10-25", Figures{1, 1}}, {"2025-10-26", Figures{1, 25}}, {"2025-10-27", Figures{1, 1}}}
+	if got := b.stats(Dates{}, "day").Series; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAFloodGoesToOneRowAndADiscardFreesTheCap(t *testing.T) {
+	b := newBlog(t, sites.Patch{PageCap: new(int64(2))})
+	b.count(view("2025-03-01", "/", "ann"))
+	for i := range 50 {
+		b.count(view("2025-03-02", fmt.Sprint("/", i), "bot"))
+	}
+	b.expectPages(Row{Other, Figures{1, 49}}, Row{"/", Figures{1, 1}}, Row{"/0", Figures{1, 1}})
+	b.expect(Dates{}, Figures{1, 49}, Other)
+	must(b.Discard(t.Context(), b.site, "2025-03-02"))
+	b.count(view("2025-03-03", "/new", "ann"))
+	b.expectPages(Row{"/", Figures{1, 1}}, Row{"/new", Figures{1, 1}})
+}
+
+func TestVisitorsNeverExceedViews(t *testing.T) {
+	b := newBlog(t, sites.Patch{})
+	b.count(view("2025-03-01", "/", "ann"))
+	var crowd hll.Sketch
+	for i := range 100 {
+		crowd.AddString(fmt.Sprint(i))
+	}
+	for key := range b.keys("hc:blog:uv:") {
+		b.apply([]store.Change{raise(key, &crowd)})
+	}
+	b.expect(Dates{}, Figures{1, 1})
+	b.expectPages(Row{"/", Figures{1, 1}})
+	if count, _, err := b.Totals(t.Context(), b.site, "/"); err != nil || count != 1 || b.stats(Dates{}, "day").Series[0].Visitors != 1 {
+		t.Errorf("got %d visitors in total (%v), or too many in the series", count, err)
+	}
+}
+
+func TestStorageFreeVisitsOverSeveralDaysAreFlagged(t *testing.T) {
+	b := newBlog(t, sites.Patch{})
+	hit := view("2025-03-03", "/", "salted")
+	hit.Unlinked = true
+	b.count(view("2025-03-01", "/", "ann"), hit)
+	for dates, want := range map[Dates]bool{{}: true, {"2025-03-03", "2025-03-03"}: false, {"2025-03-01", "2025-03-02"}: false} {
+		if got := b.stats(dates, "").Overcounts; got != want {
+			t.Errorf("%v: overcounts is %v", dates, got)
+		}
+	}
+}
+
+// randomHits span 100 days. The more views a page has, the fewer people make them.
+func randomHits(random *rand.Rand, count int) (hits []Hit, people []int) {
+	for range count {
+		page := int(math.Pow(60, random.Float64()))
+		person := random.IntN(20 * page * page)
+		hit := view(randomDay(random), fmt.Sprintf("/%d/%d", page%3, page), fmt.Sprint(person))
+		if hit.Referrer, hit.Unlinked = fmt.Sprintf("r%d.example", random.IntN(5)), random.IntN(9) == 0; random.IntN(10) == 0 {
+			hit.Event = fmt.Sprint("event ", random.IntN(4))
+		}
+		hits, people = append(hits, hit), append(people, person)
+	}
+	return hits, people
+}
+
+func randomDay(random *rand.Rand) string {
+	return dateOf("2024-12-10").AddDate(0, 0, random.IntN(100)).Format(time.DateOnly)
+}
+
+func TestReportsAgreeWithExactSets(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	b := newBlog(t, sites.Patch{})
+	hits, people := randomHits(random, 12_000)
+	b.count(hits...)
+	days := make([]string, len(hits))
+	for i, hit := range hits {
+		days[i] = dayOf(hit.Time, time.UTC)
+	}
+	check := func(what string, got Figures, dates Dates, matches func(*Hit) bool) {
+		t.Helper()
+		var sketch hll.Sketch
+		var count int64
+		exact := map[int]bool{}
+		for i := range hits {
+			if dates.holds(days[i]) && matches(&hits[i]) {
+				sketch.Raise(hits[i].Visitor)
+				exact[people[i]], count = true, count+1
+			}
+		}
+		want := Figures{min(int64(sketch.Count()), count), count}
+		if got != want || math.Abs(float64(got.Visitors)-float64(len(exact))) > 2+0.03*float64(len(exact)) {
+			t.Fatalf("%s in %v: got %v, want %v, with exactly %d visitors", what, dates, got, want, len(exact))
+		}
+	}
+	for range 20 {
+		one, other := randomDay(random), randomDay(random)
+		dates := Dates{min(one, other), max(one, other)}
+		check("the site", b.stats(dates, "").Figures, dates, func(h *Hit) bool { return h.Event == "" })
+		series := b.stats(dates, "week", "/1/*").Series
+		for i, bucket := range series {
+			week := Dates{bucket.Start, dates.To}
+			if i+1 < len(series) {
+				week.To = dateOf(series[i+1].Start).AddDate(0, 0, -1).Format(time.DateOnly)
+			}
+			check("a prefix", bucket.Figures, week, func(h *Hit) bool { return h.Event == "" && strings.HasPrefix(h.URL, "/1/") })
+		}
+		for _, row := range b.top(Referrers, dates) {
+			check(row.Name, row.Figures, dates, func(h *Hit) bool { return h.Event == "" && h.Referrer == row.Name })
+		}
+		for _, row := range b.top(Events, dates) {
+			check(row.Name, row.Figures, dates, func(h *Hit) bool { return h.Event == row.Name })
+		}
+		pages := b.top(Pages, dates)
+		for _, row := range pages {
+			check(row.Name, row.Figures, dates, func(h *Hit) bool { return h.Event == "" && h.URL == row.Name })
+		}
+		query := TopQuery{Dates: dates, Offset: random.IntN(4), Limit: 1 + random.IntN(5), ByViews: random.IntN(3) == 0}
+		if query.ByViews {
+			slices.SortFunc(pages, func(a, b Row) int { return byViews(candidate{Row: a}, candidate{Row: b}) })
+		}
+		if got := must(b.Top(t.Context(), b.site, Pages, query)); got.Total != len(pages) || !slices.Equal(got.Rows, pages[query.Offset:][:query.Limit]) {
+			t.Fatalf("%+v: got %v of %v", query, got, pages)
+		}
+	}
+}
+
+func TestEventsCountOnDaysWithoutViews(t *testing.T) {
+	b := newBlog(t, sites.Patch{})
+	hit := view("2025-03-03", "/", "ann")
+	hit.Event = "sign-up"
+	b.count(hit)
+	if got := b.top(Events, Dates{"2025-03-02", "2025-03-04"}); !slices.Equal(got, []Row{{"sign-up", Figures{1, 1}}}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestGeneratedHistoryIsToppedUpAndNeverDoubled(t *testing.T) {
+	now := dateOf("2025-06-01").Add(9 * time.Hour)
+	b := newBlog(t, sites.Patch{})
+	succeed(b.generate(t.Context(), b.site, now))
+	first := b.keys("hc:blog:pv:all")
+	succeed(b.generate(t.Context(), b.site, now))
+	if !maps.Equal(first, b.keys("hc:blog:pv:all")) {
+		t.Error("generating again changed the views")
+	}
+	succeed(b.generate(t.Context(), b.site, now.AddDate(0, 0, 2)))
+	var want int64
+	for _, hit := range generatedDay(now.Unix() / daySeconds) {
+		if hit.Event == "" {
+			want++
+		}
+	}
+	if series := b.stats(Dates{}, "day").Series; len(series) != 368 || series[365].Views != want {
+		t.Errorf("got %d days ending in %v, want 368 with %d views on 1 June", len(series), series[len(series)-3:], want)
+	}
+}

@@ -1,0 +1,141 @@
+package pageviews
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rewrite"
+)
+
+const (
+	stateVersion = 1
+	// rewriteChunk keeps a batch of whole sketches within a few megabytes.
+	rewriteChunk = 128
+)
+
+// state is the record traffic/SITE.
+type state struct {
+	Version int `json:"version"`
+	// Rewrites counts the batches that were planned from what keys held.
+	Rewrites int64 `json:"rewrites"`
+	// KeptFrom is the day before which single days have been removed.
+	KeptFrom string `json:"kept_from,omitempty"`
+	// GeneratedUntil, in Unix seconds, is where generated history ends.
+	GeneratedUntil int64 `json:"generated_until,omitempty"`
+}
+
+func stateName(site string) string { return "traffic/" + site }
+
+func (t *Traffic) readState(ctx context.Context, site string) (s state, stored []byte, err error) {
+	if stored, err = t.store.Record(ctx, stateName(site)); err != nil || stored == nil {
+		return state{Version: stateVersion}, nil, err
+	}
+	if err := json.Unmarshal(stored, &s); err != nil || s.Version != stateVersion {
+		return s, nil, fmt.Errorf("record %s is not of version %d", stateName(site), stateVersion)
+	}
+	return s, stored, nil
+}
+
+// rewrite applies changes that plan works out from what keys hold. It plans again if another
+// rewrite of the site came between, so no two servers move the same views.
+func (t *Traffic) rewrite(ctx context.Context, site string, plan func(*state) ([]store.Change, error)) error {
+	turn, err := rewrite.Begin(ctx, t.store, stateName(site))
+	if err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		before, old, err := t.readState(ctx, site)
+		if err != nil {
+			return err
+		}
+		after := before
+		changes, err := plan(&after)
+		if err != nil || len(changes) == 0 && after == before {
+			return err
+		}
+		after.Rewrites++
+		next, _ := json.Marshal(after)
+		receipts, err := turn.Apply(ctx, store.Batch{Changes: changes, Swaps: []store.Swap{{Name: stateName(site), Old: old, Value: next}}})
+		if err != nil || receipts[0].Status == store.Applied {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func remove(key string) store.Change { return store.Change{Op: store.Delete, Key: key} }
+
+func increment(key string, amount int64) store.Change {
+	return store.Change{Op: store.Increment, Key: key, Amount: amount}
+}
+
+func raise(key string, registers *hll.Sketch) store.Change {
+	return store.Change{Op: store.Raise, Key: key, Registers: registers}
+}
+
+// subtract lowers a counter, and removes it if that is all that it held. The turn puts back what
+// visits have added meanwhile.
+func subtract(key string, amount, held int64) []store.Change {
+	switch {
+	case amount <= 0:
+		return nil
+	case amount < held:
+		return []store.Change{increment(key, -amount)}
+	}
+	return []store.Change{increment(key, -amount), remove(key)}
+}
+
+// counters are the measures of a selection that are sums.
+func (s selection) counters() []measure {
+	if s.dimension == "" {
+		return []measure{views, unlinked, anyEvent}
+	}
+	return []measure{views}
+}
+
+// eachChunk visits all that has views in a period, a few names at a time. The site comes last,
+// since its counters are what shows that the period has anything left.
+func (t *Traffic) eachChunk(ctx context.Context, site, period string, visit func(selection) error) error {
+	for _, d := range dimensions {
+		names, err := t.names.all(ctx, list{site, d}, "")
+		if err != nil {
+			return err
+		}
+		s := selection{site, d, names}
+		if names, err = t.namesWhere(ctx, s, views, period, true); err != nil {
+			return err
+		}
+		for some := range slices.Chunk(names, rewriteChunk) {
+			if err := visit(s.only(some)); err != nil {
+				return err
+			}
+		}
+	}
+	return visit(wholeSite(site))
+}
+
+// namesWhere returns the names whose counter is above zero, or those whose counter is not.
+func (t *Traffic) namesWhere(ctx context.Context, s selection, m measure, period string, counted bool) (names []string, err error) {
+	counts, err := t.store.CountEach(ctx, s.grid(m, period))
+	for i, count := range counts {
+		if count > 0 == counted {
+			names = append(names, s.names[i])
+		}
+	}
+	return names, err
+}
+
+func (t *Traffic) unionOf(ctx context.Context, s selection, name string, periods ...string) (*hll.Sketch, error) {
+	if len(periods) == 0 {
+		return new(hll.Sketch), nil
+	}
+	keys := make([]string, len(periods))
+	for i, period := range periods {
+		keys[i] = s.key(visitors, period, name)
+	}
+	return t.store.Sketch(ctx, keys...)
+}

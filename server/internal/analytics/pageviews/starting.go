@@ -1,0 +1,109 @@
+package pageviews
+
+import (
+	"context"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// maxStarting keeps the sum over a million pages within 64 bits.
+const maxStarting = 1_000_000_000_000
+
+// Starting is what an earlier counter had reached for a page or, with an empty path, for the site.
+type Starting struct {
+	Path string `json:"path"`
+	Figures
+}
+
+// Totals returns the all-time figures of a page or, for an empty URL, of the site, with their
+// starting values. It is cheap enough to poll.
+func (t *Traffic) Totals(ctx context.Context, site *sites.Site, url string) (visitorCount, viewCount int64, err error) {
+	all := cell{period: allTime}
+	if url != "" {
+		all.dimension = Pages
+		if all.name, err = t.PageOf(ctx, site, url); err != nil {
+			return 0, 0, err
+		}
+	}
+	found, err := t.store.Stat(ctx, all.key(site.ID, visitors), all.key(site.ID, views), all.key(site.ID, startingVisitors), all.key(site.ID, startingViews))
+	if err != nil {
+		return 0, 0, err
+	}
+	return min(found[0].Count, found[1].Count) + found[2].Count, found[1].Count + found[3].Count, nil
+}
+
+func (t *Traffic) startingOf(ctx context.Context, s selection) ([]Figures, error) {
+	viewCounts, err := t.store.CountEach(ctx, s.grid(startingViews, allTime))
+	if err != nil {
+		return nil, err
+	}
+	visitorCounts, err := t.store.CountEach(ctx, s.grid(startingVisitors, allTime))
+	starting := make([]Figures, len(s.names))
+	for i, count := range visitorCounts {
+		starting[i] = Figures{min(count, viewCounts[i]), viewCounts[i]}
+	}
+	return starting, err
+}
+
+// StartingValues lists those that are set: the site's first, and then its pages' by path.
+func (t *Traffic) StartingValues(ctx context.Context, site *sites.Site) ([]Starting, error) {
+	pages, err := t.names.all(ctx, list{site.ID, Pages}, "")
+	if err != nil {
+		return nil, err
+	}
+	values := []Starting{}
+	for _, s := range []selection{wholeSite(site.ID), {site.ID, Pages, pages}} {
+		starting, err := t.startingOf(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		for i, figures := range starting {
+			if figures.Views > 0 {
+				values = append(values, Starting{s.names[i], figures})
+			}
+		}
+	}
+	return values, nil
+}
+
+// SetStarting replaces a starting value, and returns it under its page's name. Zeros remove it.
+func (t *Traffic) SetStarting(ctx context.Context, site *sites.Site, value Starting) (_ Starting, err error) {
+	if value.Visitors < 0 || value.Visitors > value.Views || value.Views > maxStarting {
+		return value, fault.New(wire.CodeOutOfRange, "visitors and views must be from 0 to %d, with no more visitors than views", int64(maxStarting))
+	}
+	s := wholeSite(site.ID)
+	if value.Path != "" {
+		s.dimension = Pages
+		if value.Path, err = t.pageNamed(ctx, site, value.Path); err == nil && value.Views > 0 && value.Path != Other {
+			err = t.listPage(ctx, site, value.Path)
+		}
+		if err != nil {
+			return value, err
+		}
+	}
+	return value, t.rewrite(ctx, site.ID, func(*state) ([]store.Change, error) { return s.setStarting(value.Path, value.Figures), nil })
+}
+
+func (t *Traffic) listPage(ctx context.Context, site *sites.Site, page string) error {
+	l := list{site.ID, Pages}
+	if err := t.names.add(ctx, l, site.PageCap, []string{page}); err != nil {
+		return err
+	}
+	target, err := t.names.resolve(ctx, l, page)
+	if err == nil && target == "" {
+		return fault.New(wire.CodeOverQuota, "the site has its %d pages; raise page_cap", site.PageCap)
+	}
+	return err
+}
+
+func (s selection) setStarting(name string, figures Figures) (changes []store.Change) {
+	for m, amount := range map[measure]int64{startingVisitors: figures.Visitors, startingViews: figures.Views} {
+		if changes = append(changes, remove(s.key(m, allTime, name))); amount > 0 {
+			changes = append(changes, increment(s.key(m, allTime, name), amount))
+		}
+	}
+	return changes
+}

@@ -1,0 +1,262 @@
+package pageviews
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const (
+	// standardError is that of every count of visitors.
+	standardError = 0.0081
+
+	maxPaths   = 100
+	maxBuckets = 4_000
+	// maxCells bounds the names times the periods of a report: 50,000 pages by day for a year fit.
+	maxCells = 25_000_000
+)
+
+// Figures are an estimate of visitors, and an exact count of views that is never lower.
+type Figures struct {
+	Visitors int64 `json:"visitors"`
+	Views    int64 `json:"views"`
+}
+
+// Caveats say how far a report can be trusted.
+type Caveats struct {
+	StandardError float64 `json:"standard_error"`
+	// Overcounts says that several days hold storage-free visits, whose visitors count once a day.
+	Overcounts bool `json:"overcounts"`
+	// Incomplete says that the report needs days before KeptFrom, which are gone.
+	Incomplete bool   `json:"incomplete"`
+	KeptFrom   string `json:"kept_from,omitempty"`
+}
+
+// Bucket is a day, an ISO week or a month, cut to the report's dates.
+type Bucket struct {
+	Start string `json:"start"`
+	Figures
+}
+
+// StatsQuery asks for the figures of a site, or of some of its pages together.
+type StatsQuery struct {
+	Dates
+	// Paths are pages or, with a final *, prefixes.
+	Paths []string
+	// By is "day", "week" or "month" for a series, and otherwise empty.
+	By string
+}
+
+// Stats answers a StatsQuery.
+type Stats struct {
+	Figures
+	Dates
+	Caveats
+	Series []Bucket `json:"series,omitzero"`
+	// Pages are those that the paths stood for, in order.
+	Pages []string `json:"-"`
+}
+
+// selection is some names of a dimension or, with no dimension and one empty name, the whole site.
+type selection struct {
+	site      string
+	dimension Dimension
+	names     []string
+}
+
+func wholeSite(site string) selection { return selection{site: site, names: []string{""}} }
+
+func (s selection) only(names []string) selection { return selection{s.site, s.dimension, names} }
+
+func (s selection) key(m measure, period, name string) string {
+	return cell{subject{s.dimension, name}, period}.key(s.site, m)
+}
+
+func (s selection) grid(m measure, periods ...string) store.Grid {
+	grid := store.Grid{Type: store.Counter, Names: s.names}
+	if m == visitors {
+		grid.Type = store.HLL
+	}
+	for _, period := range periods {
+		grid.Prefixes = append(grid.Prefixes, s.key(m, period, ""))
+	}
+	return grid
+}
+
+func (s selection) checkSize(periods int) error {
+	if len(s.names)*periods > maxCells {
+		return fault.New(wire.CodeTooLarge, "the report needs %d names in %d periods, which is past %d in all; ask for fewer of either", len(s.names), periods, maxCells)
+	}
+	return nil
+}
+
+// Stats reports on a site or on some of its pages. Without dates it includes starting values.
+func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery) (stats Stats, err error) {
+	c, err := t.calendarOf(ctx, site.ID, query.Dates)
+	if err != nil {
+		return stats, err
+	}
+	s := wholeSite(site.ID)
+	if len(query.Paths) > 0 {
+		if stats.Pages, err = t.pagesAt(ctx, site, query.Paths); err != nil {
+			return stats, err
+		}
+		s = selection{site.ID, Pages, stats.Pages}
+	}
+	periods, err := c.frame(ctx, s, query.Dates, &stats.Dates, &stats.Caveats)
+	if err == nil && query.By != "" {
+		err = t.addSeries(ctx, c, s, query.By, &stats)
+	}
+	if err == nil {
+		stats.Figures, err = t.figuresOf(ctx, s, periods)
+	}
+	if err != nil || !query.isAllTime() {
+		return stats, err
+	}
+	starting, err := t.startingOf(ctx, s)
+	var most int64
+	for _, figures := range starting {
+		// How they overlap is unknown, and a sum would count people twice.
+		most, stats.Views = max(most, figures.Visitors), stats.Views+figures.Views
+	}
+	stats.Visitors += most
+	return stats, err
+}
+
+// frame returns the periods of a report, and fills in what every report says about them.
+func (c *calendar) frame(ctx context.Context, s selection, asked Dates, resolved *Dates, caveats *Caveats) (periods []string, err error) {
+	caveats.StandardError, caveats.KeptFrom = standardError, c.keptFrom
+	if *resolved, err = c.resolve(ctx, asked); err != nil {
+		return nil, err
+	}
+	if periods, caveats.Incomplete, err = c.cover(ctx, asked); err != nil {
+		return nil, err
+	}
+	storageFree, err := c.store.CountAll(ctx, wholeSite(c.site).grid(unlinked, periods...))
+	caveats.Overcounts = storageFree > 0 && resolved.From != resolved.To
+	return periods, cmp.Or(err, s.checkSize(len(periods)))
+}
+
+func (t *Traffic) figuresOf(ctx context.Context, s selection, periods []string) (f Figures, err error) {
+	if f.Views, err = t.store.CountAll(ctx, s.grid(views, periods...)); err != nil || f.Views == 0 {
+		return f, err
+	}
+	f.Visitors, err = t.store.CountAll(ctx, s.grid(visitors, periods...))
+	f.Visitors = min(f.Visitors, f.Views)
+	return f, err
+}
+
+func (t *Traffic) addSeries(ctx context.Context, c *calendar, s selection, by string, stats *Stats) error {
+	buckets, err := Split(stats.Dates, by)
+	if err != nil {
+		return err
+	}
+	covers, total := make([][]string, len(buckets)), 0
+	for i, dates := range buckets {
+		var incomplete bool
+		if covers[i], incomplete, err = c.cover(ctx, dates); err != nil {
+			return err
+		}
+		total, stats.Incomplete = total+len(covers[i]), stats.Incomplete || incomplete
+	}
+	stats.Series, err = make([]Bucket, len(buckets)), s.checkSize(total)
+	for i := 0; i < len(buckets) && err == nil; i++ {
+		if stats.Series[i].Start = buckets[i].From; len(covers[i]) > 0 {
+			stats.Series[i].Figures, err = t.figuresOf(ctx, s, covers[i])
+		}
+	}
+	return err
+}
+
+// Split cuts checked dates into days, ISO weeks or months. It works in UTC, where every day has 24 hours.
+func Split(dates Dates, by string) (buckets []Dates, err error) {
+	endOf := map[string]func(time.Time) time.Time{
+		"day":   func(day time.Time) time.Time { return day },
+		"week":  func(day time.Time) time.Time { return day.AddDate(0, 0, (7-int(day.Weekday()))%7) },
+		"month": func(day time.Time) time.Time { return day.AddDate(0, 1, -day.Day()) },
+	}[by]
+	if endOf == nil {
+		return nil, fault.New(wire.CodeMalformed, "by must be day, week or month")
+	} else if dates.From == "" || dates.To == "" {
+		return nil, nil
+	}
+	for day, last := dateOf(dates.From), dateOf(dates.To); !day.After(last); {
+		if len(buckets) == maxBuckets {
+			return nil, fault.New(wire.CodeTooLarge, "a series may have at most %d buckets; ask for fewer dates or longer buckets", maxBuckets)
+		}
+		end := endOf(day)
+		if end.After(last) {
+			end = last
+		}
+		buckets = append(buckets, Dates{day.Format(time.DateOnly), end.Format(time.DateOnly)})
+		day = end.AddDate(0, 0, 1)
+	}
+	return buckets, nil
+}
+
+// pagesAt returns the distinct pages that some paths stand for, in order.
+func (t *Traffic) pagesAt(ctx context.Context, site *sites.Site, paths []string) (pages []string, err error) {
+	if len(paths) > maxPaths {
+		return nil, fault.New(wire.CodeTooLarge, "a report may have at most %d paths", maxPaths)
+	}
+	for _, path := range paths {
+		found := []string{""}
+		if prefix, isPrefix := strings.CutSuffix(path, "*"); isPrefix {
+			found, err = t.pagesUnder(ctx, site, prefix)
+		} else {
+			found[0], err = t.pageNamed(ctx, site, path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		pages = append(pages, found...)
+		slices.Sort(pages)
+		pages = slices.Compact(pages)
+	}
+	return pages, nil
+}
+
+func (t *Traffic) pagesUnder(ctx context.Context, site *sites.Site, prefix string) ([]string, error) {
+	l := list{site.ID, Pages}
+	if prefix = cut(readable(prefix, "/?#"), maxPath); prefix != "" && prefix[0] != '/' {
+		prefix = "/" + prefix
+	}
+	pages, err := t.names.all(ctx, l, prefix)
+	// The page /blog/ is named /blog, and belongs to /blog/*.
+	if folder, isFolder := strings.CutSuffix(prefix, "/"); err == nil && isFolder && folder != "" {
+		var target string
+		if target, err = t.names.resolve(ctx, l, folder); target == folder {
+			pages = append(pages, folder)
+		}
+	}
+	return pages, err
+}
+
+// listedName also finds a page whose name has a query parameter that the site no longer keeps.
+func (t *Traffic) listedName(ctx context.Context, site *sites.Site, path string) (string, error) {
+	if path == Other {
+		return Other, nil
+	} else if len(path) <= maxPath {
+		if target, err := t.names.resolve(ctx, list{site.ID, Pages}, path); err != nil || target != "" {
+			return path, err
+		}
+	}
+	return normalizePage(path, site.QueryParameters), nil
+}
+
+// pageNamed is PageOf for a name that may have come from a report.
+func (t *Traffic) pageNamed(ctx context.Context, site *sites.Site, path string) (string, error) {
+	page, err := t.listedName(ctx, site, path)
+	if err != nil {
+		return "", err
+	}
+	target, err := t.names.resolve(ctx, list{site.ID, Pages}, page)
+	return cmp.Or(target, page), err
+}

@@ -1,0 +1,19 @@
+// Package pageviews counts a site's visits, and reports on them.
+//
+// A visit raises one register and adds one view in ordinary keys, for its day, its month and all
+// time, so that any range of dates is a union of a few keys. Visitors are never summed. The names of
+// a site's pages, referrers and events are listed in records, under a cap.
+package pageviews
+
+import (
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Traffic is the visits of all sites in a store.
+type Traffic struct {
+	store store.Store
+	names *names
+}
+
+// New returns the traffic in a store.
+func New(keys store.Store) *Traffic { return &Traffic{store: keys, names: newNames(keys)} }

@@ -1,0 +1,22 @@
+// Package users records which users did what on which day, and answers exactly.
+//
+// Each event has a bitmap for each day in the site's zone, with a bit for each user. A user's bit is
+// their id on a site of integer ids, and otherwise comes from a dictionary that never reuses one.
+package users
+
+import (
+	"sync"
+
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Activity is the users and events of all sites in a store.
+type Activity struct {
+	store store.Store
+	// assigning spares this server's own additions to a dictionary from conflicting with each other.
+	assigning sync.Mutex
+	spans     spanCache
+}
+
+// New returns the activity in a store.
+func New(keys store.Store) *Activity { return &Activity{store: keys} }

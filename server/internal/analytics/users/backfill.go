@@ -1,0 +1,54 @@
+package users
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const maxBackfill = 100_000
+
+// Backfill records the users of each of some days, and returns how many of these pairs were new.
+// One bad id or day refuses them all. It is safe to repeat.
+func (a *Activity) Backfill(ctx context.Context, site *sites.Site, event string, usersByDay map[string][]string) (added uint64, err error) {
+	var days, users []string
+	for _, day := range slices.Sorted(maps.Keys(usersByDay)) {
+		act := Act{Event: event, Day: day, Users: usersByDay[day]}
+		if len(users)+len(act.Users) > maxBackfill {
+			return 0, fault.New(wire.CodeTooLarge, "a backfill may have at most %d user ids", maxBackfill)
+		} else if err := act.Check(site); err != nil {
+			return 0, err
+		} else if len(act.Users) > 0 {
+			days, users = append(days, day), append(users, act.Users...)
+		}
+	}
+	if len(days) == 0 {
+		return 0, CheckEvent(event)
+	}
+	// Unlike Changes for each day, this waits for the disk only a few times.
+	if err := cmp.Or(a.widen(ctx, site, event, days[0], maxEvents), a.widen(ctx, site, event, days[len(days)-1], maxEvents)); err != nil {
+		return 0, err
+	}
+	offsets, err := a.Assign(ctx, site, users...)
+	if err != nil {
+		return 0, err
+	}
+	batches := make([]store.Batch, len(days))
+	for i, day := range days {
+		count, key := len(usersByDay[day]), dayKey(site.ID, event, day)
+		bits, fresh := bitmap.Of(offsets[:count]...), uint64(0)
+		if err := a.store.ViewBitmap(ctx, key, func(held *bitmap.Bitmap) { fresh = bitmap.AndNotCount(bits, held) }); err != nil {
+			return 0, err
+		}
+		batches[i].Changes, offsets, added = setting(site.ID, key, bits), offsets[count:], added+fresh
+	}
+	_, err = a.apply(ctx, batches...)
+	return added, err
+}

@@ -1,0 +1,89 @@
+package users
+
+import (
+	"context"
+	"slices"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Erase clears a user's bit everywhere, and only then takes them out of the dictionary, so that a
+// repeat after a crash still finds the bit.
+//
+// A check-in that is under way may set the old bit again. With integer ids that is the user coming
+// back. With a dictionary it stands for nobody, so it goes into the erasing bitmap, which queries
+// leave out until finishErasing has cleared it a second time.
+func (a *Activity) Erase(ctx context.Context, site *sites.Site, user string) (existed bool, err error) {
+	offset, known, err := a.Offset(ctx, site, user)
+	if !known {
+		return false, err
+	}
+	if existed, err = a.clearEverywhere(ctx, site, offset); err != nil || site.HasIntegerIDs() {
+		return existed, err
+	}
+	// The bit goes first, since a store may stop between a batch's swaps and its changes.
+	if _, err = a.apply(ctx, store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: erasingKey(site.ID), Bits: bitmap.Of(offset)}}}); err != nil {
+		return true, err
+	}
+	// A conflict means that another erasure got there first.
+	_, err = a.apply(ctx, store.Batch{Swaps: []store.Swap{
+		{Name: userRecord(site.ID, user), Old: encodeOffset(offset)},
+		{Name: offsetRecord(site.ID, offset), Old: append([]byte{dictionaryVersion}, user...)},
+	}})
+	return true, err
+}
+
+// clearEverywhere starts with the bitmap of all users, so that a racing check-in cannot leave a
+// day with someone whom that lacks.
+func (a *Activity) clearEverywhere(ctx context.Context, site *sites.Site, offset uint32) (found bool, err error) {
+	set, err := a.store.Bits(ctx, offset, seenKey(site.ID))
+	if found = err == nil && set[0]; found {
+		err = a.clear(ctx, offset, seenKey(site.ID))
+	}
+	if err != nil {
+		return false, err
+	}
+	spans, err := a.Events(ctx, site)
+	for i := 0; i < len(spans) && err == nil; i++ {
+		var keys []string
+		if keys, err = (history{a, site.ID, spans[i]}).daysWith(ctx, offset, pageviews.Dates{}); err == nil {
+			for j, day := range keys {
+				keys[j], found = dayKey(site.ID, spans[i].Name, day), true
+			}
+			err = a.clear(ctx, offset, keys...)
+		}
+	}
+	return found, err
+}
+
+func (a *Activity) clear(ctx context.Context, offset uint32, keys ...string) error {
+	// Each key has a batch of its own, so that cold ones need not all be in memory at once.
+	for some := range slices.Chunk(keys, keysAtOnce) {
+		batches := make([]store.Batch, len(some))
+		for i, key := range some {
+			batches[i].Changes = []store.Change{{Op: store.ClearBits, Key: key, Bits: bitmap.Of(offset)}}
+		}
+		if _, err := a.apply(ctx, batches...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishErasing clears the offsets that its last call returned, which no check-in can still be
+// holding, and returns those that have been erased since.
+func (a *Activity) finishErasing(ctx context.Context, site *sites.Site, due *bitmap.Bitmap) (*bitmap.Bitmap, error) {
+	if due != nil {
+		for offset := range due.All() {
+			if _, err := a.clearEverywhere(ctx, site, offset); err != nil {
+				return nil, err
+			} else if err := a.clear(ctx, offset, erasingKey(site.ID)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return a.store.Bitmap(ctx, erasingKey(site.ID))
+}

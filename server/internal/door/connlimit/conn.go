@@ -1,0 +1,71 @@
+package connlimit
+
+import (
+	"bytes"
+	"container/list"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/door/usage"
+)
+
+// lineBytes is about what a header takes in its map, besides its text.
+const lineBytes = 96
+
+var (
+	crowded  = refusal(http.StatusServiceUnavailable, wire.CodeBusy, "the server has too many connections, in all or from your address")
+	swamped  = refusal(http.StatusServiceUnavailable, wire.CodeBusy, "too many large headers are in flight")
+	tooLarge = refusal(http.StatusRequestHeaderFieldsTooLarge, wire.CodeTooLarge, fmt.Sprintf("the request line and headers may be at most %d bytes", MaxHeaderBytes))
+	// plainTooLarge is all of the answer that net/http writes by itself, and has no hook for.
+	plainTooLarge = []byte("HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n431 Request Header Fields Too Large")
+)
+
+func refusal(status int, code wire.Code, message string) []byte {
+	body := fmt.Sprintf(`{"error":{"code":%q,"message":%q}}`+"\n", code, message)
+	return fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"+
+		"Access-Control-Allow-Origin: *\r\nConnection: close\r\n\r\n%s", status, http.StatusText(status), len(body), body)
+}
+
+// conn is an accepted connection. The porch's lock guards its changes.
+type conn struct {
+	*net.TCPConn
+	porch  *Porch
+	placed bool
+	// turn is set while it waits for a request.
+	turn   atomic.Pointer[list.Element]
+	header usage.Allowance
+}
+
+func (c *conn) Read(into []byte) (int, error) {
+	size, err := c.TCPConn.Read(into)
+	if c.turn.Load() != nil && !c.mayKeep(into[:size]) {
+		c.turnAway(swamped)
+		return 0, &net.OpError{Op: "read", Net: "tcp", Err: net.ErrClosed}
+	}
+	return size, err
+}
+
+func (c *conn) mayKeep(header []byte) bool {
+	c.porch.mu.Lock()
+	defer c.porch.mu.Unlock()
+	return c.turn.Load() == nil || c.header.Grow(len(header)+lineBytes*bytes.Count(header, []byte("\n")))
+}
+
+func (c *conn) Write(data []byte) (int, error) {
+	if bytes.Equal(data, plainTooLarge) {
+		_, err := c.TCPConn.Write(tooLarge)
+		return len(data), err
+	}
+	return c.TCPConn.Write(data)
+}
+
+// turnAway ignores failures: they mean that nobody is listening.
+func (c *conn) turnAway(answer []byte) {
+	if !c.porch.encrypted {
+		_, _ = c.TCPConn.Write(answer)
+	}
+	_ = c.Close()
+}

@@ -1,0 +1,207 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/analytics/users"
+)
+
+const (
+	usualUserRows = 1_000
+	maxUserRows   = 100_000
+)
+
+func (a *API) didCheckIn(c siteCall) error {
+	user, err := c.subject(c.query.Get("user"))
+	if err != nil {
+		return err
+	}
+	date := cmp.Or(c.query.Get("date"), c.today())
+	done, err := a.Activity.Did(c.ctx, c.site, user, c.event(), date)
+	if err != nil {
+		return err
+	}
+	return c.answerEither(echo.Map{"done": done, "date": date}, "check-in", func() [][]string {
+		return [][]string{{"user", "date", "done"}, cells(user, date, done)}
+	})
+}
+
+func (a *API) calendar(c siteCall) error {
+	user, err := c.subject(c.query.Get("user"))
+	if err != nil {
+		return err
+	}
+	calendar, err := a.Activity.Calendar(c.ctx, c.site, user, c.event(), c.dates(), time.Now())
+	if err != nil {
+		return err
+	}
+	return c.answerEither(calendar, "calendar", func() [][]string {
+		records := [][]string{{"user", "date", "current_streak", "longest_streak"}}
+		for _, day := range calendar.Days {
+			records = append(records, cells(user, day, calendar.CurrentStreak, calendar.LongestStreak))
+		}
+		return records
+	})
+}
+
+func (a *API) listEvents(c siteCall) error {
+	events, err := a.Activity.Events(c.ctx, c.site)
+	if err != nil {
+		return err
+	}
+	users, err := a.Activity.Everyone(c.ctx, c.site)
+	if err != nil {
+		return err
+	}
+	return c.answerEither(echo.Map{"events": events, "users": users.Count()}, "activity", func() [][]string {
+		records := [][]string{{"name", "first", "last"}}
+		for _, event := range events {
+			records = append(records, []string{event.Name, event.First, event.Last})
+		}
+		return records
+	})
+}
+
+func (a *API) active(c siteCall) error {
+	every, badEvery := c.either("every", "false", "true")
+	wanted, badList := c.either("list", "false", "true")
+	list, err := c.listing(wanted, c.query.Get("limit"), c.query.Get("after"))
+	if err = cmp.Or(badEvery, badList, err); err != nil {
+		return err
+	}
+	by := c.query.Get("by")
+	active, err := a.Activity.Active(c.ctx, c.site, users.Term{Event: c.event(), Dates: c.dates(), Every: every}, by)
+	if err != nil {
+		return err
+	}
+	answer := echo.Map{"count": active.Users.Count(), "from": active.From, "to": active.To}
+	records := [][]string{{"from", "to", "count"}, cells(active.From, active.To, active.Users.Count())}
+	if by != "" {
+		answer["series"], records = active.Series, [][]string{{"start", "count"}}
+		for _, bucket := range active.Series {
+			records = append(records, cells(bucket.Start, bucket.Count))
+		}
+	}
+	if wanted {
+		return a.listUsers(c, active.Users, list, answer)
+	}
+	return c.answerEither(answer, "active", func() [][]string { return records })
+}
+
+func (a *API) selectUsers(c siteCall) error {
+	var body struct {
+		Where        *users.Expression
+		List         bool
+		Limit, After json.Number
+	}
+	if err := c.decode(&body); err != nil {
+		return err
+	} else if body.Where == nil {
+		return required("where")
+	}
+	list, err := c.listing(body.List, string(body.Limit), string(body.After))
+	if err != nil {
+		return err
+	}
+	users, err := a.Activity.Select(c.ctx, c.site, *body.Where)
+	if err != nil {
+		return err
+	}
+	answer := echo.Map{"count": users.Count()}
+	if body.List {
+		return a.listUsers(c, users, list, answer)
+	}
+	return c.answerEither(answer, "query", func() [][]string { return [][]string{{"count"}, cells(users.Count())} })
+}
+
+// listing is the part of a list of users that is asked for.
+type listing struct {
+	after int64
+	limit int
+	asCSV bool
+	// whole says that a download goes on past its first page.
+	whole bool
+}
+
+func (c siteCall) listing(wanted bool, limit, after string) (list listing, err error) {
+	if list.asCSV, err = c.wantsCSV(); err != nil || !wanted {
+		return list, err
+	}
+	list.after, list.whole = -1, limit == ""
+	if after != "" {
+		if list.after, err = wholeNumber("after", after, 0, math.MaxUint32); err != nil {
+			return list, err
+		}
+	}
+	rows, err := wholeNumber("limit", cmp.Or(limit, strconv.Itoa(usualUserRows)), 1, maxUserRows)
+	list.limit = int(rows)
+	return list, err
+}
+
+func (a *API) listUsers(c siteCall, users *bitmap.Bitmap, list listing, answer echo.Map) error {
+	if list.asCSV {
+		err := a.exportUsers(c, users, list)
+		if err != nil && c.Response().Committed {
+			// Breaking the connection keeps half a list from passing for all of it.
+			_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now())
+		}
+		return err
+	}
+	ids, next, err := a.Activity.Page(c.ctx, c.site, users, list.after, list.limit)
+	if err != nil {
+		return err
+	}
+	if answer["users"] = ids; next >= 0 {
+		answer["next"] = strconv.FormatInt(next, 10)
+	}
+	return c.answer(answer)
+}
+
+func (a *API) exportUsers(c siteCall, users *bitmap.Bitmap, list listing) error {
+	for records := [][]string{{"user"}}; ; records = records[:0] {
+		ids, next, err := a.Activity.Page(c.ctx, c.site, users, list.after, list.limit)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			records = append(records, []string{id})
+		}
+		if err := c.writeCSV("users", records); err != nil || next < 0 || !list.whole {
+			return err
+		}
+		list.after = next
+	}
+}
+
+func (a *API) retention(c siteCall) (err error) {
+	query := users.RetentionQuery{Event: c.event(), Dates: c.dates(), Period: cmp.Or(c.query.Get("period"), "day")}
+	if query.Periods, err = c.optionalNumber("periods", 0, 0, users.MaxCohorts); err != nil {
+		return err
+	}
+	cohorts, err := a.Activity.Retention(c.ctx, c.site, query, time.Now())
+	if err != nil {
+		return err
+	}
+	return c.answerEither(echo.Map{"cohorts": cohorts}, "retention", func() [][]string {
+		records := [][]string{{"start", "size"}}
+		for i, cohort := range cohorts {
+			record := cells(cohort.Start, cohort.Size)
+			for later, count := range cohort.Returned {
+				if record = append(record, strconv.FormatUint(count, 10)); i == 0 {
+					records[0] = append(records[0], query.Period+"_"+strconv.Itoa(later+1))
+				}
+			}
+			// The first cohort is followed the longest.
+			records = append(records, append(record, make([]string, len(records[0])-len(record))...))
+		}
+		return records
+	})
+}

@@ -1,0 +1,110 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"math"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const bitmapMediaType = "application/vnd.headcount.bitmap.v1"
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (a *API) setbit(c *call) error {
+	var body struct {
+		Key    string          `json:"key"`
+		Offset json.RawMessage `json:"offset"`
+		Value  json.RawMessage `json:"value"`
+	}
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	offset, err := wholeNumber("offset", string(body.Offset), 0, math.MaxUint32)
+	if err != nil {
+		return err
+	}
+	value, err := wholeNumber("value", string(body.Value), 0, 1)
+	if err != nil {
+		return err
+	}
+	change := store.Change{Op: store.SetBits, Key: body.Key, Bits: bitmap.Of(uint32(offset))}
+	if value == 0 {
+		change.Op = store.ClearBits
+	}
+	return a.write(c, change, func(result store.Result) echo.Map {
+		return echo.Map{"previous": int(value) ^ bit(result.Changed)}
+	})
+}
+
+func (a *API) getbit(c *call) error {
+	key, err := a.readableKey(c)
+	if err != nil {
+		return err
+	}
+	offset, err := wholeNumber("offset", c.query.Get("offset"), 0, math.MaxUint32)
+	if err != nil {
+		return err
+	}
+	set, err := a.Store.Bits(c.ctx, uint32(offset), key)
+	if err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"value": bit(set[0])})
+}
+
+func (a *API) bitcount(c *call) error {
+	key, err := c.key()
+	if err != nil {
+		return err
+	}
+	if err := a.Gate.MayCount(c.ctx, c.caller, key); err != nil {
+		return err
+	}
+	infos, err := a.Store.Stat(c.ctx, key)
+	if err != nil {
+		return err
+	}
+	if held := infos[0].Type; held != store.Bitmap && held != store.Missing {
+		return store.WrongType(key, store.Bitmap)
+	}
+	return c.answer(echo.Map{"count": infos[0].Count})
+}
+
+func (a *API) getBitmap(c *call) error {
+	key, err := a.readableKey(c)
+	if err != nil {
+		return err
+	}
+	return c.sendLarge(bitmapMediaType, func() ([]byte, error) {
+		bits, err := a.Store.Bitmap(c.ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		return bits.AppendPortable(nil), nil
+	})
+}
+
+func (a *API) mergeBitmap(c *call) error {
+	key, err := c.key()
+	if err != nil {
+		return err
+	}
+	body, err := c.body()
+	if err != nil {
+		return err
+	}
+	bits, err := bitmap.ParsePortable(body)
+	if err != nil {
+		return malformed("the body is not a bitmap in the Roaring portable format: %v", err)
+	}
+	return a.write(c, store.Change{Op: store.SetBits, Key: key, Bits: bits}, changedAndCount)
+}

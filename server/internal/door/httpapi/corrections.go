@@ -1,0 +1,60 @@
+package httpapi
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+)
+
+func (a *API) listStarting(c siteCall) error {
+	values, err := a.Traffic.StartingValues(c.ctx, c.site)
+	if err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"starting": values})
+}
+
+func (a *API) putStarting(c siteCall) error {
+	var value pageviews.Starting
+	if err := c.decode(&value); err != nil {
+		return err
+	}
+	value, err := a.Traffic.SetStarting(c.ctx, c.site, value)
+	if err != nil {
+		return err
+	}
+	return c.answer(value)
+}
+
+func (a *API) mergePages(c siteCall) error {
+	var pages struct {
+		From string `json:"from"`
+		Into string `json:"into"`
+	}
+	err := c.decode(&pages)
+	switch {
+	case err != nil:
+		return err
+	case pages.From == "":
+		return required("from")
+	case pages.Into == "":
+		return required("into")
+	}
+	if pages.From, pages.Into, err = a.Traffic.Merge(c.ctx, c.site, pages.From, pages.Into); err != nil {
+		return err
+	}
+	return c.answer(pages)
+}
+
+func (a *API) discardDay(c siteCall) error {
+	// A large site can take longer than the server gives an answer. Failing to extend that loses only the answer.
+	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(time.Hour))
+	views, err := a.Traffic.Discard(c.ctx, c.site, c.Param("date"))
+	if err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"date": c.Param("date"), "views": views})
+}

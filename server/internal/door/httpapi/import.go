@@ -1,0 +1,146 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	keyimport "github.com/headcount/headcount/server/internal/importer/keys"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rewrite"
+)
+
+const (
+	maxImportKeys   = 1000
+	maxStringLength = 512 << 20
+)
+
+// importedKey has its bytes in base64, as encoding/json reads them.
+type importedKey struct {
+	Key    []byte     `json:"key_base64"`
+	Type   store.Type `json:"type"`
+	Data   []byte     `json:"data_base64"`
+	Length int64      `json:"length"`
+	Offset int64      `json:"offset"`
+	Value  int64      `json:"value"`
+	TTL    int64      `json:"ttl_ms"`
+}
+
+func (a *API) importer() func(*call) error {
+	var oneAtATime sync.Mutex
+	merge := func(c *call, copies []keyimport.Copy) ([]keyimport.Outcome, error) {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		return a.mergeCopies(c, copies)
+	}
+	return func(c *call) error {
+		if err := a.Gate.MayImport(c.caller); err != nil {
+			return err
+		}
+		copies, err := a.importedCopies(c)
+		if err != nil {
+			return err
+		}
+		outcomes, err := merge(c, copies)
+		if err != nil {
+			return err
+		}
+		results := make([]echo.Map, len(outcomes))
+		for i, outcome := range outcomes {
+			results[i] = echo.Map{"size": outcome.Size}
+			if outcome.Merged {
+				results[i]["merged"] = true
+			}
+			if refusal := outcome.Refusal; refusal != nil {
+				results[i] = echo.Map{"error": echo.Map{"code": refusal.Code, "message": refusal.Message}}
+			}
+		}
+		return c.answer(echo.Map{"results": results})
+	}
+}
+
+// mergeCopies takes keys that the caller may replace. It starts again if another server's import overtakes it.
+func (a *API) mergeCopies(c *call, copies []keyimport.Copy) (outcomes []keyimport.Outcome, err error) {
+	turn, err := rewrite.Begin(c.ctx, a.Store, "import")
+	for overtaken := err == nil; overtaken; {
+		overtaken = false
+		outcomes, err = keyimport.New(turn).Merge(c.ctx, func(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+			if err := a.Gate.Confirm(ctx, c.caller); err != nil {
+				return nil, err
+			}
+			receipts, err := turn.Apply(ctx, batches...)
+			overtaken = err == nil && len(receipts) > 0 && receipts[0].Status == store.Conflict
+			return receipts, err
+		}, copies)
+	}
+	return outcomes, err
+}
+
+func (a *API) importedCopies(c *call) ([]keyimport.Copy, error) {
+	now := time.Now().UnixMilli()
+	var body struct {
+		Keys []importedKey `json:"keys"`
+	}
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	if len(body.Keys) > maxImportKeys {
+		return nil, fault.New(wire.CodeTooLarge, "an import may have at most %d keys", maxImportKeys)
+	}
+	copies, seen := make([]keyimport.Copy, len(body.Keys)), map[string]bool{}
+	for i, imported := range body.Keys {
+		key := string(imported.Key)
+		err := a.Gate.MayReplace(c.caller, key)
+		if err == nil {
+			copies[i], err = imported.parse(now)
+		}
+		if failure, ok := errors.AsType[*fault.Error](err); ok {
+			return nil, &fault.Error{Code: failure.Code, Message: fmt.Sprintf("keys[%d]: %s", i, failure.Message)}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if seen[key] {
+			return nil, malformed("keys[%d]: %.80q comes twice", i, key)
+		}
+		seen[key] = true
+	}
+	return copies, nil
+}
+
+func (k importedKey) parse(now int64) (parsed keyimport.Copy, err error) {
+	switch {
+	case k.TTL < 0 || k.TTL > maxExpirySeconds*1000:
+		return parsed, fault.New(wire.CodeOutOfRange, "ttl_ms must be from 0 to %d", int64(maxExpirySeconds*1000))
+	case k.Length < 0 || k.Length > maxStringLength:
+		return parsed, fault.New(wire.CodeOutOfRange, "length must be from 0 to %d", maxStringLength)
+	case k.Offset < 0 || k.Offset >= maxStringLength:
+		return parsed, fault.New(wire.CodeOutOfRange, "offset must be from 0 to %d", maxStringLength-1)
+	case k.Offset != 0 && k.Type != store.Bitmap:
+		return parsed, malformed("only a bitmap has an offset")
+	}
+	parsed = keyimport.Copy{Key: string(k.Key), Type: k.Type, Length: uint64(k.Length), Offset: uint64(k.Offset), Value: k.Value}
+	if k.TTL != 0 {
+		parsed.Deadline = now + k.TTL
+	}
+	switch {
+	case k.Type == store.HLL && k.Value == 0 && k.Length == 0:
+		parsed.Registers, err = hll.ParseDelta(k.Data)
+	case k.Type == store.Bitmap && k.Value == 0:
+		parsed.Bits, err = bitmap.ParsePortable(k.Data)
+	case k.Type != store.Counter || k.Data != nil || k.Length != 0:
+		return parsed, malformed("wanted type hll with data_base64, bitmap with data_base64 and length, or counter with value")
+	}
+	if err != nil {
+		return parsed, malformed("data_base64 is not of type %s: %v", k.Type, err)
+	}
+	return parsed, nil
+}

@@ -1,0 +1,137 @@
+package httpapi
+
+import (
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/access/login"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+const (
+	sessionCookie = "headcount_session"
+	// dashboardHeader is one that no form can send, and that no preflight allows to another origin.
+	dashboardHeader = "X-Headcount-Dashboard"
+)
+
+func (a *API) addLogin(e *echo.Echo) {
+	attempts := new(login.Attempts)
+	e.POST("/v1/session", func(c echo.Context) error { return a.signIn(c, attempts) })
+	e.DELETE("/v1/session", a.signOut)
+	e.GET("/v1/session", a.identified(func(c *call) error {
+		if err := a.Gate.MayAdminister(c.caller); err != nil {
+			return err
+		}
+		return c.answer(echo.Map{"signed_in": true})
+	}))
+}
+
+// sessionOf looks at the cookie only on a request that is marked as the dashboard's. On any other,
+// such as a badge in the owner's browser, the cookie is as good as absent.
+func sessionOf(request *http.Request) (secret string, ok bool) {
+	cookie, err := request.Cookie(sessionCookie)
+	if err != nil || request.Header.Get(echo.HeaderAuthorization) != "" || request.Header.Get(dashboardHeader) == "" {
+		return "", false
+	}
+	return cookie.Value, true
+}
+
+func (a *API) callerOf(request *http.Request, token, site string) (*access.Caller, error) {
+	secret, ok := sessionOf(request)
+	if !ok {
+		return a.Gate.Identify(request.Context(), a.Proxies.PeerOf(request), token, site)
+	}
+	if err := checkFromDashboard(request); err != nil {
+		return nil, err
+	}
+	if err := a.Sessions.Check(request.Context(), secret); err != nil {
+		return nil, err
+	}
+	return access.Owner(), nil
+}
+
+func checkFromDashboard(request *http.Request) error {
+	if request.Header.Get(dashboardHeader) == "" {
+		return fault.New(wire.CodeForbidden, "a session needs the header %s", dashboardHeader)
+	}
+	if !isSameOrigin(request) {
+		return fault.New(wire.CodeForbidden, "a session works only on this server's own pages; a proxy must pass the Host header on")
+	}
+	return nil
+}
+
+// isSameOrigin falls back on Origin because browsers send no Sec-Fetch-Site over plain http. There,
+// only a read from the same origin has neither.
+func isSameOrigin(request *http.Request) bool {
+	if site := request.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site == "same-origin"
+	}
+	origin := request.Header.Get(echo.HeaderOrigin)
+	parsed, err := url.Parse(origin)
+	return origin == "" || err == nil && strings.EqualFold(parsed.Host, request.Host)
+}
+
+func (a *API) signIn(c echo.Context, attempts *login.Attempts) error {
+	request := c.Request()
+	if err := checkFromDashboard(request); err != nil {
+		return err
+	}
+	ctx, peer := request.Context(), a.Proxies.PeerOf(request)
+	if wait := attempts.Spend(peer.Address, time.Now()); wait > 0 {
+		seconds := int(math.Ceil(wait.Seconds()))
+		c.Response().Header().Set(echo.HeaderRetryAfter, strconv.Itoa(seconds))
+		return fault.New(wire.CodeOverBudget, "too many attempts: try again in %d seconds", seconds)
+	}
+	var body struct {
+		Token string `json:"token"`
+	}
+	// The zero caller is anonymous, and so gets the small limit on bodies.
+	if err := (&call{Context: c, caller: new(access.Caller)}).decode(&body); err != nil {
+		return err
+	}
+	if body.Token == "" {
+		return required("token")
+	}
+	caller, err := a.Gate.Identify(ctx, peer, body.Token, "")
+	if err != nil {
+		return err
+	}
+	if err := a.Gate.MayAdminister(caller); err != nil {
+		return err
+	}
+	attempts.Forgive(peer.Address)
+	secret, err := a.Sessions.Open(ctx)
+	if err != nil {
+		return err
+	}
+	setSessionCookie(c, secret, int(login.Lifetime.Seconds()))
+	return c.JSON(http.StatusOK, echo.Map{"signed_in": true})
+}
+
+func (a *API) signOut(c echo.Context) error {
+	if err := checkFromDashboard(c.Request()); err != nil {
+		return err
+	}
+	if cookie, err := c.Cookie(sessionCookie); err == nil {
+		if err := a.Sessions.Close(c.Request().Context(), cookie.Value); err != nil {
+			return err
+		}
+	}
+	setSessionCookie(c, "", -1)
+	return c.JSON(http.StatusOK, echo.Map{"signed_in": false})
+}
+
+// setSessionCookie names no path, so the browser takes the folder of /v1/session, under whatever
+// prefix a proxy gives it. Origin shows https even where that proxy does not mention it.
+func setSessionCookie(c echo.Context, secret string, seconds int) {
+	secure := c.Scheme() == "https" || strings.HasPrefix(c.Request().Header.Get(echo.HeaderOrigin), "https://")
+	c.SetCookie(&http.Cookie{Name: sessionCookie, Value: secret, MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteStrictMode})
+}

@@ -1,0 +1,155 @@
+package httpapi
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+const (
+	maxTopRows    = 100_000
+	maxTopOffset  = 1_000_000
+	maxOnlineRows = 1_000
+)
+
+type topTable struct {
+	name, column string
+	dimension    pageviews.Dimension
+}
+
+var topTables = []topTable{{"pages", "path", pageviews.Pages}, {"referrers", "host", pageviews.Referrers}, {"events", "name", pageviews.Events}}
+
+func (c siteCall) dates() pageviews.Dates {
+	return pageviews.Dates{From: c.query.Get("from"), To: c.query.Get("to")}
+}
+
+// either tells whether a parameter has its second value, and not its first, which is the default.
+func (c siteCall) either(name, first, second string) (bool, error) {
+	value := cmp.Or(c.query.Get(name), first)
+	if value != first && value != second {
+		return false, malformed("%s must be %s or %s", name, first, second)
+	}
+	return value == second, nil
+}
+
+func (c siteCall) optionalNumber(name string, usual, lowest, highest int64) (int, error) {
+	number, err := wholeNumber(name, cmp.Or(c.query.Get(name), strconv.FormatInt(usual, 10)), lowest, highest)
+	return int(number), err
+}
+
+func (a *API) stats(c siteCall) error {
+	query := pageviews.StatsQuery{Dates: c.dates(), By: c.query.Get("by")}
+	for _, path := range c.query["path"] {
+		if path != "" {
+			query.Paths = append(query.Paths, path)
+		}
+	}
+	if c.public && (query.By != "" || len(query.Paths) > 1 || len(query.Paths) == 1 && strings.HasSuffix(query.Paths[0], "*")) {
+		return fault.New(wire.CodeForbidden, "a series, a prefix or several paths need a token")
+	}
+	asCSV, err := c.wantsCSV()
+	if err != nil {
+		return err
+	}
+	stats, err := a.Traffic.Stats(c.ctx, c.site, query)
+	if err != nil {
+		return err
+	}
+	if asCSV {
+		rows := make([]pageviews.Row, len(stats.Series))
+		for i, bucket := range stats.Series {
+			rows[i] = pageviews.Row{Name: bucket.Start, Figures: bucket.Figures}
+		}
+		if query.By == "" {
+			rows = []pageviews.Row{{Name: stats.From, Figures: stats.Figures}}
+		}
+		return c.answerCSV("stats", "start", rows)
+	}
+	online := a.Presence.Online(c.site.ID, "")
+	if query.Paths != nil {
+		onPages := 0
+		for _, page := range stats.Pages {
+			onPages += a.Presence.Online(c.site.ID, page)
+		}
+		online = min(online, onPages)
+	}
+	return c.answer(struct {
+		pageviews.Stats
+		Online int `json:"online"`
+	}{stats, online})
+}
+
+func (c siteCall) topQuery(asCSV bool) (query pageviews.TopQuery, err error) {
+	query.Dates, query.Search = c.dates(), c.query.Get("search")
+	usual := int64(100)
+	if asCSV {
+		usual = maxTopRows
+	}
+	if query.Limit, err = c.optionalNumber("limit", usual, 1, maxTopRows); err != nil {
+		return query, err
+	}
+	if query.Offset, err = c.optionalNumber("offset", 0, 0, maxTopOffset); err != nil {
+		return query, err
+	}
+	query.ByViews, err = c.either("sort", "visitors", "views")
+	return query, err
+}
+
+func (a *API) top(table topTable) func(siteCall) error {
+	return func(c siteCall) error {
+		asCSV, err := c.wantsCSV()
+		if err != nil {
+			return err
+		}
+		query, err := c.topQuery(asCSV)
+		if err != nil {
+			return err
+		}
+		top, err := a.Traffic.Top(c.ctx, c.site, table.dimension, query)
+		if err != nil {
+			return err
+		} else if asCSV {
+			return c.answerCSV(table.name, table.column, top.Rows)
+		}
+		rows := make([]echo.Map, len(top.Rows))
+		for i, row := range top.Rows {
+			if rows[i] = (echo.Map{table.column: row.Name, "visitors": row.Visitors, "views": row.Views}); table.dimension == pageviews.Pages {
+				rows[i]["online"] = a.Presence.Online(c.site.ID, row.Name)
+			}
+		}
+		answer := echo.Map{
+			table.name: rows, "total": top.Total, "from": top.From, "to": top.To,
+			"standard_error": top.StandardError, "overcounts": top.Overcounts, "incomplete": top.Incomplete,
+		}
+		if top.KeptFrom != "" {
+			answer["kept_from"] = top.KeptFrom
+		}
+		return c.answer(answer)
+	}
+}
+
+func (c siteCall) answerCSV(report, column string, rows []pageviews.Row) error {
+	records := [][]string{{column, "visitors", "views"}}
+	for _, row := range rows {
+		records = append(records, cells(row.Name, row.Visitors, row.Views))
+	}
+	return c.writeCSV(report, records)
+}
+
+func (a *API) onlineNow(c siteCall) error {
+	limit, err := c.optionalNumber("limit", 100, 1, maxOnlineRows)
+	if err != nil {
+		return err
+	}
+	pages := []any{}
+	for _, page := range a.Presence.Pages(c.site.ID, limit) {
+		pages = append(pages, page)
+	}
+	return c.answer(echo.Map{"online": a.Presence.Online(c.site.ID, ""), "pages": pages})
+}

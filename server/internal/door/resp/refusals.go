@@ -1,0 +1,37 @@
+package resp
+
+import (
+	"strings"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
+)
+
+// reasons name Redis's errors, by how they start, as the other doors would. The rest are malformed.
+var reasons = []struct {
+	start string
+	code  wire.Code
+}{
+	{"NOAUTH", wire.CodeUnauthorized},
+	{"WRONGPASS", wire.CodeUnauthorized},
+	{"NOPERM", wire.CodeForbidden},
+	{"WRONGTYPE", wire.CodeWrongType},
+	{"MISCONF", wire.CodeStorageFailed},
+	{"OOM", wire.CodeTooLarge},
+	{string(errTooLong), wire.CodeTooLarge},
+	{string(errHugeReply), wire.CodeTooLarge},
+	{"NOPROTO", wire.CodeUnsupported},
+	{"ERR unknown", wire.CodeUnsupported},
+	{"ERR a key has at most", wire.CodeInvalidKey},
+}
+
+func (r *replies) countRefusal(text string) {
+	code := wire.CodeMalformed
+	for _, reason := range reasons {
+		if strings.HasPrefix(text, reason.start) {
+			code = reason.code
+			break
+		}
+	}
+	r.meter.Refused(metrics.Redis, code)
+}

@@ -1,0 +1,164 @@
+package resp
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
+	"github.com/headcount/headcount/server/internal/store/local"
+)
+
+// part is some text, and then the bytes [from, to) of a bitmap, which are built only as they are sent.
+type part struct {
+	text     []byte
+	bits     *bitmap.Bitmap
+	from, to uint64
+}
+
+func (p *part) size() int {
+	if p.bits == nil {
+		return len(p.text)
+	}
+	return len(p.text) + p.bits.MemorySize()
+}
+
+func (p *part) pieces(yield func([]byte) bool) {
+	for piece := range slices.Chunk(p.text, pieceSize) {
+		if !yield(piece) {
+			return
+		}
+	}
+	buffer := make([]byte, min(pieceSize, p.to-p.from))
+	for at := p.from; at < p.to; at += pieceSize {
+		piece := buffer[:min(pieceSize, p.to-at)]
+		if p.bits.ReadBytes(piece, at); !yield(piece) {
+			return
+		}
+	}
+}
+
+// replies are those that await a commit: the parts, and then the text.
+type replies struct {
+	parts     []part
+	partsSize int
+	text      []byte
+	resp3     bool
+	meter     *metrics.Meter
+}
+
+// place is a position in replies, to go back to.
+type place struct{ parts, partsSize, text int }
+
+func (r *replies) place() place { return place{len(r.parts), r.partsSize, len(r.text)} }
+
+func (r *replies) rewind(to place) {
+	if to.parts < len(r.parts) {
+		r.text = r.parts[to.parts].text
+		clear(r.parts[to.parts:])
+	}
+	r.parts, r.partsSize, r.text = r.parts[:to.parts], to.partsSize, r.text[:to.text]
+}
+
+func (r *replies) size() int { return r.partsSize + len(r.text) }
+
+func (r *replies) header(kind byte, number int64) {
+	r.text = append(strconv.AppendInt(append(r.text, kind), number, 10), '\r', '\n')
+}
+
+func (r *replies) integer(number int64) { r.header(':', number) }
+func (r *replies) array(length int)     { r.header('*', int64(length)) }
+func (r *replies) ok()                  { r.status("OK") }
+
+func (r *replies) boolean(truth bool) {
+	if truth {
+		r.text = append(r.text, ":1\r\n"...)
+	} else {
+		r.text = append(r.text, ":0\r\n"...)
+	}
+}
+
+func (r *replies) status(text string) {
+	r.text = append(append(append(r.text, '+'), text...), '\r', '\n')
+}
+
+var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
+
+func (r *replies) failure(err error) {
+	r.countRefusal(err.Error())
+	r.text = append(append(append(r.text, '-'), oneLine.Replace(err.Error())...), '\r', '\n')
+}
+
+func (r *replies) null() {
+	if r.resp3 {
+		r.text = append(r.text, "_\r\n"...)
+	} else {
+		r.header('$', -1)
+	}
+}
+
+func (r *replies) pairs(count int) {
+	if r.resp3 {
+		r.header('%', int64(count))
+	} else {
+		r.array(2 * count)
+	}
+}
+
+func (r *replies) set(length int) {
+	if r.resp3 {
+		r.header('~', int64(length))
+	} else {
+		r.array(length)
+	}
+}
+
+func (r *replies) bulk(texts ...string) {
+	for _, text := range texts {
+		r.header('$', int64(len(text)))
+		r.text = append(append(r.text, text...), '\r', '\n')
+	}
+}
+
+// document is a bulk that redis-cli prints as it is.
+func (r *replies) document(text string) {
+	if r.resp3 {
+		r.text = fmt.Appendf(r.text, "=%d\r\ntxt:%s\r\n", len(text)+4, text)
+	} else {
+		r.bulk(text)
+	}
+}
+
+// substring is the bulk of a value's bytes in [from, to).
+func (r *replies) substring(value local.String, from, to uint64) {
+	r.header('$', int64(to-from))
+	if to-from <= pieceSize {
+		r.text = value.AppendTo(r.text, from, to)
+	} else {
+		long := part{r.text, value.Bits().Slice(from*8, to*8), from, to}
+		r.parts, r.partsSize, r.text = append(r.parts, long), r.partsSize+long.size(), nil
+	}
+	r.text = append(r.text, '\r', '\n')
+}
+
+// refusal is an error reply, in Redis's words.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func refuse(format string, arguments ...any) error { return refusal(fmt.Sprintf(format, arguments...)) }
+
+// clip cuts a caller's text for an error. Like Redis, it counts bytes and stops at a zero.
+func clip(text []byte, size int) string {
+	clipped, _, _ := strings.Cut(string(text[:min(len(text), size)]), "\x00")
+	return clipped
+}
+
+const (
+	errSyntax     = refusal("ERR syntax error")
+	errNotInteger = refusal("ERR value is not an integer or out of range")
+	errTooLong    = refusal("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
+	errHugeReply  = refusal("ERR the reply does not fit in the memory set aside for replies; ask for less at a time")
+)

@@ -1,0 +1,157 @@
+// Package resp is the Redis door: RESP2 and RESP3 over the local store.
+//
+// A connection runs every command that has arrived, waits once for the journal, and only then sends
+// the replies. So a pipeline shares one commit, and no reply shows a state that a crash could undo.
+// Whatever a connection buffers beyond its first kilobytes comes out of pools of fixed size.
+package resp
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/door/usage"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
+	"github.com/headcount/headcount/server/internal/store/local"
+)
+
+const (
+	maxConnections = 10_000
+	// authTime is how long a connection that needs a token may take to show one.
+	authTime = 30 * time.Second
+)
+
+// Options are what a Server needs.
+type Options struct {
+	Store *local.Store
+	Gate  *access.Gate
+	Log   *slog.Logger
+	Meter *metrics.Meter
+	// Memory is the budget of the whole process, which sets the size of the pools.
+	Memory int64
+	// SyncsAlways is only reported, by CONFIG GET.
+	SyncsAlways bool
+}
+
+// Server serves the connections of one listener.
+type Server struct {
+	Options
+	listener *net.TCPListener
+	started  time.Time
+	// The pools are apart so that a client that reads nothing cannot keep others from writing.
+	requests, replies pool
+	cursors           cursors
+	places            *usage.Tally
+	// accepted, commands and changes are for INFO.
+	accepted, commands, changes atomic.Int64
+
+	mutex    sync.Mutex
+	sessions map[*session]struct{}
+	lastID   int64
+	closed   atomic.Bool
+	running  sync.WaitGroup
+}
+
+// New returns a server that takes the listener over.
+func New(listener *net.TCPListener, options Options) *Server {
+	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
+	most := int(min(maxConnections, options.Memory/(32<<10)))
+	s.places = usage.New(usage.Share{Total: most, PerAddress: most / 4})
+	s.requests.free.Store(options.Memory / 4)
+	s.replies.free.Store(options.Memory / 8)
+	return s
+}
+
+// maxBulk leaves room in the pool for the buffer that grows to hold an argument.
+func (s *Server) maxBulk() int { return int(min(local.MaxLength, s.Memory/8)) }
+
+func (s *Server) address() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
+
+// Serve accepts connections until Close.
+func (s *Server) Serve() {
+	for {
+		conn, err := s.listener.AcceptTCP()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			s.Log.Warn("the Redis port cannot accept a connection", "cause", err)
+			time.Sleep(100 * time.Millisecond)
+		case !s.start(conn):
+			s.Meter.Refused(metrics.Redis, wire.CodeBusy)
+			// A new socket's buffer is empty, so this does not block.
+			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
+			_ = conn.Close()
+		}
+	}
+}
+
+func (s *Server) start(conn *net.TCPConn) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	var address netip.Addr // on loopback, all clients would share one
+	if !s.address().IP.IsLoopback() {
+		address = access.PeerAt(conn.RemoteAddr()).Address
+	}
+	if s.closed.Load() || !s.places.Take(address, 1, 0) {
+		return false
+	}
+	s.lastID++
+	s.accepted.Add(1)
+	session := newSession(s, conn, s.lastID)
+	s.sessions[session] = struct{}{}
+	s.running.Go(func() {
+		session.run()
+		s.places.Give(address, 1)
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		delete(s.sessions, session)
+	})
+	return true
+}
+
+// Connections returns how many are open.
+func (s *Server) Connections() int {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return len(s.sessions)
+}
+
+// Close stops reading, gives the commands under way some time to be answered, and hangs up.
+func (s *Server) Close(patience time.Duration) {
+	_ = s.listener.Close()
+	s.eachConnection(func(conn *socket) { _ = conn.CloseRead() })
+	hangUp := time.AfterFunc(patience, func() { s.eachConnection((*socket).hangUp) })
+	defer hangUp.Stop()
+	s.running.Wait()
+}
+
+func (s *Server) eachConnection(end func(*socket)) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.closed.Store(true)
+	for session := range s.sessions {
+		end(session.conn)
+	}
+}
+
+// pool is the bytes that all connections may still buffer.
+type pool struct{ free atomic.Int64 }
+
+func (p *pool) take(size int) bool {
+	if p.free.Add(-int64(size)) < 0 {
+		p.give(size)
+		return false
+	}
+	return true
+}
+
+func (p *pool) isOverdrawn() bool { return p.free.Load() < 0 }
+
+func (p *pool) give(size int) { p.free.Add(int64(size)) }

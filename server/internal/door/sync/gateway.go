@@ -1,0 +1,229 @@
+// Package sync is the door for the sync protocol, over websockets and over POST.
+//
+// A message is decoded and validated whole before any of it is applied. A batch is acked only
+// once the store has it. Connections, bytes in flight, watches and queued answers are all bounded.
+package sync
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/analytics/ingest"
+	"github.com/headcount/headcount/server/internal/analytics/users"
+	"github.com/headcount/headcount/server/internal/door/usage"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/observe/metrics"
+	onlineusers "github.com/headcount/headcount/server/internal/online/users"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Limits bound what peers can cost the server.
+type Limits struct {
+	// Strangers are connections that have not yet said Hello.
+	Strangers   Share
+	Connections Share
+	Watches     Share
+	WatchedKeys int
+	// PageBytes and TokenBytes bound the large messages being handled, apart so that anonymous
+	// pages cannot crowd out backends.
+	PageBytes  Share
+	TokenBytes Share
+	// Applies is how many messages may wait on the store at once.
+	Applies int64
+
+	HelloTimeout time.Duration
+	PingInterval time.Duration
+	Silence      time.Duration
+	WriteTimeout time.Duration
+	PollInterval time.Duration
+}
+
+// LimitsFor returns the limits that docs/reference/limits.md states, for a process's memory budget.
+func LimitsFor(memory int64) Limits {
+	share := func(bytesEach int64, perAddress int) Share {
+		total := int(memory / bytesEach)
+		return Share{Total: total, PerAddress: min(perAddress, total/4)}
+	}
+	return Limits{
+		Strangers:    share(32<<10, 2_000),
+		Connections:  share(16<<10, 2_000),
+		Watches:      share(1<<10, 20_000),
+		WatchedKeys:  int(memory / (4 << 10)),
+		PageBytes:    Share{Total: int(memory / 16), PerAddress: int(memory / 128)},
+		TokenBytes:   Share{Total: int(memory / 8)},
+		Applies:      memory / (32 << 10),
+		HelloTimeout: 10 * time.Second,
+		PingInterval: 25 * time.Second,
+		Silence:      55 * time.Second, // with room to spare, a dead link is offline within a minute
+		WriteTimeout: 10 * time.Second,
+		PollInterval: 250 * time.Millisecond,
+	}
+}
+
+// pingGroups spreads the pings over their interval.
+const pingGroups = 25
+
+// Gateway serves sync connections.
+type Gateway struct {
+	// Meter may be set before the first connection.
+	Meter *metrics.Meter
+
+	gate     *access.Gate
+	store    store.Store
+	desk     *ingest.Desk
+	activity *users.Activity
+	online   *onlineusers.Roster
+	log      *slog.Logger
+	limits   Limits
+	upgrader websocket.Upgrader
+	hub      *hub
+
+	strangers, connections, pageBytes, tokenBytes *usage.Tally
+	applies                                       atomic.Int64
+	lastLogged                                    atomic.Int64
+
+	mu      sync.Mutex
+	sockets [pingGroups]map[*socket]struct{}
+	opened  int
+	closed  bool
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New starts a gateway, which runs until Close.
+func New(gate *access.Gate, keys store.Store, desk *ingest.Desk, users *users.Activity, roster *onlineusers.Roster, log *slog.Logger, limits Limits) *Gateway {
+	ctx, stop := context.WithCancel(context.Background())
+	g := &Gateway{
+		gate: gate, store: keys, desk: desk, activity: users, online: roster, log: log, limits: limits, stop: stop,
+		upgrader:    newUpgrader(limits),
+		strangers:   usage.New(limits.Strangers),
+		connections: usage.New(limits.Connections),
+		pageBytes:   usage.New(limits.PageBytes),
+		tokenBytes:  usage.New(limits.TokenBytes),
+	}
+	g.hub = newHub(g)
+	for i := range g.sockets {
+		g.sockets[i] = map[*socket]struct{}{}
+	}
+	g.every(ctx, limits.PollInterval, func() { g.hub.poll(ctx) })
+	g.every(ctx, saltSweep, func() { g.overlook(desk.DropOldSalts(ctx)) })
+	turn := 0
+	g.every(ctx, limits.PingInterval/pingGroups, func() {
+		turn++
+		g.ping(turn % pingGroups)
+	})
+	return g
+}
+
+// Close lets each socket finish its message, closes it as going away, and waits for that.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	for _, group := range g.sockets {
+		for s := range group {
+			s.interrupt(errGoingAway)
+		}
+	}
+	g.mu.Unlock()
+	g.stop()
+	g.running.Wait()
+}
+
+func (g *Gateway) every(ctx context.Context, interval time.Duration, work func()) {
+	g.running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				// A panic is logged, and the next tick starts afresh.
+				_ = g.guard(func() error { work(); return nil })
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+func (g *Gateway) ping(group int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for s := range g.sockets[group] {
+		s.ping()
+	}
+}
+
+// register reports whether the gateway still takes sockets.
+func (g *Gateway) register(s *socket) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return false
+	}
+	g.opened++
+	s.group = uint8(g.opened % pingGroups)
+	g.sockets[s.group][s] = struct{}{}
+	g.running.Add(1)
+	return true
+}
+
+// Sockets returns how many websockets are open.
+func (g *Gateway) Sockets() (open int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, group := range g.sockets {
+		open += len(group)
+	}
+	return open
+}
+
+func (g *Gateway) unregister(s *socket) {
+	g.mu.Lock()
+	delete(g.sockets[s.group], s)
+	g.mu.Unlock()
+	g.running.Done()
+}
+
+// guard turns a panic into the failure of one connection: net/http recovers only its own goroutines.
+func (g *Gateway) guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.log.Error("panic in a sync connection", "cause", cause, "stack", string(debug.Stack()))
+			err = busy("the server failed to handle the message")
+		}
+	}()
+	return work()
+}
+
+// name is fault.Of, and logs the cause that it hides.
+func (g *Gateway) name(err error) *fault.Error {
+	named := fault.Of(err)
+	if named.Code == wire.CodeStorageFailed {
+		g.logFailure(err)
+	}
+	return named
+}
+
+// logFailure writes at most a line a second, because every client will retry.
+func (g *Gateway) logFailure(err error) {
+	if now := time.Now().Unix(); g.lastLogged.Swap(now) != now {
+		g.log.Error("storage failed", "error", err)
+	}
+}
+
+func busy(message string) *fault.Error { return fault.New(wire.CodeBusy, "%s", message) }
+
+// refusal counts a failure, and returns the frame that tells of it.
+func (g *Gateway) refusal(request uint64, named *fault.Error) wire.Error {
+	g.Meter.Refused(metrics.Sync, named.Code)
+	return wire.Error{Request: request, Transient: named.Transient(), Code: named.Code, Message: named.Message}
+}

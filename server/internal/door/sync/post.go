@@ -1,0 +1,55 @@
+package sync
+
+import (
+	"context"
+	"io"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+// Exchange handles the body of a POST, and returns the frames that answer it. With a failure, they
+// are its Error frame alone.
+func (g *Gateway) Exchange(ctx context.Context, peer access.Peer, body io.Reader) (answer []byte, failure *fault.Error) {
+	var out reply
+	s := session{gateway: g, link: &out, peer: peer}
+	defer s.close()
+	err := s.open()
+	if err == nil {
+		// A beacon's sender leaves at once, and its batches must still be stored.
+		err = g.guard(func() error { return s.receive(context.WithoutCancel(ctx), body) })
+	}
+	if err != nil {
+		failure = g.name(err)
+		return wire.Append(nil, g.refusal(0, failure)), failure
+	}
+	return out.message, nil
+}
+
+// reply is the link of a POST.
+type reply struct {
+	message []byte
+	full    bool
+}
+
+// send leaves out what does not fit in one message. The client sends unanswered batches again.
+func (r *reply) send(frame wire.Frame) {
+	if r.full {
+		return
+	}
+	longer := wire.Append(r.message, frame)
+	if r.full = len(longer) > wire.MaxMessage; !r.full {
+		r.message = longer
+	}
+}
+
+func (r *reply) watch(request uint64, _ string, count int64) error {
+	r.send(wire.Count{Request: request, Value: count})
+	return nil
+}
+
+func (*reply) welcome(*access.Caller) {}
+func (*reply) lasts() bool            { return false }
+func (*reply) interrupt(error)        {}
+func (*reply) unwatch(uint64)         {}

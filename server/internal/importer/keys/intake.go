@@ -1,0 +1,160 @@
+// Package keys merges copies of another system's keys into the store.
+//
+// Merging the same copy again changes nothing. A bitmap or counter that still holds just its last
+// copy is replaced. Otherwise registers only rise, bits are only set, and a counter moves by what
+// its original moved. No life is shortened.
+package keys
+
+import (
+	"context"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// Copy is a key as the other system holds it, or a part of a bitmap.
+type Copy struct {
+	Key       string
+	Type      store.Type
+	Registers *hll.Sketch
+	Bits      *bitmap.Bitmap
+	// Length is a bitmap's length in bytes as a Redis string.
+	Length uint64
+	// Offset is the byte at which a part starts. Parts come in order, and do not overlap.
+	Offset uint64
+	Value  int64
+	// Deadline is in Unix milliseconds, or 0.
+	Deadline int64
+}
+
+// Outcome is what became of a copy.
+type Outcome struct {
+	// Size is the key's store.Info.Size afterwards.
+	Size int64
+	// Merged says that a bitmap or counter held more than its last copy. Only a first part says so.
+	Merged  bool
+	Refusal *fault.Error
+}
+
+// Apply is store.Store.Apply with a caller's rights.
+type Apply func(context.Context, ...store.Batch) ([]store.Receipt, error)
+
+// Intake merges copies into one store.
+type Intake struct {
+	store store.Store
+}
+
+// New returns the intake of a store.
+func New(s store.Store) *Intake { return &Intake{store: s} }
+
+// merge is a copy on its way in.
+type merge struct {
+	Copy
+	held    store.Info
+	refusal *fault.Error
+	merged  bool
+	// recreate deletes the key first.
+	recreate bool
+	// stale is what a bitmap is to lose, and amount what a counter is to gain.
+	stale  *bitmap.Bitmap
+	amount int64
+	// swaps has the key's note.
+	swaps []store.Swap
+}
+
+// Merge stores copies of distinct keys, each whole or not at all. Merges must run one at a time, or two
+// could each find a counter missing, and add the whole of it.
+func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// A caller who leaves must not part a key from its note.
+	ctx = context.WithoutCancel(ctx)
+
+	keys := make([]string, len(copies))
+	for i := range copies {
+		keys[i] = copies[i].Key
+	}
+	infos, err := in.store.Stat(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	merges := make([]merge, len(copies))
+	for i, held := range infos {
+		merges[i] = merge{Copy: copies[i], held: held}
+		if err := in.plan(ctx, &merges[i]); err != nil {
+			return nil, err
+		}
+	}
+	if err := in.write(ctx, apply, merges); err != nil {
+		return nil, err
+	}
+	if infos, err = in.store.Stat(ctx, keys...); err != nil {
+		return nil, err
+	}
+	outcomes := make([]Outcome, len(copies))
+	for i, info := range infos {
+		outcomes[i] = Outcome{Size: info.Size, Merged: merges[i].merged, Refusal: merges[i].refusal}
+	}
+	return outcomes, nil
+}
+
+func (in *Intake) write(ctx context.Context, apply Apply, merges []merge) error {
+	var (
+		batches []store.Batch
+		sent    []*merge
+	)
+	for i := range merges {
+		if m := &merges[i]; m.refusal == nil {
+			batches, sent = append(batches, m.batch()), append(sent, m)
+		}
+	}
+	receipts, err := apply(ctx, batches...)
+	if err != nil {
+		return err
+	}
+	for i, receipt := range receipts {
+		if receipt.Status == store.Conflict {
+			return fault.New(wire.CodeBusy, "another import is writing key %.80q", sent[i].Key)
+		}
+		if len(receipt.Refusals) == 0 {
+			continue
+		}
+		sent[i].refusal = &fault.Error{Code: receipt.Refusals[0].Code, Message: receipt.Refusals[0].Message}
+		if err := in.restoreNote(ctx, sent[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *merge) batch() store.Batch {
+	change := store.Change{Key: m.Key, Deadline: m.Deadline}
+	switch m.Type {
+	case store.HLL:
+		change.Op, change.Registers = store.Raise, m.Registers
+	case store.Bitmap:
+		change.Op, change.Bits, change.Length = store.SetBits, m.Bits, m.Length
+	default:
+		change.Op, change.Amount = store.Increment, m.amount
+	}
+	outlives := m.held.Deadline != 0 && (m.Deadline == 0 || m.Deadline > m.held.Deadline)
+	var changes []store.Change
+	if m.recreate {
+		changes = append(changes, store.Change{Op: store.Delete, Key: m.Key})
+		if !outlives {
+			change.Deadline = m.held.Deadline
+		}
+	}
+	changes = append(changes, change)
+	if m.stale != nil && m.stale.Count() > 0 {
+		changes = append(changes, store.Change{Op: store.ClearBits, Key: m.Key, Bits: m.stale})
+	}
+	if outlives {
+		changes = append(changes, store.Change{Op: store.Expire, Key: m.Key, Deadline: m.Deadline})
+	}
+	return store.Batch{Changes: changes, Swaps: m.swaps}
+}

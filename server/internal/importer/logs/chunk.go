@@ -1,0 +1,56 @@
+package logs
+
+import (
+	"slices"
+
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+const (
+	maxHits  = 20_000
+	maxTexts = 3*maxHits + 1
+	maxText  = 8 << 10
+	// maxTime is in the year 2286.
+	maxTime = 10_000_000_000
+)
+
+// Chunk is some requests of one log, in its order.
+type Chunk struct {
+	Texts []string `json:"texts"`
+	Hits  []Hit    `json:"hits"`
+	// Opening, if the first hit starts a log, is the fingerprint of that log's second request.
+	Opening uint64 `json:"opening"`
+}
+
+// Hit is a request. URL, Referrer and Agent are places in the chunk's Texts.
+type Hit struct {
+	Fingerprint uint64 `json:"fingerprint"`
+	// Repeat is how many earlier requests of the log have the same fingerprint.
+	Repeat   uint32 `json:"repeat"`
+	Time     int64  `json:"time"`
+	URL      uint32 `json:"url"`
+	Referrer uint32 `json:"referrer"`
+	Agent    uint32 `json:"agent"`
+	Register uint16 `json:"register"`
+	Rank     uint8  `json:"rank"`
+}
+
+// Check refuses a chunk that is too large or does not hold together.
+func (c *Chunk) Check() error {
+	if len(c.Hits) > maxHits || len(c.Texts) > maxTexts || slices.ContainsFunc(c.Texts, func(text string) bool { return len(text) > maxText }) {
+		return fault.New(wire.CodeTooLarge, "a chunk may have %d hits, and %d texts of %d bytes", maxHits, maxTexts, maxText)
+	}
+	for i, hit := range c.Hits {
+		switch {
+		case int64(max(hit.URL, hit.Referrer, hit.Agent)) >= int64(len(c.Texts)):
+			return fault.New(wire.CodeMalformed, "hits[%d]: url, referrer and agent must be places in texts", i)
+		case hit.Register >= hll.Registers || hit.Rank < 1 || hit.Rank > hll.MaxRank:
+			return fault.New(wire.CodeOutOfRange, "hits[%d]: register must be below %d, and rank from 1 to %d", i, hll.Registers, hll.MaxRank)
+		case hit.Time < 0 || hit.Time > maxTime || hit.Fingerprint > fingerprintMask:
+			return fault.New(wire.CodeOutOfRange, "hits[%d]: time must be from 0 to %d, and fingerprint below 2^48", i, int64(maxTime))
+		}
+	}
+	return nil
+}

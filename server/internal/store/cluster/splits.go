@@ -1,4 +1,0 @@
-package cluster
-
-// SplitsBatches is for store.SplitsBatches.
-func (*Store) SplitsBatches() bool { return true }

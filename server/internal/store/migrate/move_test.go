@@ -1,0 +1,164 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local"
+	redisstore "github.com/headcount/headcount/server/internal/store/redis"
+	"github.com/headcount/headcount/server/internal/store/storetest"
+	"github.com/headcount/headcount/server/internal/test/testbed"
+)
+
+const counters = 2*pageSize + 100
+
+var markedBatch = store.Batch{
+	Mark:    &store.Mark{Scope: "admin", Writer: wire.Writer{1}, Sequence: 1},
+	Changes: []store.Change{{Op: store.Increment, Key: "marked", Amount: 5}},
+}
+
+// crashedFolder has counters in Pebble's tables, and the rest perhaps only in the journal.
+func crashedFolder(t *testing.T) (dir string, keys []store.Info) {
+	t.Helper()
+	options, ctx, deadline := local.Options{Dir: t.TempDir(), Memory: memory}, t.Context(), time.Now().Add(time.Hour).UnixMilli()
+	s := storetest.Must(local.Open(options))(t)
+	var changes []store.Change
+	for i := range counters {
+		changes = append(changes, store.Change{Op: store.Increment, Key: fmt.Sprint("counter:", i), Amount: int64(i + 1)})
+	}
+	storetest.Apply(t, s, changes...)
+	check(t, s.Close())
+	s = storetest.Must(local.Open(options))(t)
+	storetest.Apply(t, s, storetest.Raise("seen", "a", "b", "c"),
+		store.Change{Op: store.Expire, Key: "seen", Deadline: deadline},
+		store.Change{Op: store.SetBits, Key: "spells-zero", Bits: bitmap.Of(2, 3)},
+		store.Change{Op: store.SetBits, Key: "short", Bits: bitmap.Of(1), Length: 3},
+		store.Change{Op: store.SetBits, Key: "long", Bits: bitmap.Of(7, 20_000_000), Length: 5 << 20, Deadline: deadline})
+	storetest.Must(s.Apply(ctx, markedBatch))(t)
+	storetest.Must(s.Swap(ctx, "site:blog", nil, []byte("settings")))(t)
+	dir = t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(options.Dir)))
+	keys = storetest.Must(s.Scan(ctx, "", "", 2*counters))(t)
+	check(t, s.Close())
+	return dir, keys
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func contents(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[path] = string(storetest.Must(os.ReadFile(path))(t))
+		}
+		return err
+	}))
+	return files
+}
+
+func expectRefusal(t *testing.T, dir, url, cause string) {
+	t.Helper()
+	if _, err := Run(t.Context(), dir, url, func(Figures) {}); err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, want %q", err, cause)
+	}
+}
+
+func TestAnInterruptedMoveIsFinishedByTheNext(t *testing.T) {
+	dir, keys := crashedFolder(t)
+	engine, before, ctx := testbed.StartCluster(t, false), contents(t, dir), t.Context()
+	interrupted, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	_, err := Run(interrupted, dir, engine.URL(), func(figures Figures) {
+		if figures.Keys > 0 {
+			interrupt()
+		}
+	})
+	if !errors.Is(err, context.Canceled) || engine.Primaries[0].Client.DBSize(ctx).Val() < 100 {
+		t.Fatalf("the move was not cut short midway: %v", err)
+	}
+	if _, err := redisstore.Open(ctx, redisstore.Options{URL: engine.URL()}); err == nil || !strings.Contains(err.Error(), "has not finished") {
+		t.Fatalf("a server on half a move got %v", err)
+	}
+	if got := storetest.Must(Run(ctx, dir, engine.URL(), func(Figures) {}))(t); got != (Figures{counters + 5, counters + 5, 1, 1}) {
+		t.Errorf("got %+v", got)
+	}
+
+	s := storetest.Must(redisstore.Open(ctx, redisstore.Options{URL: engine.URL()}))(t)
+	defer func() { _ = s.Close() }()
+	if receipt := storetest.Must(s.Apply(ctx, markedBatch))(t)[0]; receipt.Status != store.Repeated {
+		t.Errorf("a batch from before the move got %+v", receipt)
+	}
+	moved := storetest.Must(s.Scan(ctx, "", "", 2*counters))(t)
+	if len(moved) != len(keys) {
+		t.Fatalf("%d keys, want %d", len(moved), len(keys))
+	}
+	for i, want := range keys {
+		if want.Size = moved[i].Size; moved[i] != want {
+			t.Errorf("got %+v, want %+v", moved[i], want)
+		}
+	}
+	if records := storetest.Must(s.Records(ctx, "", "", 10))(t); len(records) != 1 || string(records[0].Value) != "settings" {
+		t.Errorf("got %q", records)
+	}
+	other := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{engine.Primaries[0].Address}})
+	defer func() { _ = other.Close() }()
+	if other.StrLen(ctx, "short").Val() != 3 || other.StrLen(ctx, "long").Val() != 5<<20 || other.GetBit(ctx, "long", 20_000_000).Val() != 1 {
+		t.Error("a bitmap has changed its length or bits")
+	}
+
+	storetest.Apply(t, s, markedBatch.Changes...)
+	if expectRefusal(t, dir, engine.URL(), ErrAlreadyMoved.Error()); other.Get(ctx, "marked").Val() != "10" {
+		t.Error("a later write was undone")
+	}
+	if !maps.Equal(before, contents(t, dir)) {
+		t.Error("the folder has changed")
+	}
+}
+
+func TestNothingInTheEngineIsReplaced(t *testing.T) {
+	dir, _ := crashedFolder(t)
+	address, ctx := testbed.StartRedis(t), t.Context()
+	url, other := "redis://"+address, redis.NewClient(&redis.Options{Addr: address})
+	defer func() { _ = other.Close() }()
+	expectRefusal(t, t.TempDir(), url, "no store")
+
+	running := storetest.Must(local.Open(local.Options{Dir: dir, Memory: memory}))(t)
+	expectRefusal(t, dir, url, "stop the server")
+	check(t, running.Close())
+
+	other.LPush(ctx, "seen", "theirs")
+	if expectRefusal(t, dir, url, `"seen"`); other.DBSize(ctx).Val() != 1 {
+		t.Error("a refused move wrote something")
+	}
+	other.Del(ctx, "seen")
+	check(t, storetest.Must(redisstore.Open(ctx, redisstore.Options{URL: url}))(t).Close())
+	expectRefusal(t, dir, url, "has used this engine")
+}
+
+func TestABitmapThatSpellsHYLLIsNamed(t *testing.T) {
+	dir, spelling := t.TempDir(), new(bitmap.Bitmap)
+	spelling.WriteBytes([]byte("HYLL"), 0)
+	s := storetest.Must(local.Open(local.Options{Dir: dir, Memory: memory}))(t)
+	storetest.Apply(t, s, store.Change{Op: store.SetBits, Key: "odd", Bits: spelling})
+	check(t, s.Close())
+	expectRefusal(t, dir, "redis://"+testbed.StartRedis(t), `"odd" starts with the bytes HYLL`)
+}

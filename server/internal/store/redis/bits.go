@@ -1,0 +1,77 @@
+package redis
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// A few compressed bytes can stand for megabytes of flat bitmap, so changes are weighed before they
+// are encoded. A weight is in bytes, and bounds both this server's memory and the engine's time.
+const (
+	changeWeight = 512
+	// bitWeight is that of one SETBIT.
+	bitWeight      = 32
+	maxBatchWeight = 64 << 20
+	// Up to this many SETBITs cost no more than the commands that merge a string.
+	fewBits = 16
+	// spanBits are decided on together, so that a far bit does not bring the zeros between with it.
+	spanBits = 1 << 16
+)
+
+// span is the bits from one id up to another, and how many of them are set.
+type span struct{ from, to, count uint64 }
+
+func spansOf(bits *bitmap.Bitmap) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		highest, _ := bits.Max()
+		for s := (span{}); ; {
+			lowest, found := bits.NextSet(s.to)
+			s = span{from: uint64(lowest), to: uint64(min(lowest|(spanBits-1), highest)) + 1}
+			if s.count = bits.CountRange(s.from, s.to); !found || !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (s span) bytes() uint64 { return (s.to-1)/8 - s.from/8 + 1 }
+
+func (s span) goesFlat() bool { return s.count > fewBits && s.bytes() < bitWeight*s.count }
+
+func weightOf(change *store.Change) int {
+	weight := changeWeight
+	if change.Bits != nil {
+		for s := range spansOf(change.Bits) {
+			weight += int(min(s.bytes(), bitWeight*s.count))
+		}
+	}
+	return weight
+}
+
+// encodeBits starts with the bitmap's first four bytes, by which the script sees a HYLL coming. Then
+// each piece is an id and a 0, or an offset, a length and that many bytes.
+func encodeBits(bits *bitmap.Bitmap) []byte {
+	payload := make([]byte, 4)
+	bits.ReadBytes(payload, 0)
+	appendHead := func(at, length uint64) {
+		payload = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(payload, uint32(at)), uint16(length))
+	}
+	for s := range spansOf(bits) {
+		if s.goesFlat() {
+			appendHead(s.from/8, s.bytes())
+			payload = append(payload, make([]byte, s.bytes())...)
+			bits.ReadBytes(payload[len(payload)-int(s.bytes()):], s.from/8)
+			continue
+		}
+		for id := range bits.From(uint32(s.from)) {
+			if uint64(id) >= s.to {
+				break
+			}
+			appendHead(uint64(id), 0)
+		}
+	}
+	return payload
+}

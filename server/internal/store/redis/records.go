@@ -1,0 +1,123 @@
+package redis
+
+import (
+	"context"
+	"slices"
+
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// inquiry is one call of Record.
+type inquiry struct {
+	name  string
+	value []byte
+	err   error
+	done  chan struct{}
+}
+
+// Record implements store.Store. When a cached site or page expires, all its visitors ask at once, so
+// the calls that arrive during one read share the next. None gets an answer from before it asked.
+func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.engine.timeout)
+	defer cancel()
+	own := &inquiry{name: name, done: make(chan struct{})}
+	if err := waitTurn(ctx, s, s.inquiries, own); err != nil {
+		return nil, err
+	}
+	select {
+	case <-own.done:
+		return own.value, own.err
+	case <-ctx.Done():
+		return nil, errAway
+	}
+}
+
+func (s *Store) answerInquiries(life context.Context) {
+	for {
+		var gathered []*inquiry
+		select {
+		case first := <-s.inquiries:
+			gathered = gatherWaiting(s.inquiries, first, readsAtOnce, func(*inquiry) int { return 1 })
+		case <-s.stopped:
+			return
+		}
+		names := make([]string, len(gathered))
+		for i, own := range gathered {
+			names[i] = own.name
+		}
+		values, err := s.Lookup(life, names...)
+		for i, own := range gathered {
+			own.value, own.err = values[i], err
+			close(own.done)
+		}
+	}
+}
+
+// Lookup implements store.Store.
+func (s *Store) Lookup(ctx context.Context, names ...string) ([][]byte, error) {
+	values, groups := make([][]byte, len(names)), slices.Collect(slices.Chunk(names, readsAtOnce))
+	return values, s.each(ctx, len(groups), func(group int) *request {
+		r := command("hmget", recordsKey)
+		for _, name := range groups[group] {
+			r.arguments = append(r.arguments, name)
+		}
+		return r
+	}, func(group int, r *request) error {
+		found, _ := r.reply.([]any)
+		for i, value := range found {
+			if text, ok := value.(string); ok {
+				values[group*readsAtOnce+i] = []byte(text)
+			}
+		}
+		return r.err
+	})
+}
+
+// Swap implements store.Store.
+func (s *Store) Swap(ctx context.Context, name string, old, value []byte) (swapped bool, err error) {
+	receipts, err := s.Apply(ctx, store.Batch{Swaps: []store.Swap{{Name: name, Old: old, Value: value}}})
+	return err == nil && receipts[0].Status == store.Applied, err
+}
+
+// Records implements store.Store.
+func (s *Store) Records(ctx context.Context, prefix, after string, limit int) (records []store.Record, err error) {
+	for len(records) < limit {
+		wanted := limit - len(records)
+		names, err := s.recordNames(ctx, prefix, after, wanted)
+		if err != nil {
+			return nil, err
+		}
+		values, err := s.Lookup(ctx, names...)
+		for i, name := range names {
+			if after = name; values[i] != nil && name != formatRecord {
+				records = append(records, store.Record{Name: name, Value: values[i]})
+			}
+		}
+		if err != nil || len(names) < wanted {
+			return records, err
+		}
+	}
+	return records, nil
+}
+
+func (s *Store) recordNames(ctx context.Context, prefix, after string, limit int) (names []string, err error) {
+	lower, upper := "["+prefix, "+"
+	if after != "" && after >= prefix {
+		lower = "(" + after
+	}
+	for end := len(prefix) - 1; end >= 0 && upper == "+"; end-- {
+		if prefix[end] != 0xff {
+			upper = "(" + prefix[:end] + string([]byte{prefix[end] + 1})
+		}
+	}
+	r := command("zrangebylex", recordNamesKey, lower, upper, "limit", 0, limit)
+	if err := s.engine.read(ctx, r); err != nil {
+		return nil, err
+	}
+	found, _ := r.reply.([]any)
+	for _, name := range found {
+		text, _ := name.(string)
+		names = append(names, text)
+	}
+	return names, r.err
+}

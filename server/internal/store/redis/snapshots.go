@@ -1,0 +1,66 @@
+package redis
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"strconv"
+	"time"
+)
+
+const (
+	// MaxSnapshots allows for 256 servers with four topics each.
+	MaxSnapshots = 1024
+	// MaxTopicSize bounds the bytes of all servers' snapshots of one topic, since each server reads them all.
+	MaxTopicSize = 16 << 20
+	secretLife   = time.Hour
+)
+
+var (
+	//go:embed snapshots.lua
+	snapshotsSource string
+	snapshotsScript = newScript(snapshotsSource)
+
+	snapshotKeys = []string{"{presence}hc:editions", "{presence}hc:snapshots", "{presence}hc:secret"}
+)
+
+// Snapshot is something that one server tells the others, for as long as it renews it.
+type Snapshot struct {
+	// Name is TOPIC/SERVER.
+	Name string
+	// Edition changes with Data. Edition 0 withdraws the snapshot.
+	Edition uint64
+	// Data is left out when the receiver has this edition already.
+	Data []byte
+}
+
+// TradeSnapshots gives a server's own snapshots some life, and returns all that live, in one round
+// trip. One that would pass a limit does not live. It also returns a random secret that all servers
+// share, and that is replaced every hour.
+func (s *Store) TradeSnapshots(ctx context.Context, life time.Duration, own []Snapshot, known map[string]uint64) (live []Snapshot, secret string, err error) {
+	arguments := []any{life.Milliseconds(), MaxSnapshots, MaxTopicSize, rand.Text(), secretLife.Milliseconds(), len(own)}
+	for _, snapshot := range own {
+		arguments = append(arguments, snapshot.Name, snapshot.Edition, snapshot.Data)
+	}
+	for name, edition := range known {
+		arguments = append(arguments, name, edition)
+	}
+	// Replicas are not waited for: what a failover loses is sent again.
+	r := snapshotsScript.call(snapshotKeys, arguments...)
+	if err := s.engine.read(ctx, r); err != nil {
+		return nil, "", err
+	}
+	reply, _ := r.reply.([]any)
+	if len(reply) == 0 {
+		return nil, "", s.engine.name(r.err)
+	}
+	text := func(at int) string {
+		found, _ := reply[at].(string)
+		return found
+	}
+	for at := 1; at+2 < len(reply); at += 3 {
+		edition, _ := strconv.ParseUint(text(at+1), 10, 64)
+		live = append(live, Snapshot{Name: text(at), Edition: edition, Data: []byte(text(at + 2))})
+	}
+	return live, text(0), nil
+}

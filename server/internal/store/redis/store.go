@@ -1,0 +1,104 @@
+// Package redis is the store over Redis or Valkey, single or Cluster. The server keeps nothing.
+//
+// Keys keep their names, and hold native HLLs, bitmaps and integers. Writes gather into rounds. A
+// round reads its writers' marks, runs one script for each slot, and then updates the marks. A script
+// leaves a note in its slot for each batch, which makes running it again harmless; so a batch that was
+// cut short is completed by its retry, through any server. The notes go soon after the mark has the batch.
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+const (
+	formatVersion = 1
+	formatRecord  = "format"
+)
+
+var errClosed = fault.New(wire.CodeBusy, "the server is stopping")
+
+// Options configure Open.
+type Options struct {
+	// URL is redis:// or rediss://. Its query may name more nodes with addr=, and with wait= the
+	// number of replicas that must have a write before it is acked. read_timeout= is the longest wait for an answer.
+	URL    string
+	Logger *slog.Logger
+}
+
+// Store implements store.Store.
+type Store struct {
+	engine    *engine
+	queue     chan *submission
+	inquiries chan *inquiry
+	stop      context.CancelFunc
+	stopped   <-chan struct{}
+	running   sync.WaitGroup
+	spent     spentNotes
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open connects to an engine, and refuses one that could lose keys or has a newer format.
+func Open(ctx context.Context, options Options) (*Store, error) {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	e, err := connect(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	life, stop := context.WithCancel(context.Background())
+	s := &Store{engine: e, queue: make(chan *submission), inquiries: make(chan *inquiry), stop: stop, stopped: life.Done()}
+	s.running.Go(s.gatherRounds)
+	s.running.Go(func() { s.answerInquiries(life) })
+	s.running.Go(s.releaseNotes)
+	if err := s.checkFormat(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) checkFormat(ctx context.Context) error {
+	version := []byte(strconv.Itoa(formatVersion))
+	// Reading first lets a server start while the engine takes no writes.
+	found, err := s.Record(ctx, formatRecord)
+	if err == nil && found == nil {
+		if _, err = s.Swap(ctx, formatRecord, nil, version); err == nil {
+			found, err = s.Record(ctx, formatRecord)
+		}
+	}
+	if strings.HasPrefix(string(found), movingPrefix) {
+		return errMoving
+	} else if err == nil && string(found) != string(version) {
+		return fmt.Errorf("the engine's data has format version %.20s, and this Headcount reads version %s: use a newer Headcount", found, version)
+	}
+	return err
+}
+
+// Ready implements store.Store.
+func (s *Store) Ready(ctx context.Context) error { return s.engine.ready(ctx) }
+
+// Figures count up from the start.
+type Figures struct{ RoundTrips, Commands int64 }
+
+// Figures tells how much this server has asked of the engine.
+func (s *Store) Figures() Figures {
+	return Figures{s.engine.roundTrips.Load(), s.engine.commands.Load()}
+}
+
+// Close implements store.Store.
+func (s *Store) Close() error {
+	s.stop()
+	s.running.Wait()
+	return s.engine.close()
+}

@@ -1,0 +1,86 @@
+package rewrite
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/storetest"
+	"github.com/headcount/headcount/server/internal/test/testbed/stores"
+)
+
+var errStopped = errors.New("stopped")
+
+// stopping is a server that saves its turn and gets no further.
+type stopping struct{ store.Store }
+
+func (stopping) SplitsBatches() bool { return true }
+
+func (s stopping) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+	if batches[0].Mark == nil {
+		return s.Store.Apply(ctx, batches...)
+	}
+	return nil, errStopped
+}
+
+func count(key string, amount int64) store.Change {
+	return store.Change{Op: store.Increment, Key: key, Amount: amount}
+}
+
+func TestATurnLandsOnceThoughItsServerStops(t *testing.T) {
+	url, ctx := stores.EmptyCluster(t).URL(), t.Context()
+	one, other := stores.Connect(t, url), stores.Connect(t, url)
+	move := store.Batch{Changes: []store.Change{
+		count("from", -5), {Op: store.Delete, Key: "from"}, count("to", 5), storetest.Raise("seen", "a", "b"),
+		{Op: store.Raise, Key: "empty", Registers: new(hll.Sketch)}, {Op: store.SetBits, Key: "bits", Bits: bitmap.Of(1, 9, 70_000)},
+	}}
+	for i := range 5000 { // several pieces
+		move.Changes = append(move.Changes, count("many:"+strconv.Itoa(i), 1))
+	}
+	storetest.Apply(t, one, count("from", 5))
+	overtaken := storetest.Must(Begin(ctx, other, "move"))(t)
+	if _, err := storetest.Must(Begin(ctx, stopping{one}, "move"))(t).Apply(ctx, move); !errors.Is(err, errStopped) {
+		t.Fatal(err)
+	}
+	storetest.Apply(t, one, count("from", 2))
+
+	finished := make(chan error)
+	go func() { finished <- FinishAll(ctx, one) }()
+	receipts, err := overtaken.Apply(ctx, move)
+	if err = errors.Join(err, <-finished); err != nil || receipts[0].Status != store.Conflict {
+		t.Fatal(receipts, err)
+	}
+	for key, want := range map[string]int64{"from": 2, "to": 5, "seen": 2, "bits": 3, "many:0": 1, "many:4999": 1} {
+		if got := storetest.Must(one.Stat(ctx, key))(t)[0].Count; got != want {
+			t.Errorf("%s is %d, want %d", key, got, want)
+		}
+	}
+	if left := storetest.Must(one.Records(ctx, "turn-piece/", "", 10))(t); len(left) > 0 {
+		t.Errorf("%d pieces are left", len(left))
+	}
+
+	receipts, err = overtaken.Apply(ctx, store.Batch{Changes: []store.Change{count("to", 1)}}, store.Batch{Changes: []store.Change{count("seen", 1)}})
+	if err != nil || receipts[0].Status != store.Applied || len(receipts[0].Refusals) != 0 || len(receipts[1].Refusals) != 1 {
+		t.Errorf("after planning again: %+v, %v", receipts, err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	plan := newSaved([]store.Change{count("n", 1), storetest.Raise("seen", "a"), {Op: store.SetBits, Key: "bits", Bits: bitmap.Of(1)}})
+	f.Add(plan.encode(), plan.pieces[0])
+	f.Fuzz(func(t *testing.T, value, piece []byte) {
+		if h, err := parseHead(value); err == nil && !bytes.Equal(h.encode(), value) {
+			t.Errorf("%x is read as %+v", value, h)
+		}
+		if changes, err := parseChanges(piece); err == nil {
+			if again, err := parseChanges(bytes.Join(newSaved(changes).pieces, nil)); err != nil || len(again) != len(changes) {
+				t.Errorf("%d changes became %d: %v", len(changes), len(again), err)
+			}
+		}
+	})
+}
