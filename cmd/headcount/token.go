@@ -9,6 +9,8 @@ import (
 	"os"
 	"text/tabwriter"
 	"time"
+
+	"github.com/headcount/headcount/core/wire"
 )
 
 type tokenCommand struct {
@@ -42,7 +44,7 @@ func (c *tokenCreateCommand) Validate() error {
 func (c *tokenCreateCommand) Run(ctx context.Context) error {
 	prefixes := c.Prefix
 	for _, site := range c.Site {
-		prefixes = append(prefixes, site+":", "hc:"+site+":")
+		prefixes = append(prefixes, site+":", wire.SitePrefix(site))
 	}
 	if c.All {
 		prefixes = []string{""}

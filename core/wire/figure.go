@@ -26,7 +26,7 @@ func (f Figure) Known() bool {
 
 // FigureKey returns the key of a figure, cut to MaxKey. Only a page's figures use the URL.
 func FigureKey(site string, figure Figure, url string) string {
-	key := "hc:" + site + ":figure:" + string(figure)
+	key := SitePrefix(site) + "figure:" + string(figure)
 	if figure.OfPage() {
 		key += ":" + url
 	}
