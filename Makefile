@@ -48,6 +48,7 @@ test-web: tools build
 	$(WITH_TOOLS) with_node env HEADCOUNT_BIN="$(CURDIR)/headcount" npm test
 
 lint: tools $(GOLANGCI_LINT)
+	go mod tidy -diff
 	$(GOLANGCI_LINT) run ./...
 	$(WITH_TOOLS) with_node npm run --silent lint
 	$(WITH_TOOLS) with_node npm run --silent typecheck
