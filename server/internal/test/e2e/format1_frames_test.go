@@ -75,12 +75,19 @@ func sendBySocket(t *testing.T, base string, message []byte, frames int) (answer
 }
 
 func TestFormat1Frames(t *testing.T) {
+	t.Parallel()
+	replayFrames(t, "frames.json")
+	replayFrames(t, "more-frames.json")
+}
+
+func replayFrames(t *testing.T, file string) {
 	var recorded []recordedMessage
-	if check(t, json.Unmarshal(readFormat1(t, "frames.json"), &recorded)); len(recorded) == 0 {
+	if check(t, json.Unmarshal(readFormat1(t, file), &recorded)); len(recorded) == 0 {
 		t.Fatal("no frames are recorded")
 	}
 	for name, send := range map[string]func(*testing.T, string, []byte, int) []byte{"post": sendByPost, "websocket": sendBySocket} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(file+"/"+name, func(t *testing.T) {
+			t.Parallel()
 			s := serveFolder(t, t.TempDir())
 			createFormat1Site(t, s)
 			for _, message := range recorded {
@@ -94,6 +101,7 @@ func TestFormat1Frames(t *testing.T) {
 }
 
 func TestFormat1StoredBatch(t *testing.T) {
+	t.Parallel()
 	const now = format1Sealed + 1000
 	tab := replica.New(replica.Config{Writer: wire.Writer{'n'}, Token: format1AdminToken})
 	check(t, tab.Adopt(now, readFormat1(t, "stored-batch.bin"))[0])

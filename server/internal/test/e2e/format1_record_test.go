@@ -41,7 +41,13 @@ func TestRecordFixtures(t *testing.T) {
 	folder := fixtureFolder(path)
 	folder.recordData(t)
 	folder.recordFrames(t)
+	folder.recordMoreFrames(t)
 	folder.recordStoredBatch(t)
+	folder.subfolder(t, "lists").recordLists(t)
+	folder.subfolder(t, "records").recordRecords(t)
+	for name, start := range engines {
+		folder.subfolder(t, name).recordRedis(t, start(t))
+	}
 }
 
 func messageOf(frames ...wire.Frame) (message []byte) {
@@ -171,13 +177,11 @@ func queriesOf(hello wire.Hello, keys ...string) []byte {
 }
 
 func (f fixtureFolder) recordFrames(t *testing.T) {
-	s := serveFolder(t, t.TempDir())
-	createFormat1Site(t, s)
 	everyKind := batchOf('a', 1, raising("few", 3), raising("many", 100_000), changingBits(wire.SetBits, "bits", 0, 5000, 2),
 		changingBits(wire.ClearBits, "bits", 0, 10, 1), wire.Entry{Kind: wire.Increment, Key: "hits", Amount: -2},
 		wire.Entry{Kind: wire.Increment, Key: "few", Amount: 1})
 	deflated, zstandard := compressedBatches(t)
-	messages := []recordedMessage{
+	f.recordAnswers(t, "frames.json", []recordedMessage{
 		{About: "each kind of change, and one of the wrong type", Sent: messageOf(adminHello, everyKind)},
 		{About: "the same batch again", Sent: messageOf(adminHello, everyKind)},
 		{About: "a batch too far ahead", Sent: messageOf(adminHello, batchOf('a', 100, raising("few", 9)))},
@@ -189,14 +193,37 @@ func (f fixtureFolder) recordFrames(t *testing.T) {
 		{About: "a page's own key and another", Sent: messageOf(pageHello, batchOf('p', 1, raising("blog:q:all", 2), raising("few", 9)))},
 		{About: "a page's counts", Sent: queriesOf(pageHello, "blog:q:all", "hc:blog:figure:site-views", "hc:blog:figure:page-visitors:/a", "few")},
 		{About: "a wrong token", Sent: messageOf(wire.Hello{Version: wire.Version, Token: "wrong"})},
+	})
+}
+
+func (f fixtureFolder) recordMoreFrames(t *testing.T) {
+	checkIn := func(kind wire.Kind, sequence, bit uint32) []byte {
+		return messageOf(adminHello, batchOf('u', uint64(sequence), changingBits(kind, wire.UserKey("blog", "lesson", "u1"), bit, 1, 1)))
 	}
+	old, settling := batchOf('o', 1, incrementing("old", 1)), batchOf('s', 100, incrementing("settled", 1))
+	old.AgeMillis, settling.Settled = wire.MaxAgeMillis+1, 99
+	const figure = "hc:blog:figure:"
+	f.recordAnswers(t, "more-frames.json", []recordedMessage{
+		{About: "a check-in", Sent: checkIn(wire.SetBits, 1, 0)},
+		{About: "its undoing", Sent: checkIn(wire.ClearBits, 2, 0)},
+		{About: "a check-in that is first again", Sent: checkIn(wire.SetBits, 3, 0)},
+		{About: "a check-in with another bit", Sent: checkIn(wire.SetBits, 4, 1)},
+		{About: "a batch that is too old", Sent: messageOf(adminHello, old)},
+		{About: "a batch that gives up on earlier ones", Sent: messageOf(adminHello, settling)},
+		{About: "a Here with no token and no URL", Sent: messageOf(pageHello, pageVisits, wire.Here{})},
+		{About: "the other figures", Sent: queriesOf(pageHello, figure+"site-visitors", figure+"page-views:/a", figure+"page-online:/none", figure+"users-online")},
+		{About: "an unknown site", Sent: messageOf(wire.Hello{Version: wire.Version, Site: "none"})},
+	})
+}
+
+func (f fixtureFolder) recordAnswers(t *testing.T, name string, messages []recordedMessage) {
+	s := serveFolder(t, t.TempDir())
+	createFormat1Site(t, s)
 	for i := range messages {
 		messages[i].Answer = sendByPost(t, s.URL, messages[i].Sent, 0)
 		t.Log(messages[i].About, meaningOf(t, messages[i].Answer))
 	}
-	encoded, err := json.MarshalIndent(messages, "", "  ")
-	check(t, err)
-	f.save(t, "frames.json", append(encoded, '\n'))
+	f.saveJSON(t, name, messages)
 }
 
 func (f fixtureFolder) recordStoredBatch(t *testing.T) {

@@ -159,6 +159,7 @@ func copyFormat1Folder(t *testing.T) string {
 }
 
 func TestFormat1Folder(t *testing.T) {
+	t.Parallel()
 	s := serveFolder(t, copyFormat1Folder(t))
 	expectFormat1Data(t, s)
 	check(t, s.Signal(os.Interrupt))
@@ -167,6 +168,7 @@ func TestFormat1Folder(t *testing.T) {
 }
 
 func TestFormat1FolderDependsOnItsJournal(t *testing.T) {
+	t.Parallel()
 	data := copyFormat1Folder(t)
 	check(t, os.RemoveAll(filepath.Join(data, "store", "journal")))
 	c := dialRESP(t, serveFolder(t, data).RESP)
@@ -175,6 +177,7 @@ func TestFormat1FolderDependsOnItsJournal(t *testing.T) {
 }
 
 func TestFormat1Backup(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	restore := testbed.Command(t, "restore", "--data", data, "-")
 	restore.Stdin = bytes.NewReader(readFormat1(t, "backup.zst"))
