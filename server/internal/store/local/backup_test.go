@@ -94,29 +94,6 @@ func smallBackup(t testing.TB) []byte {
 	return backUp(t, s)
 }
 
-func itemsOf(backup []byte) (items string, err error) {
-	err = readBackup(bytes.NewReader(backup), func(kind byte, name, value []byte) error {
-		items += string(kind) + string(name) + string(value)
-		return nil
-	})
-	return items, err
-}
-
-func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
-	backup := smallBackup(t)
-	sound := storetest.Must(itemsOf(backup))(t)
-	for at := range backup {
-		flipped := bytes.Clone(backup)
-		flipped[at] ^= 0xff
-		if items, err := itemsOf(flipped); err == nil && items != sound || err != nil && !strings.Contains(err.Error(), "damaged") {
-			t.Errorf("byte %d: %v", at, err)
-		}
-		if VerifyBackup(bytes.NewReader(backup[:at])) == nil {
-			t.Errorf("the first %d bytes pass", at)
-		}
-	}
-}
-
 func TestRestoreLosesNothingThatWasThere(t *testing.T) {
 	backup, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
 	s := open(t, options)
@@ -138,7 +115,7 @@ func TestRestoreLosesNothingThatWasThere(t *testing.T) {
 
 func TestAnUnfinishedRestoreIsNotTakenForAnEmptyStore(t *testing.T) {
 	backup, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
-	storetest.Must(Restore(options.Dir+draftSuffix, bytes.NewReader(backup), false))(t)
+	storetest.Must(Restore(options.Dir+".restoring", bytes.NewReader(backup), false))(t)
 	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "has not finished") {
 		t.Fatal(err)
 	}
@@ -146,16 +123,4 @@ func TestAnUnfinishedRestoreIsNotTakenForAnEmptyStore(t *testing.T) {
 	if restored := keyCount(open(t, options)); restored != 20 {
 		t.Errorf("%d keys restored", restored)
 	}
-}
-
-func FuzzBackup(f *testing.F) {
-	backup := smallBackup(f)
-	sound := storetest.Must(itemsOf(backup))(f)
-	f.Add(backup)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		// Each process of the fuzzer has made a backup of its own, with the same keys.
-		if items, err := itemsOf(data); err == nil && (items == "") != (sound == "") {
-			t.Fatal("an empty backup passed")
-		}
-	})
 }

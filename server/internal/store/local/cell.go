@@ -102,7 +102,7 @@ func (tx *Tx) load(c *cell, why purpose) {
 		why = toGlance
 	}
 	if err == nil && chunked && why != toGlance && why != toReplace {
-		err = s.disk.loadChunks(space, c.key, loaded.large)
+		err = loaded.large.loadChunks(s.disk, space, c.key)
 	}
 	switch {
 	case err != nil:
@@ -144,7 +144,7 @@ func (tx *Tx) update(c *cell, next value) {
 func (tx *Tx) replace(c *cell, next value) {
 	tx.update(c, next)
 	if next.large != nil && len(tx.change.effects) == 0 && !tx.replaying && next.large.memorySize() >= largeChange {
-		tx.change.effects = (*largeBuffers.Get().(*[]byte))[:0]
+		tx.change.useLargeBuffer()
 	}
 	tx.record(effectPut, c, func(dst []byte) []byte { return appendWholeValue(dst, c.value) })
 }

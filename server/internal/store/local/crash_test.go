@@ -1,7 +1,9 @@
 package local
 
 import (
+	"bytes"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -84,6 +86,38 @@ func TestOneIOErrorAtTheKthWrite(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSupersededLargeValuesReplayRight(t *testing.T) {
+	disk := vfs.NewCrashableMem()
+	s := open(t, Options{FS: disk})
+	tx, keys := s.NewTx(), []string{"a", "b"}
+	write := func(work func()) {
+		if err := tx.run(public, keys, true, func() error { work(); return nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	large := func(fill byte) []byte { return bytes.Repeat([]byte{fill}, 2*largeChange) }
+	write(func() { tx.Set("a", large(0x55), 0) })
+	write(func() { tx.Write("a", 3*largeChange, []byte("gone")) })
+	write(func() { tx.Set("b", large(0x5a), 0) })
+	write(func() { tx.Set("a", large(0xaa), 0) })
+	write(func() { tx.Write("a", 0, []byte("kept")) })
+	if err := tx.Wait(); err != nil {
+		t.Fatal(err)
+	}
+
+	tx = open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{})}).NewTx()
+	write(func() {
+		for key, want := range map[string][]byte{"a": slices.Concat([]byte("kept"), large(0xaa)[4:]), "b": large(0x5a)} {
+			if got, _ := tx.Get(key); !bytes.Equal(got.AppendTo(nil, 0, got.Len()), want) {
+				t.Errorf("%s came back wrong, with %d bytes", key, got.Len())
+			}
+		}
+		if tx.Keys() != 2 {
+			t.Errorf("%d keys", tx.Keys())
+		}
+	})
 }
 
 func FuzzReplay(f *testing.F) {

@@ -64,6 +64,12 @@ func cutItem(effects []byte) (it item, rest []byte, err error) {
 	return it, rest[end:], nil
 }
 
+// replacedKey returns the key of a transaction whose only effect is to put a whole value in it.
+func replacedKey(effects []byte) (key string, ok bool) {
+	it, rest, err := cutItem(effects)
+	return it.key, err == nil && len(rest) == 0 && it.effect == effectPut && it.namespace == public
+}
+
 // replay applies an item again. The key may hold a later value than the item met at first. If that
 // is of another type, then a later item replaces it whole, and this one is skipped.
 func (tx *Tx) replay(it item) error {

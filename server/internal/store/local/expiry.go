@@ -33,7 +33,7 @@ func (u *upkeep) reap() error {
 			return failure
 		}
 		if err != nil && !errors.Is(err, errClosed) {
-			u.store.health.logger.Error("expired keys cannot be reclaimed", "cause", err)
+			u.store.logger.Error("expired keys cannot be reclaimed", "cause", err)
 		}
 	}
 	return nil
@@ -65,7 +65,7 @@ func (u *upkeep) reapNamespace(n namespace) error {
 			set(u.openBatch(), filed, nil)
 		}
 		if reaped++; reaped == reapLimit || u.isOverfull() {
-			nudge(u.wake)
+			u.wakeUp()
 			return false, err
 		}
 		return true, err

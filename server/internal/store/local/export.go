@@ -30,7 +30,7 @@ func OpenCopy(options Options) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(original, "journal")); err != nil {
+	if _, err := os.Stat(filepath.Join(original, journalFolder)); err != nil {
 		return nil, fmt.Errorf("there is no store in %s: %w", options.Dir, err)
 	}
 	c := new(Copy)

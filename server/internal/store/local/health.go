@@ -62,6 +62,9 @@ func (h *health) refusal() error {
 	return errDiskFull
 }
 
+// whenFailed returns a channel that is closed once a write has failed.
+func (h *health) whenFailed() <-chan struct{} { return h.failed }
+
 // whenFull returns a channel that is closed once the disk is full.
 func (h *health) whenFull() <-chan struct{} {
 	h.mutex.Lock()
@@ -140,19 +143,4 @@ func (h *health) insistOnce(sync func() error) {
 		h.fail(err)
 		select {}
 	}
-}
-
-// Infof, Errorf and Fatalf make health Pebble's logger.
-func (h *health) Infof(format string, arguments ...any) {
-	h.logger.Debug("pebble", "detail", fmt.Sprintf(format, arguments...))
-}
-
-func (h *health) Errorf(format string, arguments ...any) {
-	h.logger.Error("pebble", "detail", fmt.Sprintf(format, arguments...))
-}
-
-// Fatalf must not return, and Pebble's own would end the process, so it parks its goroutine.
-func (h *health) Fatalf(format string, arguments ...any) {
-	h.fail(fmt.Errorf(format, arguments...))
-	select {}
 }

@@ -4,7 +4,6 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"time"
 )
 
@@ -15,19 +14,6 @@ const (
 	quietTicks  = 10
 	trimTicks   = 10
 )
-
-// heapFigures are the Go runtime's.
-type heapFigures struct{ needed, held int64 }
-
-func readHeap() heapFigures {
-	samples := []metrics.Sample{
-		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
-		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
-	}
-	metrics.Read(samples)
-	at := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	return heapFigures{needed: at(0) + at(1), held: at(2) - at(3)}
-}
 
 // governHeap keeps the table and the Go heap within one budget until the store closes. The collector
 // gets what the table leaves, and the table gives way to what the collector cannot free.
@@ -56,7 +42,7 @@ func (s *Store) governHeap() {
 		debug.SetMemoryLimit(max(b.memory-outside, least))
 		s.room.Store(max(b.table-max(least-inside-b.heap, 0), b.table/4))
 
-		if group := s.journal.durable.Load(); group != lastGroup || s.dirty.Load() > 0 {
+		if group := s.journal.Durable(); group != lastGroup || s.dirty.Load() > 0 {
 			lastGroup, quiet = group, 0
 		} else if quiet == quietTicks && max(heap.held-heldAtRest, onHeapAtRest-onHeap) > idleSurplus {
 			s.journal.dropBuffers()

@@ -13,13 +13,23 @@ const (
 	longestPause   = 500 * time.Microsecond
 )
 
+// journalOptions configure a Journal.
+type journalOptions struct {
+	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
+	SyncInterval time.Duration
+	// OnSync, if set, is told how long each write and sync took.
+	OnSync func(time.Duration)
+	// ReplacedKey returns the key whose whole value some effects replace, if that is all they do.
+	// It is called for large changes only.
+	ReplacedKey func(effects []byte) (key string, ok bool)
+}
+
 // journal gathers the effects of all writers into groups, and commits each with one sync.
 // A transaction's effects are appended in one piece, so they are in one group.
 type journal struct {
 	files    *logFiles
 	health   *health
-	interval time.Duration
-	onSync   func(time.Duration)
+	options  journalOptions
 	wake     chan struct{}
 	stopping chan struct{}
 	stopped  chan struct{}
@@ -43,9 +53,10 @@ type journal struct {
 	committedCost   int64 // since the last call of cut
 }
 
-func newJournal(disk *disk, interval time.Duration, last position, backlog int64) *journal {
+// newJournal returns a journal that continues after last. Backlog is the cost of what was replayed.
+func newJournal(log *logFiles, health *health, options journalOptions, last position, backlog int64) *journal {
 	j := &journal{
-		files: disk.log, health: disk.health, interval: interval, open: last, committed: last, committedCost: backlog,
+		files: log, health: health, options: options, open: last, committed: last, committedCost: backlog,
 		wake: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{}), openDone: make(chan struct{}),
 	}
 	j.filling.reset()
@@ -60,7 +71,7 @@ func newJournal(disk *disk, interval time.Duration, last position, backlog int64
 func (j *journal) append(c *change) (group uint64) {
 	j.mutex.Lock()
 	size, cost := j.filling.size, j.filling.cost
-	j.filling.add(c)
+	j.filling.add(c, j.options.ReplacedKey)
 	j.backlog.Add(j.filling.cost - cost)
 	j.unsynced.Add(int64(j.filling.size - size))
 	if c.epoch != 0 {
@@ -70,7 +81,7 @@ func (j *journal) append(c *change) (group uint64) {
 	group, size = j.open.group, j.filling.size
 	j.mutex.Unlock()
 	if size >= eagerGroupSize {
-		nudge(j.wake)
+		j.wakeUp()
 	}
 	return group
 }
@@ -87,7 +98,7 @@ func (j *journal) keys() (keys int64, group uint64) {
 
 // settle returns once an answer that depends on a group may go out.
 func (j *journal) settle(group uint64) error {
-	if j.interval > 0 && j.durable.Load() < group {
+	if j.options.SyncInterval > 0 && j.durable.Load() < group {
 		return j.health.refusal()
 	}
 	return j.await(group)
@@ -113,7 +124,7 @@ func (j *journal) syncUnless(full <-chan struct{}, group uint64) error {
 	if group == j.open.group {
 		done = j.openDone
 		if j.waiters++; j.waiters == 1 || j.waiters == j.quorum {
-			nudge(j.wake)
+			j.wakeUp()
 		}
 	}
 	j.mutex.Unlock()
@@ -139,6 +150,18 @@ func (j *journal) cut() (end position, size int64, err error) {
 	size, j.committedCost = j.committedCost, 0
 	return j.committed, size, nil
 }
+
+// endCheckpoint takes the cost that BeginCheckpoint returned off the backlog.
+func (j *journal) endCheckpoint(cost int64) { j.backlog.Add(-cost) }
+
+// Durable returns the number of the last group that is on disk.
+func (j *journal) Durable() uint64 { return j.durable.Load() }
+
+// Backlog returns the cost of replaying the effects that no checkpoint covers yet, in bytes.
+func (j *journal) Backlog() int64 { return j.backlog.Load() }
+
+// Unsynced returns the bytes of effects that are only in memory.
+func (j *journal) Unsynced() int64 { return j.unsynced.Load() }
 
 // dropBuffers frees what a burst of writes has left behind.
 func (j *journal) dropBuffers() {
@@ -168,7 +191,7 @@ func (j *journal) run() {
 }
 
 func (j *journal) commitUntilStopped() error {
-	ticker := time.NewTicker(cmp.Or(j.interval, time.Second))
+	ticker := time.NewTicker(cmp.Or(j.options.SyncInterval, time.Second))
 	defer ticker.Stop()
 	pause := time.NewTimer(longestPause)
 	for {
@@ -212,8 +235,8 @@ func (j *journal) commit() error {
 		j.health.fail(err)
 		return err
 	}
-	if j.onSync != nil {
-		j.onSync(time.Since(began))
+	if j.options.OnSync != nil {
+		j.options.OnSync(time.Since(began))
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -243,18 +266,10 @@ func (j *journal) seal() (end position, waiters int, ok bool) {
 	return end, waiters, true
 }
 
-// nudge wakes the goroutine that listens on a channel of capacity one.
-func nudge(wake chan<- struct{}) {
+// wakeUp makes Run commit the open group. It never blocks.
+func (j *journal) wakeUp() {
 	select {
-	case wake <- struct{}{}:
+	case j.wake <- struct{}{}:
 	default:
 	}
-}
-
-// recycle empties a buffer, and lets go of one that a rare large value has swollen.
-func recycle(buffer []byte, limit int) []byte {
-	if cap(buffer) > limit {
-		return nil
-	}
-	return buffer[:0]
 }

@@ -90,9 +90,9 @@ func (l *largeBits) saveChunks(batch *pebble.Batch, space uint32, key string) {
 	l.saved, l.dirtyChunks = true, bitmap.Bitmap{}
 }
 
-func (d *disk) loadChunks(space uint32, key string, l *largeBits) error {
+func (l *largeBits) loadChunks(db *disk, space uint32, key string) error {
 	l.bits = new(bitmap.Bitmap)
-	err := d.each(chunkKey(space, key, 0), chunkKey(space, key, chunkCount), func(_, encoded []byte) (bool, error) {
+	err := db.each(chunkKey(space, key, 0), chunkKey(space, key, chunkCount), func(_, encoded []byte) (bool, error) {
 		part, err := bitmap.ParsePortable(encoded)
 		if err != nil {
 			return false, errDamaged

@@ -1,6 +1,13 @@
 package local
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/cockroachdb/pebble/v2"
+)
 
 // The keys in Pebble. Numbers are big-endian, so that they sort.
 //
@@ -13,6 +20,8 @@ import "encoding/binary"
 // Space 0 is private. The keys live in the space named by the epoch, and a flush moves to the next.
 const (
 	formatVersion = 1
+	// journalFolder is beside Pebble's files.
+	journalFolder = "journal"
 
 	privateSpace = 0
 	firstEpoch   = 1
@@ -59,24 +68,23 @@ func pastPrefix(prefix []byte) []byte {
 	return append(prefix[:end:end], prefix[end]+1)
 }
 
-// position is the state of the store at the end of a group of the journal.
-type position struct {
-	group uint64
-	epoch uint32
-	keys  int64
-}
-
-const positionSize = 20
-
-func (p position) appendTo(dst []byte) []byte {
-	dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(dst, p.group), p.epoch)
-	return binary.BigEndian.AppendUint64(dst, uint64(p.keys))
-}
-
-func cutPosition(data []byte) (position, []byte, error) {
-	if len(data) < positionSize {
-		return position{}, nil, errDamaged
+// checkFormat refuses a database of another format, and writes the version into a new one.
+func checkFormat(db *disk) error {
+	found, err := db.get(formatKey, func(value []byte) error {
+		if string(value) != strconv.Itoa(formatVersion) {
+			return fmt.Errorf("it has format version %.20s, and this Headcount reads version %d: use a newer Headcount", value, formatVersion)
+		}
+		return nil
+	})
+	if found || err != nil {
+		return err
 	}
-	order := binary.BigEndian
-	return position{order.Uint64(data), order.Uint32(data[8:]), int64(order.Uint64(data[12:]))}, data[positionSize:], nil
+	if empty, err := db.isEmpty(nil, nil); err != nil {
+		return err
+	} else if !empty {
+		return errors.New("it holds a database that is not Headcount's")
+	}
+	batch := db.db.NewBatch()
+	set(batch, formatKey, []byte(strconv.Itoa(formatVersion)))
+	return db.commit(batch, pebble.Sync)
 }

@@ -110,15 +110,22 @@ func (l *logFiles) each(files []logFile, last, until uint64, use func(end positi
 	return nil
 }
 
-// hold keeps the files from being trimmed until release, which may be called more than once.
-func (l *logFiles) hold() (files func() []logFile, release func()) {
+// pin keeps the files from being trimmed until release, which may be called more than once.
+func (l *logFiles) pin() (release func()) {
 	l.trimming.RLock()
-	return func() []logFile {
-		l.mutex.Lock()
-		defer l.mutex.Unlock()
-		return slices.Clone(l.files)
-	}, sync.OnceFunc(l.trimming.RUnlock)
+	return sync.OnceFunc(l.trimming.RUnlock)
 }
+
+// readGroups calls use for the groups after last, up to and including until. The log must be pinned.
+func (l *logFiles) readGroups(last, until uint64, use func(end position, effects []byte) error) error {
+	l.mutex.Lock()
+	files := slices.Clone(l.files)
+	l.mutex.Unlock()
+	return l.each(files, last, until, use)
+}
+
+// hasTornTail reports whether Replay dropped an incomplete group at the end.
+func (l *logFiles) hasTornTail() bool { return l.endsTorn }
 
 // replay shows use all groups after last, and makes them durable if they were not.
 func (l *logFiles) replay(last uint64, use func(end position, effects []byte) error) error {
@@ -177,6 +184,11 @@ func nextGroup(data *[]byte, salt uint64) (end position, effects []byte, ok bool
 		}
 		*data = (*data)[at+1:]
 	}
+}
+
+// writeGroup adds a group and syncs it. It is for filling a log that no Journal is using.
+func (l *logFiles) writeGroup(end position, effects []byte) error {
+	return l.write(end, [][]byte{make([]byte, groupHeaderSize), effects})
 }
 
 // write adds a group and syncs it. The first piece starts with room for the header. After an error
@@ -266,6 +278,9 @@ func (l *logFiles) trim(last uint64) error {
 	l.mutex.Unlock()
 	return l.remove(count)
 }
+
+// removeAll deletes every file. The log must be closed, and a checkpoint must cover all its groups.
+func (l *logFiles) removeAll() error { return l.remove(len(l.files)) }
 
 // remove deletes the oldest files.
 func (l *logFiles) remove(count int) (err error) {

@@ -1,9 +1,7 @@
 package local
 
-import "time"
-
 // recover rebuilds the dirty keys by replaying the journal since the last checkpoint.
-func (s *Store) recover(syncInterval time.Duration) error {
+func (s *Store) recover(options journalOptions) error {
 	last, err := readCheckpoint(s.disk.reader)
 	if err != nil {
 		return err
@@ -14,18 +12,18 @@ func (s *Store) recover(syncInterval time.Duration) error {
 		return err
 	}
 	// Eviction during the replay needs a journal to ask, and all that it replays is durable.
-	s.journal = newJournal(s.disk, syncInterval, last, 0)
+	s.journal = newJournal(s.log, s.health, options, last, 0)
 
 	tx := &Tx{store: s, replaying: true}
 	var size int64
-	err = s.disk.log.replay(last.group, func(end position, effects []byte) error {
+	err = s.log.replay(last.group, func(end position, effects []byte) error {
 		last, size = end, size+int64(len(effects))
 		return tx.replayGroup(effects)
 	})
-	if s.disk.log.endsTorn {
-		s.health.logger.Warn("dropped an incomplete write at the end of the journal; after a crash that is expected")
+	if s.log.hasTornTail() {
+		s.logger.Warn("dropped an incomplete write at the end of the journal; after a crash that is expected")
 	}
-	s.journal = newJournal(s.disk, syncInterval, last, size)
+	s.journal = newJournal(s.log, s.health, options, last, size)
 	return err
 }
 

@@ -16,6 +16,9 @@ const (
 
 	// No valid string is longer: the sparse form spends at most two bytes on a register.
 	maxRedisSketch = headerSize + 2*hll.Registers
+
+	// maxScratchSize is the largest buffer that a Tx keeps from one Add to the next.
+	maxScratchSize = 4 << 10
 )
 
 // Add adds elements to an HLL, and reports whether that created it or raised a register.
@@ -35,7 +38,10 @@ func (tx *Tx) Add(key string, elements [][]byte) (changed bool, err error) {
 	if changed = len(raised) > 0 || !c.exists(); changed {
 		tx.keepSketch(&c, &sketch, effectRegisters, func(dst []byte) []byte { return append(dst, raised...) })
 	}
-	tx.scratch = recycle(raised, 4<<10)
+	tx.scratch = raised
+	if cap(raised) > maxScratchSize {
+		tx.scratch = nil
+	}
 	return changed, nil
 }
 

@@ -53,8 +53,10 @@ var errClosed = fault.New(wire.CodeBusy, "the server is stopping")
 // Store implements store.Store, and offers Tx for what the Redis port needs beyond that.
 type Store struct {
 	disk    *disk
+	log     *logFiles
 	journal *journal
 	health  *health
+	logger  *slog.Logger
 	budget  budget
 	now     func() time.Time
 	shards  [shardCount]shard
@@ -106,7 +108,7 @@ func Open(options Options) (*Store, error) {
 	if options.tune != nil {
 		options.tune(&budget)
 	}
-	s := &Store{health: newHealth(options.Logger), budget: budget, now: options.Now}
+	s := &Store{health: newHealth(options.Logger), logger: options.Logger, budget: budget, now: options.Now}
 	s.room.Store(budget.table)
 	if options.OwnsProcess {
 		debug.SetMemoryLimit(budget.memory - budget.program) // for the replay; governHeap refines it
@@ -116,7 +118,6 @@ func Open(options Options) (*Store, error) {
 	if err := s.health.guardWhileRoom(func() error { return s.open(options) }); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", options.Dir, err)
 	}
-	s.journal.onSync = options.OnSync
 	go s.journal.run()
 	go s.upkeep.run()
 	if options.OwnsProcess {
@@ -126,14 +127,30 @@ func Open(options Options) (*Store, error) {
 }
 
 func (s *Store) open(options Options) (err error) {
-	if s.disk, err = openDisk(options, s.budget, s.health); err != nil {
+	if s.disk, s.log, err = openFiles(options, s.budget, s.health); err != nil {
 		return err
 	}
-	if err = s.recover(options.SyncInterval); err != nil {
+	if err = s.recover(journalOptions{SyncInterval: options.SyncInterval, OnSync: options.OnSync, ReplacedKey: replacedKey}); err != nil {
 		s.dropTables()
 		_ = s.disk.close() // the first error is the one to report
 	}
 	return err
+}
+
+// openFiles opens what a store's folder holds: Pebble, and the journal's files.
+func openFiles(options Options, budget budget, health *health) (*disk, *logFiles, error) {
+	db, err := openDisk(diskOptions{FS: options.FS, Dir: options.Dir, CacheSize: budget.cache, MemTableSize: budget.memtable}, health)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := checkFormat(db); err != nil {
+		return nil, nil, errors.Join(err, db.close())
+	}
+	log, err := openLogFiles(options.FS, options.FS.PathJoin(options.Dir, journalFolder))
+	if err != nil {
+		return nil, nil, errors.Join(err, db.close())
+	}
+	return db, log, nil
 }
 
 // Ready implements store.Store.
@@ -154,8 +171,7 @@ func (s *Store) close() error {
 		}
 		s.journal.stop()
 		s.dropTables()
-		log := s.disk.log
-		return errors.Join(log.close(), log.remove(len(log.files)), s.disk.close())
+		return errors.Join(s.log.close(), s.log.removeAll(), s.disk.close())
 	})
 }
 

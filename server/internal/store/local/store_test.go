@@ -140,7 +140,7 @@ func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
 	s = reopen(t, s, options)
 	before := s.disk.db.Metrics().WAL.BytesIn
 	storetest.Apply(t, s, store.Change{Op: store.SetBits, Key: "huge", Bits: bitmap.Of(1)})
-	eventually(t, "it is written back", func() bool { return s.journal.backlog.Load() == 0 })
+	eventually(t, "it is written back", func() bool { return s.journal.Backlog() == 0 })
 	if written := s.disk.db.Metrics().WAL.BytesIn - before; written > 40<<10 {
 		t.Errorf("one bit wrote %d bytes", written)
 	}

@@ -81,9 +81,9 @@ func (tx *Tx) End() error {
 	}
 	s.unlock(tx.shards)
 	tx.shards, tx.err = 0, nil
-	tx.change = change{effects: recycle(tx.change.effects, largeChange)}
+	tx.change.reset()
 	if err != nil {
-		s.health.logger.Error("a stored value cannot be read", "cause", err)
+		s.logger.Error("a stored value cannot be read", "cause", err)
 	}
 	return err
 }

@@ -66,6 +66,14 @@ func (u *upkeep) stop() error {
 	return <-u.stopped
 }
 
+// wakeUp makes the goroutine look for work. It never blocks.
+func (u *upkeep) wakeUp() {
+	select {
+	case u.wake <- struct{}{}:
+	default:
+	}
+}
+
 func (u *upkeep) workUntilStopped() error {
 	ticker := time.NewTicker(upkeepTick)
 	defer ticker.Stop()
@@ -79,7 +87,7 @@ func (u *upkeep) workUntilStopped() error {
 		case requested = <-u.requests:
 		case <-u.wake:
 		case <-ticker.C:
-			backlog := u.store.journal.backlog.Load()
+			backlog := u.store.journal.Backlog()
 			idle, backlogAtLastTick = backlog == backlogAtLastTick, backlog
 		}
 		if err := u.evict(); err != nil {
@@ -109,7 +117,7 @@ func (u *upkeep) checkpointIsDue() bool {
 // lags reports whether write-back is behind by the given multiple of its budget.
 func (u *upkeep) lags(times int64) bool {
 	s := u.store
-	return s.dirty.Load()+u.evicted.Load() >= times*s.budget.dirtyKeys || s.journal.backlog.Load() >= times*s.budget.journalBytes
+	return s.dirty.Load()+u.evicted.Load() >= times*s.budget.dirtyKeys || s.journal.Backlog() >= times*s.budget.journalBytes
 }
 
 func (u *upkeep) isFull() bool { return u.store.resident.Load() > u.store.room.Load() }
@@ -122,15 +130,15 @@ func (u *upkeep) isOverfull() bool {
 func (u *upkeep) isPressed() bool {
 	s := u.store
 	if u.isFull() || u.lags(1) {
-		nudge(u.wake)
+		u.wakeUp()
 	}
-	return u.isOverfull() || u.lags(2) || s.journal.unsynced.Load() > s.budget.unsynced || s.health.refusal() != nil
+	return u.isOverfull() || u.lags(2) || s.journal.Unsynced() > s.budget.unsynced || s.health.refusal() != nil
 }
 
 // awaitRoom holds a writer back while memory or the journal is past its budget.
 func (u *upkeep) awaitRoom() error {
 	s := u.store
-	if s.journal.unsynced.Load() > s.budget.unsynced {
+	if s.journal.Unsynced() > s.budget.unsynced {
 		_, group := s.journal.keys()
 		if err := s.journal.await(group); err != nil {
 			return err
@@ -140,13 +148,13 @@ func (u *upkeep) awaitRoom() error {
 		u.mutex.Lock()
 		progress := u.progress
 		u.mutex.Unlock()
-		nudge(u.wake)
+		u.wakeUp()
 		select {
 		case <-progress:
 		case <-u.stopping:
 			return errClosed
-		case <-s.health.failed:
-			return s.health.cause
+		case <-s.health.whenFailed():
+			return s.health.err()
 		case <-s.health.whenFull():
 			return errDiskFull
 		}
@@ -165,7 +173,7 @@ func (u *upkeep) welcomes(sh *shard, hash uint64, unreported int) bool {
 	if !sh.missedLately(hash) || resident > room/16*17 {
 		return false
 	}
-	nudge(u.wake)
+	u.wakeUp()
 	return true
 }
 
@@ -187,8 +195,8 @@ func (u *upkeep) awaitListing(n namespace) error {
 		case requests <- done:
 		case <-done:
 			return nil
-		case <-u.store.health.failed:
-			return u.store.health.cause
+		case <-u.store.health.whenFailed():
+			return u.store.health.err()
 		case <-u.store.health.whenFull():
 			return errDiskFull
 		}

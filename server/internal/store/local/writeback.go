@@ -46,9 +46,9 @@ func (u *upkeep) checkpoint() error {
 	u.last = end
 	u.listed[public].Store(keys)
 	u.listed[private].Store(records)
-	s.journal.backlog.Add(-size)
+	s.journal.endCheckpoint(size)
 	u.announce()
-	return s.disk.log.trim(end.group)
+	return s.log.trim(end.group)
 }
 
 func (u *upkeep) commitIfFull() error {

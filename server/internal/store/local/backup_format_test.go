@@ -1,0 +1,62 @@
+package local
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/headcount/headcount/server/internal/store/storetest"
+)
+
+// sampleBackup holds both kinds of item.
+func sampleBackup(t testing.TB) []byte {
+	var file bytes.Buffer
+	if err := writeBackup(&file, func(w *backupWriter) (err error) {
+		for i := range uint64(20) {
+			err = errors.Join(err, w.Group(position{group: i + 1, epoch: 1, keys: int64(i)}, fmt.Appendf(nil, "effects of group %d", i+1)))
+		}
+		for i := range 20 {
+			err = errors.Join(err, w.Pair(fmt.Appendf(nil, "key %d", i), bytes.Repeat([]byte{byte(i)}, i)))
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func itemsOf(backup []byte) (items string, err error) {
+	err = readItems(bytes.NewReader(backup), func(kind byte, name, value []byte) error {
+		items += string(kind) + string(name) + string(value)
+		return nil
+	})
+	return items, err
+}
+
+func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
+	backup := sampleBackup(t)
+	sound := storetest.Must(itemsOf(backup))(t)
+	for at := range backup {
+		flipped := bytes.Clone(backup)
+		flipped[at] ^= 0xff
+		if items, err := itemsOf(flipped); err == nil && items != sound || err != nil && !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("byte %d: %v", at, err)
+		}
+		if verifyBackup(bytes.NewReader(backup[:at])) == nil {
+			t.Errorf("the first %d bytes pass", at)
+		}
+	}
+}
+
+func FuzzBackup(f *testing.F) {
+	backup := sampleBackup(f)
+	sound := storetest.Must(itemsOf(backup))(f)
+	f.Add(backup)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if items, err := itemsOf(data); err == nil && (items == "") != (sound == "") {
+			t.Fatal("an empty backup passed")
+		}
+	})
+}

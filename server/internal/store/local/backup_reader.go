@@ -1,0 +1,116 @@
+package local
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// verifyBackup reads a whole backup, and reports what is wrong with it.
+func verifyBackup(source io.Reader) error {
+	return readItems(source, func(byte, []byte, []byte) error { return nil })
+}
+
+// readBackup passes on each group of the journal and each of Pebble's pairs. Their bytes are valid
+// only during the call, and can be trusted only if Read then returns nil.
+func readBackup(source io.Reader, group func(end position, effects []byte) error, pair func(key, value []byte) error) error {
+	return readItems(source, func(kind byte, name, value []byte) error {
+		if kind == itemPair {
+			return pair(name, value)
+		}
+		end, _, _ := cutPosition(name) // next has checked its size
+		return group(end, value)
+	})
+}
+
+var errNotBackup = errors.New("it is not a Headcount backup, or its start is damaged")
+
+// readItems shows use each item. They are to be trusted only if it then returns nil.
+func readItems(source io.Reader, use func(kind byte, name, value []byte) error) error {
+	decompressor, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128*backupWindow))
+	if err != nil {
+		return err
+	}
+	defer decompressor.Close()
+	r := backupReader{source: bufio.NewReader(decompressor), digest: sha256.New()}
+	if err := r.checkHeader(); err != nil {
+		return err
+	}
+	for {
+		kind, err := r.next()
+		if err != nil {
+			return fmt.Errorf("the backup is damaged or cut short: %w", err)
+		} else if kind == itemEnd {
+			return nil
+		}
+		if err := use(kind, r.name.Bytes(), r.value.Bytes()); err != nil {
+			return err
+		}
+	}
+}
+
+type backupReader struct {
+	source      *bufio.Reader
+	digest      hash.Hash
+	name, value bytes.Buffer
+	scratch     []byte
+}
+
+func (r *backupReader) checkHeader() error {
+	magic := make([]byte, len(backupMagic))
+	if _, err := io.ReadFull(r.source, magic); err != nil || string(magic) != backupMagic {
+		return errNotBackup
+	}
+	version, err := binary.ReadUvarint(r.source)
+	if err != nil {
+		return errNotBackup
+	} else if version != backupVersion {
+		return fmt.Errorf("the backup has format version %d, and this Headcount reads version %d: use a newer Headcount", version, backupVersion)
+	}
+	r.digest.Write(binary.AppendUvarint(magic, version))
+	return nil
+}
+
+func (r *backupReader) next() (kind byte, err error) {
+	if kind, err = r.source.ReadByte(); err == nil {
+		err = r.field(&r.name, maxItemName)
+	}
+	if err == nil {
+		err = r.field(&r.value, 1<<32)
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case kind == itemEnd && !bytes.Equal(r.value.Bytes(), r.digest.Sum(nil)):
+		return 0, errors.New("its checksum is wrong")
+	case kind == itemEnd:
+		if _, err := r.source.ReadByte(); !errors.Is(err, io.EOF) {
+			return 0, errors.New("its end is wrong")
+		}
+	case kind != itemPair && (kind != itemGroup || r.name.Len() != positionSize):
+		return 0, errors.New("it has an unknown item")
+	}
+	r.scratch = appendItemHeader(r.scratch[:0], kind, r.name.Bytes(), r.value.Len())
+	r.digest.Write(r.scratch)
+	r.digest.Write(r.value.Bytes())
+	return kind, nil
+}
+
+// field takes memory only as bytes arrive.
+func (r *backupReader) field(into *bytes.Buffer, limit uint64) error {
+	size, err := binary.ReadUvarint(r.source)
+	if err == nil && size > limit {
+		return errors.New("it has an impossible size")
+	}
+	if into.Reset(); err == nil {
+		_, err = io.CopyN(into, r.source, int64(size))
+	}
+	return err
+}

@@ -1,0 +1,69 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const draftSuffix = ".restoring"
+
+// errOccupied is the refusal to restore over a store unasked.
+var errOccupied = errors.New("the folder already holds data")
+
+// replaceFolder has build fill a draft folder beside dir, and renames the draft to dir if build succeeds.
+// If dir holds anything, replace must be set, and the old folder is moved to the path returned.
+func replaceFolder(files vfs.FS, dir string, replace bool, build func(draft string) error) (aside string, err error) {
+	draft := dir + draftSuffix
+	names, err := files.List(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	} else if len(names) > 0 && !replace {
+		return "", errOccupied
+	} else if err := checkUnused(files, dir); err != nil {
+		return "", err
+	}
+	if err := checkUnused(files, draft); err != nil {
+		return "", err
+	} else if err := files.RemoveAll(draft); err != nil {
+		return "", err
+	}
+	if err = errors.Join(build(draft), checkUnused(files, dir)); err != nil {
+		return "", errors.Join(err, files.RemoveAll(draft))
+	}
+	if names, _ = files.List(dir); len(names) == 0 {
+		err = files.RemoveAll(dir)
+	} else {
+		aside = dir + ".replaced-" + time.Now().UTC().Format("20060102T150405.000")
+		err = files.Rename(dir, aside)
+	}
+	if err == nil {
+		err = files.Rename(draft, dir)
+	}
+	return aside, errors.Join(err, syncFolder(files, files.PathDir(dir)))
+}
+
+// checkNotRestoring keeps a start from making an empty store where a restore was to put one.
+func checkNotRestoring(files vfs.FS, dir string) error {
+	if names, _ := files.List(dir); len(names) == 0 {
+		if _, err := files.Stat(dir + draftSuffix); err == nil {
+			return fmt.Errorf("a restore into %s has not finished: run it again, or delete %[1]s%s to start empty", dir, draftSuffix)
+		}
+	}
+	return nil
+}
+
+func checkUnused(files vfs.FS, dir string) error {
+	if names, _ := files.List(dir); len(names) == 0 {
+		return nil
+	}
+	lock, err := pebble.LockDirectory(dir, files)
+	if err != nil {
+		return fmt.Errorf("another process is using %s: %w", dir, err)
+	}
+	return lock.Close()
+}
