@@ -3,6 +3,10 @@ package local
 import (
 	"fmt"
 	"io"
+
+	"github.com/headcount/headcount/server/internal/store/local/backup"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 )
 
 // Backup writes all keys and records as they were at one moment, while writes go on.
@@ -12,35 +16,35 @@ func (s *Store) Backup(destination io.Writer) error {
 	if s.closed {
 		return errClosed
 	}
-	return writeBackup(destination, s.backUpItems)
+	return backup.Write(destination, s.backUpItems)
 }
 
-func (s *Store) backUpItems(w *backupWriter) error {
-	unpin := s.log.pin()
+func (s *Store) backUpItems(w *backup.Writer) error {
+	unpin := s.log.Pin()
 	defer unpin()
-	snapshot, release := s.disk.snapshot()
+	snapshot, release := s.disk.Snapshot()
 	defer release()
 	start, err := readCheckpoint(snapshot)
 	if err != nil {
 		return err
 	}
-	_, last := s.journal.keys()
-	if err := s.journal.await(last); err != nil {
+	_, last := s.journal.Keys()
+	if err := s.journal.WaitDurable(last); err != nil {
 		return err
 	}
-	reached := start.group
-	err = s.log.readGroups(start.group, last, func(end position, effects []byte) error {
-		reached = end.group
+	reached := start.Group
+	err = s.log.ReadGroups(start.Group, last, func(end journal.Position, effects []byte) error {
+		reached = end.Group
 		return w.Group(end, effects)
 	})
 	unpin()
 	if err != nil {
 		return err
 	} else if reached < last {
-		return fmt.Errorf("group %d of the journal: %w", reached+1, errDamaged)
+		return fmt.Errorf("group %d of the journal: %w", reached+1, disk.ErrDamaged)
 	}
-	return snapshot.each(nil, nil, func(key, value []byte) (bool, error) { return true, w.Pair(key, value) })
+	return snapshot.Each(nil, nil, func(key, value []byte) (bool, error) { return true, w.Pair(key, value) })
 }
 
 // VerifyBackup reads a whole backup, and reports what is wrong with it.
-func VerifyBackup(source io.Reader) error { return verifyBackup(source) }
+func VerifyBackup(source io.Reader) error { return backup.Verify(source) }

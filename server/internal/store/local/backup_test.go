@@ -14,16 +14,17 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
 func backUp(t testing.TB, s *Store) []byte {
 	t.Helper()
-	var backup bytes.Buffer
-	if err := s.Backup(&backup); err != nil {
+	var file bytes.Buffer
+	if err := s.Backup(&file); err != nil {
 		t.Fatal(err)
 	}
-	return backup.Bytes()
+	return file.Bytes()
 }
 
 // Each batch also counts itself, which tells the one moment that a backup must match.
@@ -60,7 +61,7 @@ func TestABackupAmidWritesIsOfOneMoment(t *testing.T) {
 }
 
 func TestABackupAndCloseEndWhileTheManifestCannotBeWritten(t *testing.T) {
-	for _, cause := range []error{noRoom[0], errorfs.ErrInjected} {
+	for _, cause := range []error{disk.NoSpaceErrors[0], errorfs.ErrInjected} {
 		var broken, ended atomic.Bool
 		s := storetest.Must(Open(Options{Dir: "store", FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 			if broken.Load() && op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, "MANIFEST") {
@@ -70,16 +71,16 @@ func TestABackupAndCloseEndWhileTheManifestCannotBeWritten(t *testing.T) {
 		}))}))(t)
 		storetest.Must(s.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.Increment, Key: "n", Amount: 7}}}))(t)
 		broken.Store(true)
-		storetest.Must(s.disk.db.AsyncFlush())(t)
+		storetest.Must(s.disk.Pebble.AsyncFlush())(t)
 		eventually(t, "writes are refused", func() bool { return s.Ready(t.Context()) != nil })
-		var backup bytes.Buffer
+		var file bytes.Buffer
 		go func() {
-			_, _ = s.Backup(&backup), s.Close() // the restore judges the one, and the other must fail
+			_, _ = s.Backup(&file), s.Close() // the restore judges the one, and the other must fail
 			ended.Store(true)
 		}()
 		eventually(t, "the backup and Close end", ended.Load)
 		dir := filepath.Join(t.TempDir(), "store")
-		storetest.Must(Restore(dir, &backup, false))(t)
+		storetest.Must(Restore(dir, &file, false))(t)
 		if count := storetest.Must(open(t, Options{Dir: dir}).Stat(t.Context(), "n"))(t)[0].Count; count != 7 {
 			t.Errorf("after %v the backup holds %d, not 7", cause, count)
 		}
@@ -95,31 +96,31 @@ func smallBackup(t testing.TB) []byte {
 }
 
 func TestRestoreLosesNothingThatWasThere(t *testing.T) {
-	backup, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
+	file, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
 	s := open(t, options)
 	storetest.Apply(t, s, storetest.Raise("old", "a"))
-	if _, err := Restore(options.Dir, bytes.NewReader(backup), true); err == nil || s.Close() != nil {
+	if _, err := Restore(options.Dir, bytes.NewReader(file), true); err == nil || s.Close() != nil {
 		t.Fatal("a store in use was replaced")
 	}
-	if _, err := Restore(options.Dir, bytes.NewReader(backup), false); !errors.Is(err, ErrOccupied) {
+	if _, err := Restore(options.Dir, bytes.NewReader(file), false); !errors.Is(err, ErrOccupied) {
 		t.Fatalf("unasked: %v", err)
 	}
-	if _, err := Restore(options.Dir, bytes.NewReader(backup[:len(backup)-1]), true); err == nil {
+	if _, err := Restore(options.Dir, bytes.NewReader(file[:len(file)-1]), true); err == nil {
 		t.Fatal("a cut backup was restored")
 	}
-	aside := storetest.Must(Restore(options.Dir, bytes.NewReader(backup), true))(t)
+	aside := storetest.Must(Restore(options.Dir, bytes.NewReader(file), true))(t)
 	if restored, old := keyCount(open(t, options)), keyCount(open(t, Options{Dir: aside})); restored != 20 || old != 1 {
 		t.Errorf("%d keys restored and %d set aside", restored, old)
 	}
 }
 
 func TestAnUnfinishedRestoreIsNotTakenForAnEmptyStore(t *testing.T) {
-	backup, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
-	storetest.Must(Restore(options.Dir+".restoring", bytes.NewReader(backup), false))(t)
+	file, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
+	storetest.Must(Restore(options.Dir+".restoring", bytes.NewReader(file), false))(t)
 	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "has not finished") {
 		t.Fatal(err)
 	}
-	storetest.Must(Restore(options.Dir, bytes.NewReader(backup), false))(t)
+	storetest.Must(Restore(options.Dir, bytes.NewReader(file), false))(t)
 	if restored := keyCount(open(t, options)); restored != 20 {
 		t.Errorf("%d keys restored", restored)
 	}

@@ -2,6 +2,7 @@ package local
 
 import (
 	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // A bitmap of up to this many encoded bytes lives in the table, and is parsed for each operation.
@@ -35,7 +36,7 @@ func parseBitString(data []byte) (b bitString, err error) {
 		b.bits, err = bitmap.ParsePortable(data)
 	}
 	if err != nil {
-		return bitString{}, errDamaged
+		return bitString{}, disk.ErrDamaged
 	}
 	return b, nil
 }

@@ -85,14 +85,14 @@ func TestMassDeletesGiveMemoryBack(t *testing.T) {
 
 func TestWritersWaitForAStalledWriteBack(t *testing.T) {
 	var stall sync.RWMutex
-	disk := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+	files := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && !strings.Contains(op.Path, "journal") {
 			stall.RLock()
 			defer stall.RUnlock()
 		}
 		return nil
 	}))
-	s, keys := open(t, Options{FS: disk, tune: withSmallTable}), numbered("key", 5*smallTable/len(filler))
+	s, keys := open(t, Options{FS: files, tune: withSmallTable}), numbered("key", 5*smallTable/len(filler))
 	stall.Lock()
 	resume := sync.OnceFunc(stall.Unlock)
 	var writer sync.WaitGroup

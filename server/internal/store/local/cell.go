@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
@@ -90,7 +91,7 @@ func (tx *Tx) load(c *cell, why purpose) {
 	space := s.space(c.namespace)
 	tx.diskKey = appendValueKey(tx.diskKey[:0], space, c.key)
 	var loaded value
-	found, err := s.disk.get(tx.diskKey, func(encoded []byte) (err error) {
+	found, err := s.disk.Get(tx.diskKey, func(encoded []byte) (err error) {
 		loaded, err = decodeValue(encoded)
 		return err
 	})
@@ -134,17 +135,17 @@ func (tx *Tx) update(c *cell, next value) {
 		tx.store.created[c.namespace].Add(1)
 	}
 	if c.namespace == public && created {
-		tx.change.keys++
+		tx.change.Keys++
 	} else if c.namespace == public && removed {
-		tx.change.keys--
+		tx.change.Keys--
 	}
 }
 
 // replace gives a cell a whole new value.
 func (tx *Tx) replace(c *cell, next value) {
 	tx.update(c, next)
-	if next.large != nil && len(tx.change.effects) == 0 && !tx.replaying && next.large.memorySize() >= largeChange {
-		tx.change.useLargeBuffer()
+	if next.large != nil && len(tx.change.Effects) == 0 && !tx.replaying && next.large.memorySize() >= journal.LargeChange {
+		tx.change.UseLargeBuffer()
 	}
 	tx.record(effectPut, c, func(dst []byte) []byte { return appendWholeValue(dst, c.value) })
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/dedupe"
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
@@ -28,9 +29,9 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 	for seed := range seeds(40, 500) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, model := rand.New(rand.NewPCG(seed, 1)), storetest.Model{}
-			disk, sequence := vfs.NewCrashableMem(), uint64(0)
+			files, sequence := vfs.NewCrashableMem(), uint64(0)
 			for range 2 {
-				cut := cutPowerAt(disk, 1+random.Int64N(400), seed)
+				cut := cutPowerAt(files, 1+random.Int64N(400), seed)
 				var unacked []store.Batch
 				s, err := Open(Options{Dir: "store", FS: cut, tune: tiny})
 				for err == nil && !cut.hasBegun() {
@@ -44,8 +45,8 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 				if err != nil && s != nil && (s.Ready(t.Context()) == nil || s.Close() == nil) {
 					t.Fatal("a store whose disk failed says that it is well")
 				}
-				disk = <-cut.survivor
-				s = open(t, Options{FS: disk, tune: tiny})
+				files = <-cut.survivor
+				s = open(t, Options{FS: files, tune: tiny})
 				storetest.Must(s.Apply(t.Context(), unacked...))(t)
 				if difference := model.Difference(t, s); difference != "" || keyCount(s) != int64(len(model)) {
 					t.Fatalf("%d keys of %d: %s", keyCount(s), len(model), difference)
@@ -62,8 +63,8 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 func TestOneIOErrorAtTheKthWrite(t *testing.T) {
 	for seed := range seeds(40, 1000) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
-			random, model, disk := rand.New(rand.NewPCG(seed, 3)), storetest.Model{}, vfs.NewCrashableMem()
-			faulty := failOnceAt(disk, 1+random.Int64N(400))
+			random, model, files := rand.New(rand.NewPCG(seed, 3)), storetest.Model{}, vfs.NewCrashableMem()
+			faulty := failOnceAt(files, 1+random.Int64N(400))
 			var unacked []store.Batch
 			s, err := Open(Options{Dir: "store", FS: faulty, tune: tiny})
 			for sequence := uint64(1); err == nil && faulty.left.Load() > -50; sequence++ {
@@ -79,7 +80,7 @@ func TestOneIOErrorAtTheKthWrite(t *testing.T) {
 				}
 			}
 			// The process ends, and the system keeps all that it was given.
-			s = open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: random}), tune: tiny})
+			s = open(t, Options{FS: files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: random}), tune: tiny})
 			storetest.Must(s.Apply(t.Context(), unacked...))(t)
 			if difference := model.Difference(t, s); difference != "" || keyCount(s) != int64(len(model)) {
 				t.Fatalf("%d keys of %d: %s", keyCount(s), len(model), difference)
@@ -89,17 +90,17 @@ func TestOneIOErrorAtTheKthWrite(t *testing.T) {
 }
 
 func TestSupersededLargeValuesReplayRight(t *testing.T) {
-	disk := vfs.NewCrashableMem()
-	s := open(t, Options{FS: disk})
+	files := vfs.NewCrashableMem()
+	s := open(t, Options{FS: files})
 	tx, keys := s.NewTx(), []string{"a", "b"}
 	write := func(work func()) {
 		if err := tx.run(public, keys, true, func() error { work(); return nil }); err != nil {
 			t.Fatal(err)
 		}
 	}
-	large := func(fill byte) []byte { return bytes.Repeat([]byte{fill}, 2*largeChange) }
+	large := func(fill byte) []byte { return bytes.Repeat([]byte{fill}, 2*journal.LargeChange) }
 	write(func() { tx.Set("a", large(0x55), 0) })
-	write(func() { tx.Write("a", 3*largeChange, []byte("gone")) })
+	write(func() { tx.Write("a", 3*journal.LargeChange, []byte("gone")) })
 	write(func() { tx.Set("b", large(0x5a), 0) })
 	write(func() { tx.Set("a", large(0xaa), 0) })
 	write(func() { tx.Write("a", 0, []byte("kept")) })
@@ -107,7 +108,7 @@ func TestSupersededLargeValuesReplayRight(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	tx = open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{})}).NewTx()
+	tx = open(t, Options{FS: files.CrashClone(vfs.CrashCloneCfg{})}).NewTx()
 	write(func() {
 		for key, want := range map[string][]byte{"a": slices.Concat([]byte("kept"), large(0xaa)[4:]), "b": large(0x5a)} {
 			if got, _ := tx.Get(key); !bytes.Equal(got.AppendTo(nil, 0, got.Len()), want) {
@@ -126,7 +127,7 @@ func FuzzReplay(f *testing.F) {
 		change, tx := storetest.RandomChange(random, 4), s.NewTx()
 		_ = tx.run(public, []string{change.Key}, true, func() error {
 			tx.applyChange(&change)
-			f.Add(append([]byte(nil), tx.change.effects...))
+			f.Add(append([]byte(nil), tx.change.Effects...))
 			return nil
 		})
 	}

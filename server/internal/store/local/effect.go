@@ -5,6 +5,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // effect is the type of an item in the journal. An item is its type, with the top bit set for the
@@ -33,13 +34,13 @@ func (tx *Tx) record(e effect, c *cell, payload func(dst []byte) []byte) {
 	if c.namespace == private {
 		e |= privateEffect
 	}
-	effects := append(appendSized(append(tx.change.effects, byte(e)), c.key), 0, 0, 0, 0)
+	effects := append(appendSized(append(tx.change.Effects, byte(e)), c.key), 0, 0, 0, 0)
 	start := len(effects)
 	if payload != nil {
 		effects = payload(effects)
 	}
 	binary.LittleEndian.PutUint32(effects[start-4:], uint32(len(effects)-start))
-	tx.change.effects = effects
+	tx.change.Effects = effects
 }
 
 // item is a decoded effect.
@@ -57,7 +58,7 @@ func cutItem(effects []byte) (it item, rest []byte, err error) {
 	}
 	key, rest, err := cutSized(effects[1:])
 	if err != nil || len(key) > maxNameSize || len(rest) < 4 || uint64(binary.LittleEndian.Uint32(rest)) > uint64(len(rest)-4) {
-		return item{}, nil, errDamaged
+		return item{}, nil, disk.ErrDamaged
 	}
 	end := 4 + int(binary.LittleEndian.Uint32(rest))
 	it.key, it.payload = string(key), rest[4:end]
@@ -80,7 +81,7 @@ func (tx *Tx) replay(it item) error {
 	case effectPut:
 		whole, err := decodeValue(it.payload)
 		if err != nil || whole.large != nil && whole.large.bits == nil {
-			return errDamaged
+			return disk.ErrDamaged
 		}
 		tx.replace(&c, whole)
 	case effectDelete:
@@ -105,7 +106,7 @@ func (tx *Tx) replay(it item) error {
 	case effectWrite:
 		offset, data, err := cutNumber(it.payload)
 		if err != nil || offset > MaxLength || offset+uint64(len(data)) > MaxLength {
-			return errDamaged
+			return disk.ErrDamaged
 		}
 		if isString {
 			tx.write(&c, offset, data)
@@ -117,7 +118,7 @@ func (tx *Tx) replay(it item) error {
 		}
 		return err
 	default:
-		return errDamaged
+		return disk.ErrDamaged
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package local
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // The expiry index on disk names each key that has a deadline, at that deadline or earlier.
@@ -22,7 +24,7 @@ func (s *Store) noteUnfiled(deadline int64) {
 
 // file adds a key to the index, never behind the part that has been worked off.
 func (u *upkeep) file(n namespace, space uint32, key string, deadline int64) {
-	set(u.openBatch(), expiryKey(space, max(deadline, u.reapedUntil[n]), key), nil)
+	disk.Set(u.openBatch(), expiryKey(space, max(deadline, u.reapedUntil[n]), key), nil)
 }
 
 // reap deletes the expired keys and records that nobody has touched.
@@ -46,10 +48,10 @@ func (u *upkeep) reapNamespace(n namespace) error {
 		return nil
 	}
 	tx, reaped := s.NewTx(), 0
-	return s.disk.each(expiryKey(space, u.reapedUntil[n], ""), expiryKey(space, now+1, ""), func(filed, _ []byte) (bool, error) {
+	return s.disk.Each(expiryKey(space, u.reapedUntil[n], ""), expiryKey(space, now+1, ""), func(filed, _ []byte) (bool, error) {
 		u.reapedUntil[n] = int64(binary.BigEndian.Uint64(filed[sectionPrefixSize:]))
 		key := string(filed[sectionPrefixSize+8:])
-		erase(u.openBatch(), filed)
+		disk.Delete(u.openBatch(), filed)
 		err := tx.run(n, []string{key}, false, func() error {
 			var c cell
 			if tx.open(&c, n, key, toGlance); !c.exists() {
@@ -62,7 +64,7 @@ func (u *upkeep) reapNamespace(n namespace) error {
 		// The index must not forget the key before the journal has its deletion.
 		u.batchGroup = max(u.batchGroup, tx.group)
 		if errors.Is(err, errClosed) {
-			set(u.openBatch(), filed, nil)
+			disk.Set(u.openBatch(), filed, nil)
 		}
 		if reaped++; reaped == reapLimit || u.isOverfull() {
 			u.wakeUp()

@@ -13,7 +13,7 @@ type Figures struct {
 
 // Figures is quick enough for every scrape of metrics.
 func (s *Store) Figures() Figures {
-	keys, _ := s.journal.keys()
+	keys, _ := s.journal.Keys()
 	f := Figures{
 		Keys: keys, Resident: s.resident.Load(), Room: s.room.Load(), DirtyKeys: s.dirty.Load(),
 		Evictions: s.evictions.Load(), ColdReads: s.coldReads.Load(),
@@ -21,8 +21,8 @@ func (s *Store) Figures() Figures {
 	s.scanning.RLock()
 	defer s.scanning.RUnlock()
 	// Pebble may be stuck on a bad disk, under the lock that its metrics need.
-	if !s.closed && s.health.refusal() == nil {
-		f.DiskBytes = int64(s.disk.db.Metrics().DiskSpaceUsage())
+	if !s.closed && s.health.CheckWritable() == nil {
+		f.DiskBytes = int64(s.disk.Pebble.Metrics().DiskSpaceUsage())
 	}
 	return f
 }

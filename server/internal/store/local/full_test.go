@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
@@ -18,7 +19,7 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 	options := Options{tune: tiny, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		takesRoom := op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt
 		if takesRoom && writesLeft.Add(-1) < 0 {
-			return noRoom[0]
+			return disk.NoSpaceErrors[0]
 		}
 		return nil
 	}))}
@@ -36,7 +37,7 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 			if full = err != nil; !full {
 				continue
 			}
-			if !errors.Is(err, errDiskFull) || !errors.Is(s.Ready(t.Context()), errDiskFull) {
+			if !errors.Is(err, disk.ErrFull) || !errors.Is(s.Ready(t.Context()), disk.ErrFull) {
 				t.Fatalf("the write gave %v, and Ready %v", err, s.Ready(t.Context()))
 			}
 			writesLeft.Store(1 << 40)

@@ -141,7 +141,7 @@ func (r *gridReader) readCold(column int, key string, total *total) (err error) 
 	}
 	if r.columns[column] == nil {
 		lower := appendSection(nil, r.space, sectionValues)
-		if r.columns[column], err = s.disk.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: pastPrefix(lower)}); err != nil {
+		if r.columns[column], err = s.disk.Pebble.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: pastPrefix(lower)}); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"github.com/headcount/headcount/server/internal/store/local/heap"
 )
 
 const (
@@ -30,25 +32,25 @@ func (s *Store) governHeap() {
 			return
 		}
 		if tick%trimTicks == 0 {
-			trimAllocator()
+			heap.TrimMalloc()
 		}
-		b, heap, onHeap := s.budget, readHeap(), s.onHeap.Load()
+		b, stats, onHeap := s.budget, heap.Read(), s.onHeap.Load()
 		outside, inside := b.program+s.resident.Load()-onHeap+b.cache, onHeap
-		if cacheIsOnHeap {
+		if heap.HoldsPebbleCache {
 			outside, inside = outside-b.cache, inside+b.cache
 		}
 		// With less than a fifth to spare, the collector would take most of the processor.
-		least := heap.needed + heap.needed/5 + 12<<20
+		least := stats.Needed + stats.Needed/5 + 12<<20
 		debug.SetMemoryLimit(max(b.memory-outside, least))
 		s.room.Store(max(b.table-max(least-inside-b.heap, 0), b.table/4))
 
 		if group := s.journal.Durable(); group != lastGroup || s.dirty.Load() > 0 {
 			lastGroup, quiet = group, 0
-		} else if quiet == quietTicks && max(heap.held-heldAtRest, onHeapAtRest-onHeap) > idleSurplus {
-			s.journal.dropBuffers()
+		} else if quiet == quietTicks && max(stats.Held-heldAtRest, onHeapAtRest-onHeap) > idleSurplus {
+			s.journal.DropBuffers()
 			runtime.GC() // pools let go of their buffers only at the second collection
 			debug.FreeOSMemory()
-			heldAtRest, onHeapAtRest = readHeap().held, onHeap
+			heldAtRest, onHeapAtRest = heap.Read().Held, onHeap
 		}
 	}
 }

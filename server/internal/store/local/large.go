@@ -6,6 +6,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // A large bitmap is stored in chunks of four containers, so that one changed bit rewrites at most
@@ -81,27 +82,27 @@ func (l *largeBits) saveChunks(batch *pebble.Batch, space uint32, key string) {
 	for chunk := range chunks {
 		part := l.bits.Slice(uint64(chunk)<<chunkShift, uint64(chunk+1)<<chunkShift)
 		if part.Count() == 0 {
-			erase(batch, chunkKey(space, key, chunk))
+			disk.Delete(batch, chunkKey(space, key, chunk))
 			continue
 		}
 		encoded = part.AppendPortable(encoded[:0])
-		set(batch, chunkKey(space, key, chunk), encoded)
+		disk.Set(batch, chunkKey(space, key, chunk), encoded)
 	}
 	l.saved, l.dirtyChunks = true, bitmap.Bitmap{}
 }
 
-func (l *largeBits) loadChunks(db *disk, space uint32, key string) error {
+func (l *largeBits) loadChunks(db *disk.DB, space uint32, key string) error {
 	l.bits = new(bitmap.Bitmap)
-	err := db.each(chunkKey(space, key, 0), chunkKey(space, key, chunkCount), func(_, encoded []byte) (bool, error) {
+	err := db.Each(chunkKey(space, key, 0), chunkKey(space, key, chunkCount), func(_, encoded []byte) (bool, error) {
 		part, err := bitmap.ParsePortable(encoded)
 		if err != nil {
-			return false, errDamaged
+			return false, disk.ErrDamaged
 		}
 		l.bits.Merge(part)
 		return true, nil
 	})
 	if err == nil && l.bits.Count() != l.headCount {
-		return errDamaged
+		return disk.ErrDamaged
 	}
 	return err
 }

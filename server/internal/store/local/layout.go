@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // The keys in Pebble. Numbers are big-endian, so that they sort.
@@ -69,8 +71,8 @@ func pastPrefix(prefix []byte) []byte {
 }
 
 // checkFormat refuses a database of another format, and writes the version into a new one.
-func checkFormat(db *disk) error {
-	found, err := db.get(formatKey, func(value []byte) error {
+func checkFormat(db *disk.DB) error {
+	found, err := db.Get(formatKey, func(value []byte) error {
 		if string(value) != strconv.Itoa(formatVersion) {
 			return fmt.Errorf("it has format version %.20s, and this Headcount reads version %d: use a newer Headcount", value, formatVersion)
 		}
@@ -79,12 +81,12 @@ func checkFormat(db *disk) error {
 	if found || err != nil {
 		return err
 	}
-	if empty, err := db.isEmpty(nil, nil); err != nil {
+	if empty, err := db.IsEmpty(nil, nil); err != nil {
 		return err
 	} else if !empty {
 		return errors.New("it holds a database that is not Headcount's")
 	}
-	batch := db.db.NewBatch()
-	set(batch, formatKey, []byte(strconv.Itoa(formatVersion)))
-	return db.commit(batch, pebble.Sync)
+	batch := db.Pebble.NewBatch()
+	disk.Set(batch, formatKey, []byte(strconv.Itoa(formatVersion)))
+	return db.Commit(batch, pebble.Sync)
 }

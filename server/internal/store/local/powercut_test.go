@@ -27,7 +27,7 @@ type powerCut struct {
 	survivor chan *vfs.MemFS
 }
 
-func cutPowerAt(disk *vfs.MemFS, k int64, seed uint64) *powerCut {
+func cutPowerAt(files *vfs.MemFS, k int64, seed uint64) *powerCut {
 	cut := &powerCut{survivor: make(chan *vfs.MemFS, 1)}
 	cut.left.Store(k)
 	cut.injector = errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -39,11 +39,11 @@ func cutPowerAt(disk *vfs.MemFS, k int64, seed uint64) *powerCut {
 			return nil
 		case left == 0:
 			random := rand.New(rand.NewPCG(seed, 0))
-			cut.survivor <- disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 50, RNG: random})
+			cut.survivor <- files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(3) * 50, RNG: random})
 		}
 		return errorfs.ErrInjected
 	})
-	cut.FS = errorfs.Wrap(disk, cut.injector)
+	cut.FS = errorfs.Wrap(files, cut.injector)
 	return cut
 }
 
@@ -52,7 +52,7 @@ func isWrite(op errorfs.Op) bool {
 }
 
 // failOnceAt fails the k-th write and no other. The power stays on.
-func failOnceAt(disk *vfs.MemFS, k int64) *powerCut {
+func failOnceAt(files *vfs.MemFS, k int64) *powerCut {
 	cut := &powerCut{}
 	cut.left.Store(k)
 	cut.injector = errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -61,7 +61,7 @@ func failOnceAt(disk *vfs.MemFS, k int64) *powerCut {
 		}
 		return nil
 	})
-	cut.FS = errorfs.Wrap(disk, cut.injector)
+	cut.FS = errorfs.Wrap(files, cut.injector)
 	return cut
 }
 

@@ -42,7 +42,7 @@ func (s *Store) Bits(_ context.Context, id uint32, keys ...string) ([]bool, erro
 			set[i] = c.string().Bit(id)
 			return nil
 		}
-		_, err := s.disk.get(chunkKey(s.space(public), c.key, id>>chunkShift), func(encoded []byte) error {
+		_, err := s.disk.Get(chunkKey(s.space(public), c.key, id>>chunkShift), func(encoded []byte) error {
 			part, err := bitmap.ParsePortable(encoded)
 			set[i] = err == nil && part.Get(id)
 			return err

@@ -1,36 +1,41 @@
 package local
 
+import (
+	"github.com/headcount/headcount/server/internal/store/local/disk"
+	"github.com/headcount/headcount/server/internal/store/local/journal"
+)
+
 // recover rebuilds the dirty keys by replaying the journal since the last checkpoint.
-func (s *Store) recover(options journalOptions) error {
-	last, err := readCheckpoint(s.disk.reader)
+func (s *Store) recover(options journal.Options) error {
+	last, err := readCheckpoint(s.disk.Reader)
 	if err != nil {
 		return err
 	}
-	s.epoch.Store(last.epoch)
+	s.epoch.Store(last.Epoch)
 	s.upkeep.prepare(s, last)
 	if err := s.findEmptySpaces(); err != nil {
 		return err
 	}
 	// Eviction during the replay needs a journal to ask, and all that it replays is durable.
-	s.journal = newJournal(s.log, s.health, options, last, 0)
+	s.journal = journal.New(s.log, s.health, options, last, 0)
 
 	tx := &Tx{store: s, replaying: true}
 	var size int64
-	err = s.log.replay(last.group, func(end position, effects []byte) error {
+	err = s.log.Replay(last.Group, func(end journal.Position, effects []byte) error {
 		last, size = end, size+int64(len(effects))
 		return tx.replayGroup(effects)
 	})
-	if s.log.hasTornTail() {
+	if s.log.HasTornTail() {
 		s.logger.Warn("dropped an incomplete write at the end of the journal; after a crash that is expected")
 	}
-	s.journal = newJournal(s.log, s.health, options, last, size)
+	s.journal = journal.New(s.log, s.health, options, last, size)
 	return err
 }
 
-func readCheckpoint(from reader) (position, error) {
-	last := position{epoch: firstEpoch}
-	_, err := from.get(checkpointKey, func(encoded []byte) (err error) {
-		last, _, err = cutPosition(encoded)
+func readCheckpoint(from disk.Reader) (journal.Position, error) {
+	last := journal.Position{Epoch: firstEpoch}
+	_, err := from.Get(checkpointKey, func(encoded []byte) (err error) {
+		last, _, err = journal.CutPosition(encoded)
 		return err
 	})
 	return last, err
@@ -62,7 +67,7 @@ func (tx *Tx) replayGroup(effects []byte) error {
 func (s *Store) findEmptySpaces() error {
 	for _, n := range []namespace{public, private} {
 		values := appendSection(nil, s.space(n), sectionValues)
-		empty, err := s.disk.isEmpty(values, pastPrefix(values))
+		empty, err := s.disk.IsEmpty(values, pastPrefix(values))
 		if err != nil {
 			return err
 		}

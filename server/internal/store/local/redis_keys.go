@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"math/bits"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // The methods in the files named redis_* are for the Redis port, to which every value is a string.
@@ -54,11 +56,11 @@ func (tx *Tx) Rename(from, to string) (existed bool) {
 
 // Keys returns the number of keys, with any that have expired and are not yet reclaimed.
 func (tx *Tx) Keys() int64 {
-	keys, group := tx.store.journal.keys()
-	if tx.group = max(tx.group, group); tx.change.epoch != 0 {
+	keys, group := tx.store.journal.Keys()
+	if tx.group = max(tx.group, group); tx.change.Epoch != 0 {
 		keys = 0
 	}
-	return keys + tx.change.keys
+	return keys + tx.change.Keys
 }
 
 // Flush deletes every key, in constant time, and leaves the records. It needs WantAll.
@@ -68,14 +70,14 @@ func (tx *Tx) Flush() {
 	}
 	epoch := tx.store.epoch.Load() + 1
 	tx.store.moveTo(epoch, true)
-	tx.change.epoch, tx.change.keys = epoch, 0
+	tx.change.Epoch, tx.change.Keys = epoch, 0
 	tx.record(effectFlush, &cell{}, func(dst []byte) []byte { return appendNumber(dst, uint64(epoch)) })
 }
 
 func (tx *Tx) replayFlush(it item) error {
 	epoch, _, err := cutNumber(it.payload)
 	if err != nil || epoch <= firstEpoch || epoch > math.MaxUint32 {
-		return errDamaged
+		return disk.ErrDamaged
 	}
 	// Later keys may have been written back to the new space already.
 	tx.store.moveTo(uint32(epoch), false)
@@ -91,11 +93,11 @@ func (s *Store) moveTo(epoch uint32, isEmpty bool) {
 }
 
 // Journalled returns the size of the transaction's effects so far. It grows with every change.
-func (tx *Tx) Journalled() int { return len(tx.change.effects) }
+func (tx *Tx) Journalled() int { return len(tx.change.Effects) }
 
 // Footprint returns how much memory the transaction has added so far, to the table and the journal.
 func (tx *Tx) Footprint() int {
-	size := len(tx.change.effects)
+	size := len(tx.change.Effects)
 	for set := tx.shards; set != 0; set &= set - 1 {
 		sh := &tx.store.shards[bits.TrailingZeros64(uint64(set))]
 		size += sh.table.Bytes() + sh.largeBytes - sh.reportedBytes

@@ -102,8 +102,8 @@ func (m flatModel) equals(t *testing.T, s *Store) bool {
 func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
 	for seed := range seeds(40, 1000) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
-			random, disk := rand.New(rand.NewPCG(seed, 2)), vfs.NewCrashableMem()
-			cut := cutPowerAt(disk, 1+random.Int64N(600), seed)
+			random, files := rand.New(rand.NewPCG(seed, 2)), vfs.NewCrashableMem()
+			cut := cutPowerAt(files, 1+random.Int64N(600), seed)
 			acked, attempted := flatModel{}, flatModel{}
 			s, err := Open(Options{Dir: "store", FS: cut, tune: tiny})
 			for err == nil && !cut.hasBegun() {

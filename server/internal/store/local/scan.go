@@ -45,7 +45,7 @@ func (tx *Tx) Names(prefix string, visit func(key string)) {
 		}
 	}
 	lower := appendValueKey(nil, s.space(public), prefix)
-	tx.err = cmp.Or(tx.err, s.disk.each(lower, pastPrefix(lower), func(diskKey, encoded []byte) (bool, error) {
+	tx.err = cmp.Or(tx.err, s.disk.Each(lower, pastPrefix(lower), func(diskKey, encoded []byte) (bool, error) {
 		var c cell
 		tx.openResident(&c, public, string(diskKey[sectionPrefixSize:]))
 		stored, _, err := cutKind(encoded)
@@ -91,7 +91,7 @@ func (s *Store) walk(w walk, visit func(*cell)) error {
 	}
 	return s.durably(func(tx *Tx) error {
 		var c cell
-		return s.disk.each(lower, upper, func(diskKey, encoded []byte) (bool, error) {
+		return s.disk.Each(lower, upper, func(diskKey, encoded []byte) (bool, error) {
 			key := string(diskKey[sectionPrefixSize:])
 			err := tx.run(n, []string{key}, false, func() (err error) {
 				// The iterator's value is current unless something has been written back since it opened.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // sketch lends the value as an HLL. Any string that is one in Redis's format will do, and the
@@ -58,7 +59,7 @@ func appendRegister(dst []byte, r hll.Register) []byte {
 
 func parseRegisters(data []byte) (*hll.Sketch, error) {
 	if len(data)%registerSize != 0 {
-		return nil, errDamaged
+		return nil, disk.ErrDamaged
 	}
 	sketch := new(hll.Sketch)
 	for r := range slices.Chunk(data, registerSize) {

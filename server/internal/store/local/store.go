@@ -26,6 +26,9 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local/backup"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 )
 
 // Options configure Open. Only Dir is needed.
@@ -52,10 +55,10 @@ var errClosed = fault.New(wire.CodeBusy, "the server is stopping")
 
 // Store implements store.Store, and offers Tx for what the Redis port needs beyond that.
 type Store struct {
-	disk    *disk
-	log     *logFiles
-	journal *journal
-	health  *health
+	disk    *disk.DB
+	log     *journal.Log
+	journal *journal.Journal
+	health  *disk.Health
 	logger  *slog.Logger
 	budget  budget
 	now     func() time.Time
@@ -102,23 +105,23 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkNotRestoring(options.FS, options.Dir); err != nil {
+	if err := backup.CheckNotRestoring(options.FS, options.Dir); err != nil {
 		return nil, err
 	}
 	if options.tune != nil {
 		options.tune(&budget)
 	}
-	s := &Store{health: newHealth(options.Logger), logger: options.Logger, budget: budget, now: options.Now}
+	s := &Store{health: disk.NewHealth(options.Logger), logger: options.Logger, budget: budget, now: options.Now}
 	s.room.Store(budget.table)
 	if options.OwnsProcess {
 		debug.SetMemoryLimit(budget.memory - budget.program) // for the replay; governHeap refines it
 	}
 	s.txs.New = func() any { return s.NewTx() }
 	s.closeOnce = sync.OnceValue(s.close)
-	if err := s.health.guardWhileRoom(func() error { return s.open(options) }); err != nil {
+	if err := s.health.RunUnlessFull(func() error { return s.open(options) }); err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", options.Dir, err)
 	}
-	go s.journal.run()
+	go s.journal.Run()
 	go s.upkeep.run()
 	if options.OwnsProcess {
 		go s.governHeap()
@@ -130,31 +133,31 @@ func (s *Store) open(options Options) (err error) {
 	if s.disk, s.log, err = openFiles(options, s.budget, s.health); err != nil {
 		return err
 	}
-	if err = s.recover(journalOptions{SyncInterval: options.SyncInterval, OnSync: options.OnSync, ReplacedKey: replacedKey}); err != nil {
+	if err = s.recover(journal.Options{SyncInterval: options.SyncInterval, OnSync: options.OnSync, ReplacedKey: replacedKey}); err != nil {
 		s.dropTables()
-		_ = s.disk.close() // the first error is the one to report
+		_ = s.disk.Close() // the first error is the one to report
 	}
 	return err
 }
 
 // openFiles opens what a store's folder holds: Pebble, and the journal's files.
-func openFiles(options Options, budget budget, health *health) (*disk, *logFiles, error) {
-	db, err := openDisk(diskOptions{FS: options.FS, Dir: options.Dir, CacheSize: budget.cache, MemTableSize: budget.memtable}, health)
+func openFiles(options Options, budget budget, health *disk.Health) (*disk.DB, *journal.Log, error) {
+	db, err := disk.Open(disk.Options{FS: options.FS, Dir: options.Dir, CacheSize: budget.cache, MemTableSize: budget.memtable}, health)
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := checkFormat(db); err != nil {
-		return nil, nil, errors.Join(err, db.close())
+		return nil, nil, errors.Join(err, db.Close())
 	}
-	log, err := openLogFiles(options.FS, options.FS.PathJoin(options.Dir, journalFolder))
+	log, err := journal.OpenLog(options.FS, options.FS.PathJoin(options.Dir, journalFolder))
 	if err != nil {
-		return nil, nil, errors.Join(err, db.close())
+		return nil, nil, errors.Join(err, db.Close())
 	}
 	return db, log, nil
 }
 
 // Ready implements store.Store.
-func (s *Store) Ready(context.Context) error { return s.health.refusal() }
+func (s *Store) Ready(context.Context) error { return s.health.CheckWritable() }
 
 // Close writes everything back, so that the next start has no journal to replay.
 func (s *Store) Close() error { return s.closeOnce() }
@@ -165,13 +168,13 @@ func (s *Store) close() error {
 	s.closed = true
 	s.unlock(allShards)
 	s.scanning.Unlock()
-	return s.health.guardWhileRoom(func() error {
+	return s.health.RunUnlessFull(func() error {
 		if err := s.upkeep.stop(); err != nil {
 			return err
 		}
-		s.journal.stop()
+		s.journal.Stop()
 		s.dropTables()
-		return errors.Join(s.log.close(), s.log.removeAll(), s.disk.close())
+		return errors.Join(s.log.Close(), s.log.RemoveAll(), s.disk.Close())
 	})
 }
 

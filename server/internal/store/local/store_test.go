@@ -14,6 +14,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
@@ -53,7 +54,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 func keyCount(s *Store) int64 {
-	keys, _ := s.journal.keys()
+	keys, _ := s.journal.Keys()
 	return keys
 }
 
@@ -98,7 +99,7 @@ func TestASecondOpenIsRefused(t *testing.T) {
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	options := Options{Dir: "store", FS: vfs.NewMem()}
 	s := open(t, options)
-	if err := s.disk.db.Set(formatKey, []byte("2"), pebble.Sync); err != nil || s.Close() != nil {
+	if err := s.disk.Pebble.Set(formatKey, []byte("2"), pebble.Sync); err != nil || s.Close() != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "format version 2") {
@@ -126,7 +127,7 @@ func TestExpiredKeysAndWritersAreReclaimedUnread(t *testing.T) {
 	skipped.Store(int64(9 * 24 * time.Hour))
 	eventually(t, "the key that was put off is gone", func() bool { return keyCount(s) == 1 })
 	eventually(t, "the writer is forgotten", func() bool {
-		return storetest.Must(s.disk.isEmpty(appendSpace(nil, privateSpace), appendSpace(nil, firstEpoch)))(t)
+		return storetest.Must(s.disk.IsEmpty(appendSpace(nil, privateSpace), appendSpace(nil, firstEpoch)))(t)
 	})
 }
 
@@ -138,10 +139,10 @@ func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
 	}
 	storetest.Apply(t, s, store.Change{Op: store.SetBits, Key: "huge", Bits: bits})
 	s = reopen(t, s, options)
-	before := s.disk.db.Metrics().WAL.BytesIn
+	before := s.disk.Pebble.Metrics().WAL.BytesIn
 	storetest.Apply(t, s, store.Change{Op: store.SetBits, Key: "huge", Bits: bitmap.Of(1)})
 	eventually(t, "it is written back", func() bool { return s.journal.Backlog() == 0 })
-	if written := s.disk.db.Metrics().WAL.BytesIn - before; written > 40<<10 {
+	if written := s.disk.Pebble.Metrics().WAL.BytesIn - before; written > 40<<10 {
 		t.Errorf("one bit wrote %d bytes", written)
 	}
 	s = reopen(t, s, options)
@@ -178,12 +179,12 @@ func TestEvictionAmidLargeWriteBacksLosesNothing(t *testing.T) {
 func TestAnUnreadableValueFailsOnlyItsOwnBatch(t *testing.T) {
 	options := Options{FS: vfs.NewMem()}
 	s := open(t, options)
-	if err := s.disk.db.Set(appendValueKey(nil, firstEpoch, "damaged"), []byte{0x7f}, pebble.Sync); err != nil {
+	if err := s.disk.Pebble.Set(appendValueKey(nil, firstEpoch, "damaged"), []byte{0x7f}, pebble.Sync); err != nil {
 		t.Fatal(err)
 	}
 	s = reopen(t, s, options)
 	_, err := s.Apply(t.Context(), store.Batch{Changes: []store.Change{storetest.Raise("sound", "a"), storetest.Raise("damaged", "a")}})
-	if !errors.Is(err, errDamaged) {
+	if !errors.Is(err, disk.ErrDamaged) {
 		t.Fatalf("got %v", err)
 	}
 	if !storetest.Apply(t, s, storetest.Raise("sound", "a")).Results[0].Created {

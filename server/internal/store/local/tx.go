@@ -3,6 +3,7 @@ package local
 import (
 	"math/bits"
 
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
@@ -15,7 +16,7 @@ import (
 type Tx struct {
 	store  *Store
 	shards shardSet
-	change change
+	change journal.Change
 	// group is the latest journal group that any result since the last Wait depends on.
 	group uint64
 	// clock is the transaction's time in Unix milliseconds, once it has been needed.
@@ -67,12 +68,12 @@ func (tx *Tx) Begin(writes bool) error {
 func (tx *Tx) End() error {
 	s, err := tx.store, tx.err
 	var written uint64
-	if len(tx.change.effects) > 0 && !tx.replaying {
+	if len(tx.change.Effects) > 0 && !tx.replaying {
 		if err != nil {
 			// Half a transaction is in memory, and must reach neither the disk nor a reader.
-			s.health.fail(err)
+			s.health.Fail(err)
 		}
-		written = s.journal.append(&tx.change)
+		written = s.journal.Append(&tx.change)
 	}
 	for set := tx.shards; set != 0; set &= set - 1 {
 		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
@@ -81,7 +82,7 @@ func (tx *Tx) End() error {
 	}
 	s.unlock(tx.shards)
 	tx.shards, tx.err = 0, nil
-	tx.change.reset()
+	tx.change.Reset()
 	if err != nil {
 		s.logger.Error("a stored value cannot be read", "cause", err)
 	}
@@ -113,7 +114,7 @@ func (tx *Tx) Peek(read func()) (complete bool) {
 func (tx *Tx) Wait() error {
 	group := tx.group
 	tx.group = 0
-	return tx.store.journal.settle(group)
+	return tx.store.journal.WaitToAnswer(group)
 }
 
 // Now returns the time that the transaction goes by, in Unix milliseconds.

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 )
 
 const (
@@ -40,14 +43,14 @@ type upkeep struct {
 	batchGroup  uint64   // the latest journal group whose effects the batch may hold
 	batchShards shardSet // the shards whose entries it holds
 	key, value  []byte
-	saved       int64    // the weight of all values written back
-	last        position // of the last checkpoint
+	saved       int64            // the weight of all values written back
+	last        journal.Position // of the last checkpoint
 	lastTime    time.Time
 	// reapedUntil is the time up to which each namespace's expiry index has been worked off.
 	reapedUntil [2]int64
 }
 
-func (u *upkeep) prepare(s *Store, last position) {
+func (u *upkeep) prepare(s *Store, last journal.Position) {
 	u.store, u.last, u.lastTime = s, last, time.Now()
 	u.wake, u.requests, u.progress = make(chan struct{}, 1), make(chan chan struct{}), make(chan struct{})
 	u.stopping, u.stopped = make(chan struct{}), make(chan error, 1)
@@ -56,7 +59,7 @@ func (u *upkeep) prepare(s *Store, last position) {
 func (u *upkeep) run() {
 	err := u.workUntilStopped()
 	if err != nil {
-		u.store.health.fail(err)
+		u.store.health.Fail(err)
 	}
 	u.stopped <- err
 }
@@ -132,15 +135,15 @@ func (u *upkeep) isPressed() bool {
 	if u.isFull() || u.lags(1) {
 		u.wakeUp()
 	}
-	return u.isOverfull() || u.lags(2) || s.journal.Unsynced() > s.budget.unsynced || s.health.refusal() != nil
+	return u.isOverfull() || u.lags(2) || s.journal.Unsynced() > s.budget.unsynced || s.health.CheckWritable() != nil
 }
 
 // awaitRoom holds a writer back while memory or the journal is past its budget.
 func (u *upkeep) awaitRoom() error {
 	s := u.store
 	if s.journal.Unsynced() > s.budget.unsynced {
-		_, group := s.journal.keys()
-		if err := s.journal.await(group); err != nil {
+		_, group := s.journal.Keys()
+		if err := s.journal.WaitDurable(group); err != nil {
 			return err
 		}
 	}
@@ -153,13 +156,13 @@ func (u *upkeep) awaitRoom() error {
 		case <-progress:
 		case <-u.stopping:
 			return errClosed
-		case <-s.health.whenFailed():
-			return s.health.err()
-		case <-s.health.whenFull():
-			return errDiskFull
+		case <-s.health.WhenFailed():
+			return s.health.Err()
+		case <-s.health.WhenFull():
+			return disk.ErrFull
 		}
 	}
-	return s.health.refusal()
+	return s.health.CheckWritable()
 }
 
 // welcomes reports whether a cold key that is only being read should stay in memory. Once memory is
@@ -195,10 +198,10 @@ func (u *upkeep) awaitListing(n namespace) error {
 		case requests <- done:
 		case <-done:
 			return nil
-		case <-u.store.health.whenFailed():
-			return u.store.health.err()
-		case <-u.store.health.whenFull():
-			return errDiskFull
+		case <-u.store.health.WhenFailed():
+			return u.store.health.Err()
+		case <-u.store.health.WhenFull():
+			return disk.ErrFull
 		}
 	}
 }

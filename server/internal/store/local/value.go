@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
@@ -70,7 +71,7 @@ func appendKind(dst []byte, kind table.Kind, deadline int64) []byte {
 // cutKind reads the kind and the deadline of an encoded value.
 func cutKind(encoded []byte) (v value, data []byte, err error) {
 	if len(encoded) == 0 {
-		return value{}, nil, errDamaged
+		return value{}, nil, disk.ErrDamaged
 	}
 	var deadline uint64
 	if data = encoded[1:]; encoded[0]&hasDeadline != 0 {
@@ -89,18 +90,18 @@ func decodeValue(encoded []byte) (value, error) {
 	case kindSketch:
 		sketch, err := hll.ParseDelta(data)
 		if err != nil {
-			return value{}, errDamaged
+			return value{}, disk.ErrDamaged
 		}
 		v.data = sketch.State()
 	case kindCopied:
 		sketch, err := hll.ParseDelta(data[min(cacheSize, len(data)):])
 		if err != nil || len(data) < cacheSize {
-			return value{}, errDamaged
+			return value{}, disk.ErrDamaged
 		}
 		v.data = slices.Concat(data[:cacheSize], sketch.State())
 	case kindText, kindCounter:
 		if len(data) > maxTextSize {
-			return value{}, errDamaged
+			return value{}, disk.ErrDamaged
 		}
 		v.data = bytes.Clone(data)
 	case kindBits:
@@ -112,7 +113,7 @@ func decodeValue(encoded []byte) (value, error) {
 	case kindLargeBits:
 		v.large, err = parseHead(data)
 	default:
-		err = errDamaged
+		err = disk.ErrDamaged
 	}
 	return v, err
 }
@@ -122,7 +123,7 @@ func appendNumber(dst []byte, number uint64) []byte { return binary.AppendUvarin
 func cutNumber(data []byte) (number uint64, rest []byte, err error) {
 	number, size := binary.Uvarint(data)
 	if size <= 0 {
-		return 0, nil, errDamaged
+		return 0, nil, disk.ErrDamaged
 	}
 	return number, data[size:], nil
 }
@@ -134,7 +135,7 @@ func appendSized(dst []byte, text string) []byte {
 func cutSized(data []byte) (field, rest []byte, err error) {
 	size, rest, err := cutNumber(data)
 	if err != nil || size > uint64(len(rest)) {
-		return nil, nil, errDamaged
+		return nil, nil, disk.ErrDamaged
 	}
 	return rest[:size], rest[size:], nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
@@ -19,7 +20,7 @@ func (u *upkeep) checkpoint() error {
 	s := u.store
 	keys, records := s.created[public].Load(), s.created[private].Load()
 	s.soonestUnfiled.Store(0)
-	end, size, err := s.journal.cut()
+	end, size, err := s.journal.BeginCheckpoint()
 	if err != nil {
 		return err
 	}
@@ -36,9 +37,9 @@ func (u *upkeep) checkpoint() error {
 		}
 	}
 	batch := u.openBatch()
-	set(batch, checkpointKey, end.appendTo(nil))
-	if end.epoch != u.last.epoch {
-		eraseRange(batch, appendSpace(nil, firstEpoch), appendSpace(nil, end.epoch))
+	disk.Set(batch, checkpointKey, end.AppendTo(nil))
+	if end.Epoch != u.last.Epoch {
+		disk.DeleteRange(batch, appendSpace(nil, firstEpoch), appendSpace(nil, end.Epoch))
 	}
 	if err := u.commitWith(pebble.Sync); err != nil {
 		return err
@@ -46,9 +47,9 @@ func (u *upkeep) checkpoint() error {
 	u.last = end
 	u.listed[public].Store(keys)
 	u.listed[private].Store(records)
-	s.journal.endCheckpoint(size)
+	s.journal.EndCheckpoint(size)
 	u.announce()
-	return s.log.trim(end.group)
+	return s.log.Trim(end.Group)
 }
 
 func (u *upkeep) commitIfFull() error {
@@ -65,7 +66,7 @@ func (u *upkeep) batchIsFull() bool { return u.batch != nil && u.batch.Len() >= 
 
 func (u *upkeep) openBatch() *pebble.Batch {
 	if u.batch == nil {
-		u.batch = u.store.disk.db.NewBatch()
+		u.batch = u.store.disk.Pebble.NewBatch()
 	}
 	return u.batch
 }
@@ -88,7 +89,7 @@ func (u *upkeep) gather(index int, at *table.Cursor) bool {
 func (u *upkeep) save(n namespace, entry table.Entry, v value) {
 	batch, space, key := u.openBatch(), u.store.space(n), string(entry.Key())
 	if entry.Has(markChunks) && (v.large == nil || !v.large.saved) {
-		eraseRange(batch, chunkKey(space, key, 0), chunkKey(space, key, chunkCount))
+		disk.DeleteRange(batch, chunkKey(space, key, 0), chunkKey(space, key, chunkCount))
 	}
 	entry.Set(markChunks, v.large != nil)
 	if v.large != nil {
@@ -100,11 +101,11 @@ func (u *upkeep) save(n namespace, entry table.Entry, v value) {
 	entry.Set(markUnfiled, false)
 	u.key = appendValueKey(u.key[:0], space, key)
 	if !v.exists() {
-		erase(batch, u.key)
+		disk.Delete(batch, u.key)
 		return
 	}
 	u.value = appendValue(u.value[:0], v)
-	set(batch, u.key, u.value)
+	disk.Set(batch, u.key, u.value)
 	u.saved += 1 + v.size(key)/bytesPerLookup
 }
 
@@ -117,10 +118,10 @@ func (u *upkeep) commitWith(options *pebble.WriteOptions) error {
 		return nil
 	}
 	s := u.store
-	if err := s.journal.sync(u.batchGroup); err != nil {
+	if err := s.journal.Sync(u.batchGroup); err != nil {
 		return err
 	}
-	if err := s.disk.commit(u.batch, options); err != nil {
+	if err := s.disk.Commit(u.batch, options); err != nil {
 		return err
 	}
 	u.commits.Add(1)

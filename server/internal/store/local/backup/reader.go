@@ -1,4 +1,4 @@
-package local
+package backup
 
 import (
 	"bufio"
@@ -11,21 +11,23 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 )
 
-// verifyBackup reads a whole backup, and reports what is wrong with it.
-func verifyBackup(source io.Reader) error {
+// Verify reads a whole backup, and reports what is wrong with it.
+func Verify(source io.Reader) error {
 	return readItems(source, func(byte, []byte, []byte) error { return nil })
 }
 
-// readBackup passes on each group of the journal and each of Pebble's pairs. Their bytes are valid
+// Read passes on each group of the journal and each of Pebble's pairs. Their bytes are valid
 // only during the call, and can be trusted only if Read then returns nil.
-func readBackup(source io.Reader, group func(end position, effects []byte) error, pair func(key, value []byte) error) error {
+func Read(source io.Reader, group func(end journal.Position, effects []byte) error, pair func(key, value []byte) error) error {
 	return readItems(source, func(kind byte, name, value []byte) error {
 		if kind == itemPair {
 			return pair(name, value)
 		}
-		end, _, _ := cutPosition(name) // next has checked its size
+		end, _, _ := journal.CutPosition(name) // next has checked its size
 		return group(end, value)
 	})
 }
@@ -94,7 +96,7 @@ func (r *backupReader) next() (kind byte, err error) {
 		if _, err := r.source.ReadByte(); !errors.Is(err, io.EOF) {
 			return 0, errors.New("its end is wrong")
 		}
-	case kind != itemPair && (kind != itemGroup || r.name.Len() != positionSize):
+	case kind != itemPair && (kind != itemGroup || r.name.Len() != journal.PositionSize):
 		return 0, errors.New("it has an unknown item")
 	}
 	r.scratch = appendItemHeader(r.scratch[:0], kind, r.name.Bytes(), r.value.Len())

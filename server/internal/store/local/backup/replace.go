@@ -1,4 +1,4 @@
-package local
+package backup
 
 import (
 	"errors"
@@ -8,22 +8,24 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 const draftSuffix = ".restoring"
 
-// errOccupied is the refusal to restore over a store unasked.
-var errOccupied = errors.New("the folder already holds data")
+// ErrOccupied is the refusal to restore over a store unasked.
+var ErrOccupied = errors.New("the folder already holds data")
 
-// replaceFolder has build fill a draft folder beside dir, and renames the draft to dir if build succeeds.
+// ReplaceFolder has build fill a draft folder beside dir, and renames the draft to dir if build succeeds.
 // If dir holds anything, replace must be set, and the old folder is moved to the path returned.
-func replaceFolder(files vfs.FS, dir string, replace bool, build func(draft string) error) (aside string, err error) {
+func ReplaceFolder(files vfs.FS, dir string, replace bool, build func(draft string) error) (aside string, err error) {
 	draft := dir + draftSuffix
 	names, err := files.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	} else if len(names) > 0 && !replace {
-		return "", errOccupied
+		return "", ErrOccupied
 	} else if err := checkUnused(files, dir); err != nil {
 		return "", err
 	}
@@ -44,11 +46,11 @@ func replaceFolder(files vfs.FS, dir string, replace bool, build func(draft stri
 	if err == nil {
 		err = files.Rename(draft, dir)
 	}
-	return aside, errors.Join(err, syncFolder(files, files.PathDir(dir)))
+	return aside, errors.Join(err, disk.SyncFolder(files, files.PathDir(dir)))
 }
 
-// checkNotRestoring keeps a start from making an empty store where a restore was to put one.
-func checkNotRestoring(files vfs.FS, dir string) error {
+// CheckNotRestoring keeps a start from making an empty store where a restore was to put one.
+func CheckNotRestoring(files vfs.FS, dir string) error {
 	if names, _ := files.List(dir); len(names) == 0 {
 		if _, err := files.Stat(dir + draftSuffix); err == nil {
 			return fmt.Errorf("a restore into %s has not finished: run it again, or delete %[1]s%s to start empty", dir, draftSuffix)

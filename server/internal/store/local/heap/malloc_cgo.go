@@ -1,6 +1,6 @@
 //go:build cgo
 
-package local
+package heap
 
 /*
 #include <stdlib.h>
@@ -20,6 +20,6 @@ static void trim_allocator(void) {}
 import "C"
 
 // With cgo, Pebble takes its cache and memtables from C's allocator.
-const cacheIsOnHeap = false
+const HoldsPebbleCache = false
 
-func trimAllocator() { C.trim_allocator() }
+func TrimMalloc() { C.trim_allocator() }

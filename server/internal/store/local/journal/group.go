@@ -1,9 +1,9 @@
-package local
+package journal
 
 import "slices"
 
 // cost is about how long some effects take to replay, in bytes of small ones.
-func cost(effects int) int64 { return int64(min(effects, largeChange+effects/16)) }
+func cost(effects int) int64 { return int64(min(effects, LargeChange+effects/16)) }
 
 // group is the effects that one sync makes durable.
 type group struct {
@@ -30,15 +30,15 @@ func (g *group) reset() {
 }
 
 // add takes a large change's buffer away from it.
-func (g *group) add(c *change, replacedKey func([]byte) (string, bool)) {
-	g.size, g.cost = g.size+len(c.effects), g.cost+cost(len(c.effects))
-	if len(c.effects) < largeChange {
-		g.small = append(g.small, c.effects...)
+func (g *group) add(c *Change, replacedKey func([]byte) (string, bool)) {
+	g.size, g.cost = g.size+len(c.Effects), g.cost+cost(len(c.Effects))
+	if len(c.Effects) < LargeChange {
+		g.small = append(g.small, c.Effects...)
 		return
 	}
-	piece := largePiece{at: len(g.small), effects: c.effects}
-	piece.key, piece.replaces = replacedKey(c.effects)
-	c.effects = nil
+	piece := largePiece{at: len(g.small), effects: c.Effects}
+	piece.key, piece.replaces = replacedKey(c.Effects)
+	c.Effects = nil
 	// A group is stored whole or not at all, so a value that it replaces again need not be in it.
 	g.large = append(slices.DeleteFunc(g.large, func(old largePiece) bool {
 		if !piece.replaces || !old.replaces || old.key != piece.key {

@@ -1,4 +1,11 @@
-package local
+// Package backup owns the format of a backup file, and the replacing of a store's folder by a restore.
+// The store decides what goes into a backup, and builds the new folder.
+//
+// Invariants:
+//   - Read and Verify succeed only for a whole backup whose checksum is right.
+//   - A restore touches the old folder only once the new one is complete, and never deletes old data.
+//   - A restore that was interrupted is never mistaken for an empty store.
+package backup
 
 import (
 	"encoding/binary"

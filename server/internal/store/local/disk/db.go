@@ -1,4 +1,13 @@
-package local
+// Package disk owns the local store's Pebble database, and tracks whether the disk can be written.
+// It knows nothing of what the keys and values mean.
+//
+// Invariants:
+//   - The first failed write is permanent: Health reports it until the process restarts.
+//   - A full disk is not a failure. The write is retried until there is space, and Health reports
+//     ErrFull meanwhile. A failed sync is never retried.
+//   - Pebble never sees a failed write, and never ends the process. The goroutine that met the
+//     failure blocks forever, so callers that must return use Health.RunUnlessFailed.
+package disk
 
 import (
 	"errors"
@@ -14,27 +23,27 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 )
 
-// errDamaged reports stored bytes that are corrupt or missing.
-var errDamaged = fault.New(wire.CodeStorageFailed, "stored data is damaged")
+// ErrDamaged reports stored bytes that are corrupt or missing.
+var ErrDamaged = fault.New(wire.CodeStorageFailed, "stored data is damaged")
 
-// disk is an open Pebble database. Once a write has failed, a call that writes may never return: see Health.
-type disk struct {
-	reader
-	db     *pebble.DB
+// DB is an open Pebble database. Once a write has failed, a call that writes may never return: see Health.
+type DB struct {
+	Reader
+	Pebble *pebble.DB
 	lock   *pebble.Lock
-	health *health
+	health *Health
 }
 
-// diskOptions say where a database is, and how many bytes of memory it may use.
-type diskOptions struct {
+// Options say where a database is, and how many bytes of memory it may use.
+type Options struct {
 	FS                      vfs.FS
 	Dir                     string
 	CacheSize, MemTableSize int64
 }
 
-// openDisk locks a folder, and opens or creates the database in it.
-func openDisk(options diskOptions, health *health) (*disk, error) {
-	if err := makeFolder(options.FS, options.Dir); err != nil {
+// Open locks a folder, and opens or creates the database in it.
+func Open(options Options, health *Health) (*DB, error) {
+	if err := MakeFolder(options.FS, options.Dir); err != nil {
 		return nil, err
 	}
 	lock, err := pebble.LockDirectory(options.Dir, options.FS)
@@ -49,10 +58,10 @@ func openDisk(options diskOptions, health *health) (*disk, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return &disk{reader: reader{db}, db: db, lock: lock, health: health}, nil
+	return &DB{Reader: Reader{db}, Pebble: db, lock: lock, health: health}, nil
 }
 
-func pebbleSettings(options diskOptions, logger pebbleLogger) *pebble.Options {
+func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
 	settings := &pebble.Options{
 		// Pinned, so that upgrading Pebble never changes the files unasked.
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
@@ -77,32 +86,32 @@ func pebbleSettings(options diskOptions, logger pebbleLogger) *pebble.Options {
 	return settings
 }
 
-// close closes the database and unlocks its folder.
-func (d *disk) close() error { return errors.Join(d.db.Close(), d.lock.Close()) }
+// Close closes the database and unlocks its folder.
+func (d *DB) Close() error { return errors.Join(d.Pebble.Close(), d.lock.Close()) }
 
-// commit writes and closes a batch. Batches reach the disk in the order of their commits.
-func (d *disk) commit(batch *pebble.Batch, options *pebble.WriteOptions) error {
-	if err := d.health.err(); err != nil {
+// Commit writes and closes a batch. Batches reach the disk in the order of their commits.
+func (d *DB) Commit(batch *pebble.Batch, options *pebble.WriteOptions) error {
+	if err := d.health.Err(); err != nil {
 		return err
 	}
 	if err := batch.Commit(options); err != nil {
-		d.health.fail(err)
+		d.health.Fail(err)
 		return err
 	}
 	return batch.Close()
 }
 
-// set adds a write to a batch. That can fail only if the batch is indexed, and ours are not.
-func set(batch *pebble.Batch, key, value []byte) { _ = batch.Set(key, value, nil) }
+// Set adds a write to a batch. That can fail only if the batch is indexed, and ours are not.
+func Set(batch *pebble.Batch, key, value []byte) { _ = batch.Set(key, value, nil) }
 
-// erase adds the deletion of a key to a batch.
-func erase(batch *pebble.Batch, key []byte) { _ = batch.Delete(key, nil) }
+// Delete adds the deletion of a key to a batch.
+func Delete(batch *pebble.Batch, key []byte) { _ = batch.Delete(key, nil) }
 
-// eraseRange adds the deletion of the keys from lower up to but not including upper to a batch.
-func eraseRange(batch *pebble.Batch, lower, upper []byte) { _ = batch.DeleteRange(lower, upper, nil) }
+// DeleteRange adds the deletion of the keys from lower up to but not including upper to a batch.
+func DeleteRange(batch *pebble.Batch, lower, upper []byte) { _ = batch.DeleteRange(lower, upper, nil) }
 
 // pebbleLogger passes Pebble's messages to the store's log.
-type pebbleLogger struct{ health *health }
+type pebbleLogger struct{ health *Health }
 
 func (l pebbleLogger) Infof(format string, arguments ...any) {
 	l.health.logger.Debug("pebble", "detail", fmt.Sprintf(format, arguments...))
@@ -114,6 +123,6 @@ func (l pebbleLogger) Errorf(format string, arguments ...any) {
 
 // Fatalf must not return. Pebble's own ends the process; this one fails the store and blocks forever.
 func (l pebbleLogger) Fatalf(format string, arguments ...any) {
-	l.health.fail(fmt.Errorf(format, arguments...))
+	l.health.Fail(fmt.Errorf(format, arguments...))
 	select {}
 }

@@ -1,4 +1,4 @@
-package local
+package journal
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 // The journal's files are named FIRSTGROUP-SALT.log, in hexadecimal. Each group in one is:
@@ -24,7 +26,7 @@ import (
 // acked, and a bad one before a good one is damage.
 const (
 	logNameFormat   = "%016x-%016x.log"
-	groupHeaderSize = 8 + positionSize + 8 + 4 + 4
+	groupHeaderSize = 8 + PositionSize + 8 + 4 + 4
 
 	logFileSize = 16 << 20
 	// Small groups overwrite zeros written ahead of them. On ext4 that sync takes 105 µs, and one
@@ -40,8 +42,8 @@ var (
 
 type logFile struct{ first, salt uint64 }
 
-// logFiles is the journal on disk. One goroutine may write while another trims.
-type logFiles struct {
+// Log is the journal on disk. One goroutine may write while another trims.
+type Log struct {
 	fs     vfs.FS
 	folder string
 
@@ -58,13 +60,13 @@ type logFiles struct {
 	written, zeroed int64
 }
 
-func openLogFiles(fs vfs.FS, folder string) (*logFiles, error) {
-	if err := makeFolder(fs, folder); err != nil {
+func OpenLog(fs vfs.FS, folder string) (*Log, error) {
+	if err := disk.MakeFolder(fs, folder); err != nil {
 		return nil, err
 	}
 	names, err := fs.List(folder)
 	slices.Sort(names)
-	l := &logFiles{fs: fs, folder: folder}
+	l := &Log{fs: fs, folder: folder}
 	for _, name := range names {
 		var file logFile
 		if _, err := fmt.Sscanf(name, logNameFormat, &file.first, &file.salt); err == nil {
@@ -74,28 +76,28 @@ func openLogFiles(fs vfs.FS, folder string) (*logFiles, error) {
 	return l, err
 }
 
-func (l *logFiles) path(file logFile) string {
+func (l *Log) path(file logFile) string {
 	return l.fs.PathJoin(l.folder, fmt.Sprintf(logNameFormat, file.first, file.salt))
 }
 
 // each shows use the groups after last in some files, in order, up to and including until.
-func (l *logFiles) each(files []logFile, last, until uint64, use func(end position, effects []byte) error) error {
+func (l *Log) each(files []logFile, last, until uint64, use func(end Position, effects []byte) error) error {
 	for _, file := range files {
 		if last >= until {
 			break
 		} else if file.first > last+1 {
-			return fmt.Errorf("group %d is missing before %s: %w", last+1, l.path(file), errDamaged)
+			return fmt.Errorf("group %d is missing before %s: %w", last+1, l.path(file), disk.ErrDamaged)
 		}
 		data, err := l.read(file)
 		if err != nil {
 			return err
 		}
 		for end, effects, ok := nextGroup(&data, file.salt); ok && last < until; end, effects, ok = nextGroup(&data, file.salt) {
-			if end.group <= last {
+			if end.Group <= last {
 				continue
 			}
-			if last++; end.group != last {
-				err = errDamaged
+			if last++; end.Group != last {
+				err = disk.ErrDamaged
 			} else {
 				err = use(end, effects)
 			}
@@ -110,25 +112,25 @@ func (l *logFiles) each(files []logFile, last, until uint64, use func(end positi
 	return nil
 }
 
-// pin keeps the files from being trimmed until release, which may be called more than once.
-func (l *logFiles) pin() (release func()) {
+// Pin keeps the files from being trimmed until release, which may be called more than once.
+func (l *Log) Pin() (release func()) {
 	l.trimming.RLock()
 	return sync.OnceFunc(l.trimming.RUnlock)
 }
 
-// readGroups calls use for the groups after last, up to and including until. The log must be pinned.
-func (l *logFiles) readGroups(last, until uint64, use func(end position, effects []byte) error) error {
+// ReadGroups calls use for the groups after last, up to and including until. The log must be pinned.
+func (l *Log) ReadGroups(last, until uint64, use func(end Position, effects []byte) error) error {
 	l.mutex.Lock()
 	files := slices.Clone(l.files)
 	l.mutex.Unlock()
 	return l.each(files, last, until, use)
 }
 
-// hasTornTail reports whether Replay dropped an incomplete group at the end.
-func (l *logFiles) hasTornTail() bool { return l.endsTorn }
+// HasTornTail reports whether Replay dropped an incomplete group at the end.
+func (l *Log) HasTornTail() bool { return l.endsTorn }
 
-// replay shows use all groups after last, and makes them durable if they were not.
-func (l *logFiles) replay(last uint64, use func(end position, effects []byte) error) error {
+// Replay shows use all groups after last, and makes them durable if they were not.
+func (l *Log) Replay(last uint64, use func(end Position, effects []byte) error) error {
 	for _, file := range l.files {
 		opened, err := l.fs.OpenReadWrite(l.path(file), vfs.WriteCategoryUnspecified)
 		if err != nil {
@@ -137,8 +139,8 @@ func (l *logFiles) replay(last uint64, use func(end position, effects []byte) er
 			return err
 		}
 	}
-	if err := l.each(l.files, last, math.MaxUint64, func(end position, effects []byte) error {
-		last = end.group
+	if err := l.each(l.files, last, math.MaxUint64, func(end Position, effects []byte) error {
+		last = end.Group
 		return use(end, effects)
 	}); err != nil {
 		return err
@@ -150,10 +152,10 @@ func (l *logFiles) replay(last uint64, use func(end position, effects []byte) er
 		}
 		l.files = l.files[:len(l.files)-1]
 	}
-	return syncFolder(l.fs, l.folder)
+	return disk.SyncFolder(l.fs, l.folder)
 }
 
-func (l *logFiles) read(file logFile) (data []byte, err error) {
+func (l *Log) read(file logFile) (data []byte, err error) {
 	opened, err := l.fs.Open(l.path(file))
 	if err != nil {
 		return nil, err
@@ -167,15 +169,15 @@ func (l *logFiles) read(file logFile) (data []byte, err error) {
 }
 
 // nextGroup finds the next group that is whole, and moves data past it.
-func nextGroup(data *[]byte, salt uint64) (end position, effects []byte, ok bool) {
+func nextGroup(data *[]byte, salt uint64) (end Position, effects []byte, ok bool) {
 	order := binary.BigEndian
 	for marker := order.AppendUint64(nil, salt); ; {
 		at := bytes.Index(*data, marker)
 		if at < 0 || len(*data)-at < groupHeaderSize {
-			return position{}, nil, false
+			return Position{}, nil, false
 		}
 		header, rest := (*data)[at:at+groupHeaderSize], (*data)[at+groupHeaderSize:]
-		end, fields, _ := cutPosition(header[len(marker):])
+		end, fields, _ := CutPosition(header[len(marker):])
 		size := order.Uint64(fields)
 		if order.Uint32(fields[12:]) == crc32.Checksum(header[:groupHeaderSize-4], castagnoli) &&
 			size <= uint64(len(rest)) && order.Uint32(fields[8:]) == crc32.Checksum(rest[:size], castagnoli) {
@@ -186,16 +188,16 @@ func nextGroup(data *[]byte, salt uint64) (end position, effects []byte, ok bool
 	}
 }
 
-// writeGroup adds a group and syncs it. It is for filling a log that no Journal is using.
-func (l *logFiles) writeGroup(end position, effects []byte) error {
+// WriteGroup adds a group and syncs it. It is for filling a log that no Journal is using.
+func (l *Log) WriteGroup(end Position, effects []byte) error {
 	return l.write(end, [][]byte{make([]byte, groupHeaderSize), effects})
 }
 
 // write adds a group and syncs it. The first piece starts with room for the header. After an error
 // the same group may be written again.
-func (l *logFiles) write(end position, pieces [][]byte) error {
+func (l *Log) write(end Position, pieces [][]byte) error {
 	if l.current == nil || l.written >= logFileSize {
-		if err := l.rotate(end.group); err != nil {
+		if err := l.rotate(end.Group); err != nil {
 			return err
 		}
 	}
@@ -212,7 +214,7 @@ func (l *logFiles) write(end position, pieces [][]byte) error {
 	}
 	if at > l.zeroed && size < smallGroup {
 		// On a disk that is nearly full the group goes without.
-		if _, err := l.current.WriteAt(zeros[:], at); err != nil && !lacksRoom(err) {
+		if _, err := l.current.WriteAt(zeros[:], at); err != nil && !disk.IsNoSpace(err) {
 			return err
 		}
 		l.zeroed = at + zerosAhead
@@ -224,20 +226,20 @@ func (l *logFiles) write(end position, pieces [][]byte) error {
 	return nil
 }
 
-func (l *logFiles) fillHeader(end position, pieces [][]byte) (size int64) {
+func (l *Log) fillHeader(end Position, pieces [][]byte) (size int64) {
 	order, checksum := binary.BigEndian, crc32.Checksum(pieces[0][groupHeaderSize:], castagnoli)
 	size = int64(len(pieces[0]))
 	for _, piece := range pieces[1:] {
 		size, checksum = size+int64(len(piece)), crc32.Update(checksum, castagnoli, piece)
 	}
-	header := end.appendTo(order.AppendUint64(pieces[0][:0], l.salt))
+	header := end.AppendTo(order.AppendUint64(pieces[0][:0], l.salt))
 	header = order.AppendUint32(order.AppendUint64(header, uint64(size-groupHeaderSize)), checksum)
 	order.PutUint32(pieces[0][len(header):], crc32.Checksum(header, castagnoli))
 	return size
 }
 
-func (l *logFiles) rotate(first uint64) (err error) {
-	if err := l.close(); err != nil {
+func (l *Log) rotate(first uint64) (err error) {
+	if err := l.Close(); err != nil {
 		return err
 	}
 	var salt [8]byte
@@ -247,7 +249,7 @@ func (l *logFiles) rotate(first uint64) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := syncFolder(l.fs, l.folder); err != nil {
+	if err := disk.SyncFolder(l.fs, l.folder); err != nil {
 		return errors.Join(err, created.Close(), l.fs.Remove(l.path(file)))
 	}
 	l.current, l.salt, l.written, l.zeroed = created, file.salt, 0, 0
@@ -257,15 +259,15 @@ func (l *logFiles) rotate(first uint64) (err error) {
 	return nil
 }
 
-func (l *logFiles) close() (err error) {
+func (l *Log) Close() (err error) {
 	if l.current != nil {
 		err, l.current = l.current.Close(), nil
 	}
 	return err
 }
 
-// trim removes the files that hold no group after last, but for the one being written.
-func (l *logFiles) trim(last uint64) error {
+// Trim removes the files that hold no group after last, but for the one being written.
+func (l *Log) Trim(last uint64) error {
 	if !l.trimming.TryLock() {
 		return nil // a later checkpoint will
 	}
@@ -279,11 +281,11 @@ func (l *logFiles) trim(last uint64) error {
 	return l.remove(count)
 }
 
-// removeAll deletes every file. The log must be closed, and a checkpoint must cover all its groups.
-func (l *logFiles) removeAll() error { return l.remove(len(l.files)) }
+// RemoveAll deletes every file. The log must be closed, and a checkpoint must cover all its groups.
+func (l *Log) RemoveAll() error { return l.remove(len(l.files)) }
 
 // remove deletes the oldest files.
-func (l *logFiles) remove(count int) (err error) {
+func (l *Log) remove(count int) (err error) {
 	l.mutex.Lock()
 	removed := l.files[:count]
 	l.files = l.files[count:]

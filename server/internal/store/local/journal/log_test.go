@@ -1,4 +1,4 @@
-package local
+package journal
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
@@ -18,22 +19,22 @@ func withHeaderRoom(effects []byte) [][]byte {
 	return [][]byte{append(make([]byte, groupHeaderSize), effects...)}
 }
 
-func writeGroups(t *testing.T, log *logFiles, first, last uint64) {
+func writeGroups(t *testing.T, log *Log, first, last uint64) {
 	t.Helper()
 	for group := first; group <= last; group++ {
-		if err := log.write(position{group: group}, withHeaderRoom(effectsOf(group))); err != nil {
+		if err := log.write(Position{Group: group}, withHeaderRoom(effectsOf(group))); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := log.close(); err != nil {
+	if err := log.Close(); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // threeFiles is a journal of the groups 1 to 9, three to a file.
-func threeFiles(t *testing.T) *logFiles {
+func threeFiles(t *testing.T) *Log {
 	t.Helper()
-	log := storetest.Must(openLogFiles(vfs.NewMem(), "journal"))(t)
+	log := storetest.Must(OpenLog(vfs.NewMem(), "journal"))(t)
 	for first := uint64(1); first < 9; first += 3 {
 		writeGroups(t, log, first, first+2)
 	}
@@ -41,7 +42,7 @@ func threeFiles(t *testing.T) *logFiles {
 }
 
 // spoil rewrites the file that holds one of threeFiles' groups, which lies in data[from:to].
-func spoil(t *testing.T, log *logFiles, group uint64, edit func(data []byte, from, to int) []byte) {
+func spoil(t *testing.T, log *Log, group uint64, edit func(data []byte, from, to int) []byte) {
 	t.Helper()
 	file, size := log.files[(group-1)/3], groupHeaderSize+len(effectsOf(group))
 	from := int(group-file.first) * size
@@ -53,12 +54,12 @@ func spoil(t *testing.T, log *logFiles, group uint64, edit func(data []byte, fro
 }
 
 // restart replays the groups after a checkpoint, and returns the number of the last.
-func restart(t *testing.T, old *logFiles, checkpoint uint64) (log *logFiles, last uint64, err error) {
+func restart(t *testing.T, old *Log, checkpoint uint64) (log *Log, last uint64, err error) {
 	t.Helper()
-	log, last = storetest.Must(openLogFiles(old.fs, old.folder))(t), checkpoint
-	err = log.replay(checkpoint, func(end position, effects []byte) error {
-		if last++; end.group != last || !bytes.Equal(effects, effectsOf(last)) {
-			t.Fatalf("in place of group %d came %d: %q", last, end.group, effects)
+	log, last = storetest.Must(OpenLog(old.fs, old.folder))(t), checkpoint
+	err = log.Replay(checkpoint, func(end Position, effects []byte) error {
+		if last++; end.Group != last || !bytes.Equal(effects, effectsOf(last)) {
+			t.Fatalf("in place of group %d came %d: %q", last, end.Group, effects)
 		}
 		return nil
 	})
@@ -92,7 +93,7 @@ func TestAFlippedByteBeforeAGoodGroupIsDamage(t *testing.T) {
 				data[from+at] ^= 0x10
 				return data
 			})
-			if _, last, err := restart(t, log, 0); !errors.Is(err, errDamaged) || last != group-1 {
+			if _, last, err := restart(t, log, 0); !errors.Is(err, disk.ErrDamaged) || last != group-1 {
 				t.Fatalf("with byte %d of group %d flipped, the replay ended at %d: %v", at, group, last, err)
 			}
 			if _, last, err := restart(t, log, group); err != nil || last != 9 {
@@ -109,7 +110,7 @@ func TestAMissingFileIsDamageUnlessACheckpointCoversIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		covered := log.files[index+1].first - 1
-		if _, _, err := restart(t, log, covered-1); !errors.Is(err, errDamaged) {
+		if _, _, err := restart(t, log, covered-1); !errors.Is(err, disk.ErrDamaged) {
 			t.Fatalf("without file %d: %v", index, err)
 		}
 		if _, last, err := restart(t, log, covered); err != nil || last != 9 {
@@ -119,13 +120,13 @@ func TestAMissingFileIsDamageUnlessACheckpointCoversIt(t *testing.T) {
 }
 
 func FuzzNextGroup(f *testing.F) {
-	log := &logFiles{salt: 0x0123456789abcdef}
-	encode := func(end position, effects []byte) []byte {
+	log := &Log{salt: 0x0123456789abcdef}
+	encode := func(end Position, effects []byte) []byte {
 		pieces := withHeaderRoom(effects)
 		log.fillHeader(end, pieces)
 		return pieces[0]
 	}
-	whole := encode(position{group: 1}, effectsOf(1))
+	whole := encode(Position{Group: 1}, effectsOf(1))
 	f.Add(whole, []byte("effects"))
 	f.Add(whole[:groupHeaderSize+1], whole[:8])
 	f.Fuzz(func(t *testing.T, junk, effects []byte) {
@@ -135,11 +136,11 @@ func FuzzNextGroup(f *testing.F) {
 				break
 			}
 			if !bytes.HasSuffix(junk[:len(junk)-len(data)], encode(end, found)) {
-				t.Fatalf("group %d is not in the file", end.group)
+				t.Fatalf("group %d is not in the file", end.Group)
 			}
 		}
 		// A torn header hides nothing that follows it.
-		want := position{group: 2, epoch: 3, keys: 4}
+		want := Position{Group: 2, Epoch: 3, Keys: 4}
 		data := slices.Concat(junk[:min(len(junk), groupHeaderSize-5)], encode(want, effects))
 		if end, found, ok := nextGroup(&data, log.salt); !ok || end != want || !bytes.Equal(found, effects) {
 			t.Fatalf("got %+v, %q, %v", end, found, ok)

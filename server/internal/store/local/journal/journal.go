@@ -1,10 +1,21 @@
-package local
+// Package journal is the local store's write-ahead log. Journal collects transactions into groups and
+// commits each group with one sync, and Log keeps the groups in files. Effects are opaque bytes here.
+//
+// Invariants:
+//   - A transaction is in one group, and a group is recovered whole or not at all.
+//   - Groups are numbered without gaps, and become durable in that order.
+//   - At most one group on disk is unsynced. So a bad group at the end was never acked and is
+//     dropped, while a bad one before a good one is damage.
+//   - After the disk has failed, no further group is reported durable.
+package journal
 
 import (
 	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
 const (
@@ -13,8 +24,8 @@ const (
 	longestPause   = 500 * time.Microsecond
 )
 
-// journalOptions configure a Journal.
-type journalOptions struct {
+// Options configure a Journal.
+type Options struct {
 	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
 	SyncInterval time.Duration
 	// OnSync, if set, is told how long each write and sync took.
@@ -24,12 +35,12 @@ type journalOptions struct {
 	ReplacedKey func(effects []byte) (key string, ok bool)
 }
 
-// journal gathers the effects of all writers into groups, and commits each with one sync.
+// Journal gathers the effects of all writers into groups, and commits each with one sync.
 // A transaction's effects are appended in one piece, so they are in one group.
-type journal struct {
-	files    *logFiles
-	health   *health
-	options  journalOptions
+type Journal struct {
+	files    *Log
+	health   *disk.Health
+	options  Options
 	wake     chan struct{}
 	stopping chan struct{}
 	stopped  chan struct{}
@@ -44,41 +55,41 @@ type journal struct {
 	mutex sync.Mutex
 	// sealed belongs to the goroutine that commits.
 	filling, sealed group
-	open            position // at the end of filling
+	open            Position // at the end of filling
 	// Each of these is closed when its group is durable or has failed.
 	openDone, committingDone chan struct{}
-	committed                position
+	committed                Position
 	// waiters is how many wait for the open group, and quorum how many it is worth pausing for.
 	waiters, quorum int
 	committedCost   int64 // since the last call of cut
 }
 
-// newJournal returns a journal that continues after last. Backlog is the cost of what was replayed.
-func newJournal(log *logFiles, health *health, options journalOptions, last position, backlog int64) *journal {
-	j := &journal{
+// New returns a journal that continues after last. Backlog is the cost of what was replayed.
+func New(log *Log, health *disk.Health, options Options, last Position, backlog int64) *Journal {
+	j := &Journal{
 		files: log, health: health, options: options, open: last, committed: last, committedCost: backlog,
 		wake: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{}), openDone: make(chan struct{}),
 	}
 	j.filling.reset()
 	j.sealed.reset()
-	j.open.group++
-	j.durable.Store(last.group)
+	j.open.Group++
+	j.durable.Store(last.Group)
 	j.backlog.Store(backlog)
 	return j
 }
 
-// append adds a change to the open group, and returns the group's number.
-func (j *journal) append(c *change) (group uint64) {
+// Append adds a change to the open group, and returns the group's number.
+func (j *Journal) Append(c *Change) (group uint64) {
 	j.mutex.Lock()
 	size, cost := j.filling.size, j.filling.cost
 	j.filling.add(c, j.options.ReplacedKey)
 	j.backlog.Add(j.filling.cost - cost)
 	j.unsynced.Add(int64(j.filling.size - size))
-	if c.epoch != 0 {
-		j.open.epoch, j.open.keys = c.epoch, 0
+	if c.Epoch != 0 {
+		j.open.Epoch, j.open.Keys = c.Epoch, 0
 	}
-	j.open.keys += c.keys
-	group, size = j.open.group, j.filling.size
+	j.open.Keys += c.Keys
+	group, size = j.open.Group, j.filling.size
 	j.mutex.Unlock()
 	if size >= eagerGroupSize {
 		j.wakeUp()
@@ -86,42 +97,42 @@ func (j *journal) append(c *change) (group uint64) {
 	return group
 }
 
-// keys returns the number of keys, and the group that makes it so.
-func (j *journal) keys() (keys int64, group uint64) {
+// Keys returns the number of keys, and the group that makes it so.
+func (j *Journal) Keys() (keys int64, group uint64) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	if j.filling.size == 0 {
-		return j.open.keys, j.open.group - 1
+		return j.open.Keys, j.open.Group - 1
 	}
-	return j.open.keys, j.open.group
+	return j.open.Keys, j.open.Group
 }
 
-// settle returns once an answer that depends on a group may go out.
-func (j *journal) settle(group uint64) error {
+// WaitToAnswer returns once an answer that depends on a group may go out.
+func (j *Journal) WaitToAnswer(group uint64) error {
 	if j.options.SyncInterval > 0 && j.durable.Load() < group {
-		return j.health.refusal()
+		return j.health.CheckWritable()
 	}
-	return j.await(group)
+	return j.WaitDurable(group)
 }
 
-// await returns once a group is on disk, or the disk is full.
-func (j *journal) await(group uint64) error {
+// WaitDurable returns once a group is on disk, or the disk is full.
+func (j *Journal) WaitDurable(group uint64) error {
 	if j.durable.Load() >= group {
 		return nil
 	}
-	return j.syncUnless(j.health.whenFull(), group)
+	return j.syncUnless(j.health.WhenFull(), group)
 }
 
-// sync is await for the background, which can wait for room.
-func (j *journal) sync(group uint64) error { return j.syncUnless(nil, group) }
+// Sync is await for the background, which can wait for room.
+func (j *Journal) Sync(group uint64) error { return j.syncUnless(nil, group) }
 
-func (j *journal) syncUnless(full <-chan struct{}, group uint64) error {
+func (j *Journal) syncUnless(full <-chan struct{}, group uint64) error {
 	if j.durable.Load() >= group {
 		return nil
 	}
 	j.mutex.Lock()
 	done := j.committingDone
-	if group == j.open.group {
+	if group == j.open.Group {
 		done = j.openDone
 		if j.waiters++; j.waiters == 1 || j.waiters == j.quorum {
 			j.wakeUp()
@@ -131,19 +142,19 @@ func (j *journal) syncUnless(full <-chan struct{}, group uint64) error {
 	select {
 	case <-done:
 	case <-full:
-		return errDiskFull
+		return disk.ErrFull
 	}
 	if j.durable.Load() >= group {
 		return nil
 	}
-	return j.health.err()
+	return j.health.Err()
 }
 
-// cut makes all effects so far durable. It returns their end, and their cost since the last cut.
-func (j *journal) cut() (end position, size int64, err error) {
-	_, group := j.keys()
-	if err := j.sync(group); err != nil {
-		return position{}, 0, err
+// BeginCheckpoint makes all effects so far durable. It returns their end, and their cost since the last cut.
+func (j *Journal) BeginCheckpoint() (end Position, size int64, err error) {
+	_, group := j.Keys()
+	if err := j.Sync(group); err != nil {
+		return Position{}, 0, err
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -151,20 +162,20 @@ func (j *journal) cut() (end position, size int64, err error) {
 	return j.committed, size, nil
 }
 
-// endCheckpoint takes the cost that BeginCheckpoint returned off the backlog.
-func (j *journal) endCheckpoint(cost int64) { j.backlog.Add(-cost) }
+// EndCheckpoint takes the cost that BeginCheckpoint returned off the backlog.
+func (j *Journal) EndCheckpoint(cost int64) { j.backlog.Add(-cost) }
 
 // Durable returns the number of the last group that is on disk.
-func (j *journal) Durable() uint64 { return j.durable.Load() }
+func (j *Journal) Durable() uint64 { return j.durable.Load() }
 
 // Backlog returns the cost of replaying the effects that no checkpoint covers yet, in bytes.
-func (j *journal) Backlog() int64 { return j.backlog.Load() }
+func (j *Journal) Backlog() int64 { return j.backlog.Load() }
 
 // Unsynced returns the bytes of effects that are only in memory.
-func (j *journal) Unsynced() int64 { return j.unsynced.Load() }
+func (j *Journal) Unsynced() int64 { return j.unsynced.Load() }
 
-// dropBuffers frees what a burst of writes has left behind.
-func (j *journal) dropBuffers() {
+// DropBuffers frees what a burst of writes has left behind.
+func (j *Journal) DropBuffers() {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	if j.unsynced.Load() == 0 {
@@ -172,17 +183,17 @@ func (j *journal) dropBuffers() {
 	}
 }
 
-func (j *journal) stop() {
+func (j *Journal) Stop() {
 	close(j.stopping)
 	<-j.stopped
 }
 
-func (j *journal) run() {
+func (j *Journal) Run() {
 	// Waiters are released at any failure of storage, even if a commit hangs.
-	if err := j.health.guard(j.commitUntilStopped); err != nil {
+	if err := j.health.RunUnlessFailed(j.commitUntilStopped); err != nil {
 		j.mutex.Lock()
 		close(j.openDone)
-		if j.committed.group+1 != j.open.group {
+		if j.committed.Group+1 != j.open.Group {
 			close(j.committingDone)
 		}
 		j.mutex.Unlock()
@@ -190,7 +201,7 @@ func (j *journal) run() {
 	close(j.stopped)
 }
 
-func (j *journal) commitUntilStopped() error {
+func (j *Journal) commitUntilStopped() error {
 	ticker := time.NewTicker(cmp.Or(j.options.SyncInterval, time.Second))
 	defer ticker.Stop()
 	pause := time.NewTimer(longestPause)
@@ -210,7 +221,7 @@ func (j *journal) commitUntilStopped() error {
 
 // awaitQuorum lets a group gather two thirds of the writers that were lately at work. A sync costs as much
 // processor time as several commands, and 50 clients would otherwise share each one among only 12.
-func (j *journal) awaitQuorum(pause *time.Timer) {
+func (j *Journal) awaitQuorum(pause *time.Timer) {
 	j.mutex.Lock()
 	short := j.waiters > 0 && j.waiters < j.quorum && j.filling.size < eagerGroupSize
 	j.mutex.Unlock()
@@ -224,15 +235,15 @@ func (j *journal) awaitQuorum(pause *time.Timer) {
 	}
 }
 
-func (j *journal) commit() error {
+func (j *Journal) commit() error {
 	end, served, ok := j.seal()
 	if !ok {
-		return j.health.err()
+		return j.health.Err()
 	}
 	var room [1][]byte
 	began := time.Now()
-	if err := j.health.retryWhileFull(func() error { return j.files.write(end, j.sealed.pieces(room[:0])) }); err != nil {
-		j.health.fail(err)
+	if err := j.health.RetryWhileFull(func() error { return j.files.write(end, j.sealed.pieces(room[:0])) }); err != nil {
+		j.health.Fail(err)
 		return err
 	}
 	if j.options.OnSync != nil {
@@ -240,34 +251,34 @@ func (j *journal) commit() error {
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if err := j.health.err(); err != nil {
+	if err := j.health.Err(); err != nil {
 		return err // run has released the waiters, or is about to
 	}
 	j.committed, j.quorum = end, (served+j.waiters)*2/3
 	j.committedCost += j.sealed.cost
 	j.unsynced.Add(-int64(j.sealed.size))
 	j.sealed.reset()
-	j.durable.Store(end.group)
+	j.durable.Store(end.Group)
 	close(j.committingDone)
 	return nil
 }
 
 // seal closes the open group, if it holds anything, and opens the next.
-func (j *journal) seal() (end position, waiters int, ok bool) {
+func (j *Journal) seal() (end Position, waiters int, ok bool) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if j.health.err() != nil || j.filling.size == 0 {
-		return position{}, 0, false
+	if j.health.Err() != nil || j.filling.size == 0 {
+		return Position{}, 0, false
 	}
 	end, waiters, j.waiters = j.open, j.waiters, 0
 	j.filling, j.sealed = j.sealed, j.filling
-	j.open.group++
+	j.open.Group++
 	j.committingDone, j.openDone = j.openDone, make(chan struct{})
 	return end, waiters, true
 }
 
 // wakeUp makes Run commit the open group. It never blocks.
-func (j *journal) wakeUp() {
+func (j *Journal) wakeUp() {
 	select {
 	case j.wake <- struct{}{}:
 	default:

@@ -1,4 +1,4 @@
-package local
+package disk
 
 import (
 	"strings"
@@ -10,12 +10,12 @@ import (
 // of its own. Instead the store fails, and the goroutine that met the error is parked for good.
 type guardedFS struct {
 	vfs.FS
-	health *health
+	health *Health
 }
 
 type guardedFile struct {
 	vfs.File
-	health *health
+	health *Health
 }
 
 func (g guardedFS) open(attempt func() (vfs.File, error)) (vfs.File, error) {
@@ -31,7 +31,7 @@ func (g guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	// Pebble creates a marker that names its new manifest before it has synced the folder, so a power
 	// cut could keep the one and lose the other.
 	if strings.HasPrefix(g.PathBase(name), "marker.") {
-		g.health.insistOnce(func() error { return syncFolder(g.FS, g.PathDir(name)) })
+		g.health.insistOnce(func() error { return SyncFolder(g.FS, g.PathDir(name)) })
 	}
 	return g.open(func() (vfs.File, error) { return g.FS.Create(name, category) })
 }

@@ -1,4 +1,4 @@
-package local
+package disk
 
 import (
 	"errors"
@@ -7,22 +7,22 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// makeFolder creates a folder and any parents so that they outlast a power cut.
-func makeFolder(files vfs.FS, path string) error {
+// MakeFolder creates a folder and any parents so that they outlast a power cut.
+func MakeFolder(files vfs.FS, path string) error {
 	parent := files.PathDir(path)
 	if _, err := files.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
 		return err
 	}
-	if err := makeFolder(files, parent); err != nil {
+	if err := MakeFolder(files, parent); err != nil {
 		return err
 	}
 	if err := files.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
-	return syncFolder(files, parent)
+	return SyncFolder(files, parent)
 }
 
-func syncFolder(files vfs.FS, path string) error {
+func SyncFolder(files vfs.FS, path string) error {
 	folder, err := files.OpenDir(path)
 	if err != nil {
 		return err

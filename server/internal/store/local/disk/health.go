@@ -1,4 +1,4 @@
-package local
+package disk
 
 import (
 	"errors"
@@ -16,12 +16,12 @@ import (
 // roomPause is the time between attempts to write to a full disk.
 const roomPause = 200 * time.Millisecond
 
-var errDiskFull = fault.New(wire.CodeStorageFailed, "the disk is full; writes will be taken again once there is room")
+var ErrFull = fault.New(wire.CodeStorageFailed, "the disk is full; writes will be taken again once there is room")
 
-// health remembers the first failure to write. From then on the store refuses writes, since what
+// Health remembers the first failure to write. From then on the store refuses writes, since what
 // is in memory can no longer be matched to what is on disk; a restart recovers from the journal.
 // A full disk is no such failure: the write waits for room, and callers are refused meanwhile.
-type health struct {
+type Health struct {
 	logger *slog.Logger
 	once   sync.Once
 	failed chan struct{}
@@ -33,11 +33,11 @@ type health struct {
 	full    chan struct{}
 }
 
-func newHealth(logger *slog.Logger) *health {
-	return &health{logger: logger, failed: make(chan struct{}), full: make(chan struct{})}
+func NewHealth(logger *slog.Logger) *Health {
+	return &Health{logger: logger, failed: make(chan struct{}), full: make(chan struct{})}
 }
 
-func (h *health) fail(cause error) {
+func (h *Health) Fail(cause error) {
 	h.once.Do(func() {
 		h.cause = fmt.Errorf("storage failed: %w", cause)
 		h.logger.Error("storage failed; writes are refused until a restart", "cause", cause)
@@ -45,7 +45,7 @@ func (h *health) fail(cause error) {
 	})
 }
 
-func (h *health) err() error {
+func (h *Health) Err() error {
 	select {
 	case <-h.failed:
 		return h.cause
@@ -54,25 +54,25 @@ func (h *health) err() error {
 	}
 }
 
-// refusal is why a caller cannot write now, if there is a reason.
-func (h *health) refusal() error {
-	if err := h.err(); err != nil || h.stalled.Load() == 0 {
+// CheckWritable is why a caller cannot write now, if there is a reason.
+func (h *Health) CheckWritable() error {
+	if err := h.Err(); err != nil || h.stalled.Load() == 0 {
 		return err
 	}
-	return errDiskFull
+	return ErrFull
 }
 
-// whenFailed returns a channel that is closed once a write has failed.
-func (h *health) whenFailed() <-chan struct{} { return h.failed }
+// WhenFailed returns a channel that is closed once a write has failed.
+func (h *Health) WhenFailed() <-chan struct{} { return h.failed }
 
-// whenFull returns a channel that is closed once the disk is full.
-func (h *health) whenFull() <-chan struct{} {
+// WhenFull returns a channel that is closed once the disk is full.
+func (h *Health) WhenFull() <-chan struct{} {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	return h.full
 }
 
-func (h *health) noteStalled(change int64) {
+func (h *Health) noteStalled(change int64) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if stalled := h.stalled.Add(change); stalled == 0 {
@@ -84,41 +84,41 @@ func (h *health) noteStalled(change int64) {
 	}
 }
 
-// retryWhileFull repeats a write for as long as it fails for lack of room.
-func (h *health) retryWhileFull(write func() error) error {
+// RetryWhileFull repeats a write for as long as it fails for lack of room.
+func (h *Health) RetryWhileFull(write func() error) error {
 	err := write()
-	if !lacksRoom(err) {
+	if !IsNoSpace(err) {
 		return err
 	}
 	h.noteStalled(1)
 	defer h.noteStalled(-1)
-	for ; lacksRoom(err) && h.err() == nil; err = write() {
+	for ; IsNoSpace(err) && h.Err() == nil; err = write() {
 		time.Sleep(roomPause)
 	}
 	return err
 }
 
-func lacksRoom(err error) bool {
-	return err != nil && slices.ContainsFunc(noRoom, func(cause error) bool { return errors.Is(err, cause) })
+func IsNoSpace(err error) bool {
+	return err != nil && slices.ContainsFunc(NoSpaceErrors, func(cause error) bool { return errors.Is(err, cause) })
 }
 
-// guardWhileRoom is guard for opening and closing, which should not wait for room.
-func (h *health) guardWhileRoom(work func() error) error {
+// RunUnlessFull is guard for opening and closing, which should not wait for room.
+func (h *Health) RunUnlessFull(work func() error) error {
 	done := make(chan struct{})
 	defer close(done)
 	go func() {
 		select {
-		case <-h.whenFull():
-			h.fail(errors.New("the disk is full"))
+		case <-h.WhenFull():
+			h.Fail(errors.New("the disk is full"))
 		case <-done:
 		}
 	}()
-	return h.guard(work)
+	return h.RunUnlessFailed(work)
 }
 
-// guard runs work that may never return once storage has failed, and gives up on it in that case.
-func (h *health) guard(work func() error) error {
-	if err := h.err(); err != nil {
+// RunUnlessFailed runs work that may never return once storage has failed, and gives up on it in that case.
+func (h *Health) RunUnlessFailed(work func() error) error {
+	if err := h.Err(); err != nil {
 		return err
 	}
 	done := make(chan error, 1)
@@ -132,15 +132,15 @@ func (h *health) guard(work func() error) error {
 }
 
 // insist returns only if a write succeeds.
-func (h *health) insist(write func() error) {
-	h.insistOnce(func() error { return h.retryWhileFull(write) })
+func (h *Health) insist(write func() error) {
+	h.insistOnce(func() error { return h.RetryWhileFull(write) })
 }
 
 // insistOnce is for a sync. After one has failed, the system may have dropped the data, and a second
 // would prove nothing.
-func (h *health) insistOnce(sync func() error) {
+func (h *Health) insistOnce(sync func() error) {
 	if err := sync(); err != nil {
-		h.fail(err)
+		h.Fail(err)
 		select {}
 	}
 }

@@ -1,4 +1,4 @@
-package local
+package backup
 
 import (
 	"bytes"
@@ -7,15 +7,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headcount/headcount/server/internal/store/local/journal"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
 // sampleBackup holds both kinds of item.
 func sampleBackup(t testing.TB) []byte {
 	var file bytes.Buffer
-	if err := writeBackup(&file, func(w *backupWriter) (err error) {
+	if err := Write(&file, func(w *Writer) (err error) {
 		for i := range uint64(20) {
-			err = errors.Join(err, w.Group(position{group: i + 1, epoch: 1, keys: int64(i)}, fmt.Appendf(nil, "effects of group %d", i+1)))
+			err = errors.Join(err, w.Group(journal.Position{Group: i + 1, Epoch: 1, Keys: int64(i)}, fmt.Appendf(nil, "effects of group %d", i+1)))
 		}
 		for i := range 20 {
 			err = errors.Join(err, w.Pair(fmt.Appendf(nil, "key %d", i), bytes.Repeat([]byte{byte(i)}, i)))
@@ -44,7 +45,7 @@ func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
 		if items, err := itemsOf(flipped); err == nil && items != sound || err != nil && !strings.Contains(err.Error(), "damaged") {
 			t.Errorf("byte %d: %v", at, err)
 		}
-		if verifyBackup(bytes.NewReader(backup[:at])) == nil {
+		if Verify(bytes.NewReader(backup[:at])) == nil {
 			t.Errorf("the first %d bytes pass", at)
 		}
 	}

@@ -1,0 +1,7 @@
+//go:build !windows
+
+package disk
+
+import "syscall"
+
+var NoSpaceErrors = []error{syscall.ENOSPC, syscall.EDQUOT}

@@ -1,0 +1,7 @@
+//go:build !cgo
+
+package heap
+
+const HoldsPebbleCache = true
+
+func TrimMalloc() {}

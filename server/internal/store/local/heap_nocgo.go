@@ -1,7 +1,0 @@
-//go:build !cgo
-
-package local
-
-const cacheIsOnHeap = true
-
-func trimAllocator() {}

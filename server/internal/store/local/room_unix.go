@@ -1,7 +1,0 @@
-//go:build !windows
-
-package local
-
-import "syscall"
-
-var noRoom = []error{syscall.ENOSPC, syscall.EDQUOT}
