@@ -3,8 +3,19 @@ info:
   title: Headcount
   version: "1"
   description: |
-    Counts distinct things and keeps sets of ids. docs/reference/http.md and the pages that it links to have the rules and limits.
-    Answers may gain fields. An unknown field in a body is an error. Dates are in the site's time zone, with both ends included.
+    Headcount counts distinct things and keeps sets of ids. This file is the reference for every HTTP route.
+    docs/reference/access.md says who may do what, and docs/reference/limits.md has the limits on connections and
+    bodies.
+
+    A JSON body is one UTF-8 object, under any content type. An unknown field in it is an error, but answers may gain
+    fields. A write is answered once it is stored. A missing key reads as empty. The Redis port serves the same keys.
+
+    Every route under `/v1/` allows cross-origin calls, on which no cookie counts. The key routes that may be called
+    with no token serve an anonymous page that sends `?site=ID` and an allowed `Origin`. Its writes are answered with
+    `{}`. A user's JWT also needs `?site=` on a route that has no site in its path.
+
+    Reports, check-ins and online users need the admin token, a dashboard session or an API token that covers
+    `hc:SITE:`, unless a route says otherwise. Dates are `YYYY-MM-DD` in the site's time zone, with both ends included.
 servers:
   - {url: .., description: The server that serves this file}
 security: [{token: []}, {session: [], dashboard: []}]
@@ -13,6 +24,9 @@ paths:
   /v1/pfadd:
     post:
       summary: Add elements to a HyperLogLog
+      description: |
+        An element is a string or a number. A number counts as its exact text, so `1` and `"1"` are one element, and
+        `1.0` is another.
       security: &orAnonymous [{token: []}, {session: [], dashboard: []}, {}]
       parameters: [&pageSite {$ref: "#/components/parameters/pageSite"}]
       requestBody:
@@ -35,12 +49,20 @@ paths:
   /v1/pfmerge:
     post:
       summary: Merge HyperLogLogs into a key
+      description: |
+        The key keeps what it had.
       requestBody:
         required: true
         content: {application/json: {schema: {type: object, required: [key, sources], properties: {key: *string, sources: &strings {type: array, items: *string}}}}}
       responses: *changed
   /v1/sketch:
-    parameters: [{name: format, in: query, schema: {type: string, enum: [delta, redis], default: delta}}]
+    parameters:
+      - name: format
+        in: query
+        description: |
+          `delta` is the encoding of docs/reference/delta-codec.md, as `application/vnd.headcount.sketch.v1`. `redis` is
+          the string that Redis's `GET` returns and `SET` takes, as `application/octet-stream`.
+        schema: {type: string, enum: [delta, redis], default: delta}
     get:
       summary: Fetch the union of HyperLogLogs as bytes
       parameters: [*keys]
@@ -95,12 +117,14 @@ paths:
           description: A page of keys
           content:
             application/json:
-              schema: {type: object, required: [keys], properties: {keys: {type: array, items: {$ref: "#/components/schemas/Key"}}, next: &next {type: string, nullable: true}}}
+              schema: {type: object, required: [keys], properties: {keys: {type: array, items: {$ref: "#/components/schemas/Key"}}, next: &next {type: string, nullable: true, description: Pass it as after. The last page has none.}}}
         default: *error
   /v1/key:
     parameters: [*key]
     get:
       summary: Describe a key
+      description: |
+        A missing key gets `not_found`.
       responses: {"200": {description: The key, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}, default: *error}
     delete:
       summary: Delete a key
@@ -115,6 +139,14 @@ paths:
   /v1/import:
     post:
       summary: Merge up to 1,000 keys from another store
+      description: |
+        This is what `headcount import redis` sends, and docs/reference/import.md has the rules of merging. The keys
+        must all be different, and the token must be allowed to write every one. Sending a request again changes
+        nothing.
+
+        A key's result is its `size`, or an `error`: `wrong_type`, or `out_of_range` for a counter that would overflow.
+        Any other mistake fails the request before anything is written. A counter, or a bitmap's first part, also gets
+        `"merged": true` if the key was written other than by an import.
       requestBody:
         required: true
         content:
@@ -131,11 +163,18 @@ paths:
                     properties:
                       key_base64: &base64 {type: string, format: byte}
                       type: &keyType {type: string, enum: [hll, bitmap, counter]}
-                      data_base64: *base64
-                      length: &integer {type: integer, format: int64}
-                      offset: *integer
-                      value: *integer
-                      ttl_ms: *integer
+                      data_base64:
+                        type: string
+                        format: byte
+                        description: An HLL in the delta format, or a bitmap in the Roaring portable format. Send a large bitmap in parts, one in each request.
+                      length: {type: integer, format: int64, description: "A bitmap's least length as a Redis string, up to 536,870,912 bytes"}
+                      offset:
+                        type: integer
+                        format: int64
+                        description: The byte at which a part of a bitmap starts. Send parts in order, without overlap. The first has 0 or none, and starts a new copy.
+                      value: {type: integer, format: int64, description: A counter's value at its source}
+                      ttl_ms: {type: integer, format: int64, description: "The TTL in milliseconds, up to 100 years. With 0 or none, the key does not expire."}
+            example: {keys: [{key_base64: aGl0cw==, type: counter, value: 7, ttl_ms: 60000}]}
       responses:
         "200":
           description: A result for each key, in order
@@ -144,7 +183,7 @@ paths:
               schema:
                 type: object
                 properties:
-                  results: {type: array, items: {type: object, properties: {size: *integer, merged: &boolean {type: boolean}, error: {$ref: "#/components/schemas/Failure"}}}}
+                  results: {type: array, items: {type: object, properties: {size: &integer {type: integer, format: int64}, merged: &boolean {type: boolean}, error: {$ref: "#/components/schemas/Failure"}}}}
         default: *error
 
   /v1/sites:
@@ -158,12 +197,15 @@ paths:
     get:
       summary: Read a site's settings
       responses: &theSite {"200": {description: The site, content: &siteJSON {application/json: {schema: {$ref: "#/components/schemas/Site"}}}}, default: *error}
-    put: {summary: "Create a site, or change the settings given", requestBody: {content: *siteJSON}, responses: *theSite}
+    put: {summary: "Create a site, or change the settings given", description: An omitted setting keeps its value., requestBody: {content: *siteJSON}, responses: *theSite}
     delete: {summary: "Delete a site, and leave its keys", responses: *existed}
   /v1/sites/{site}/status:
     parameters: *ofSite
     get:
       summary: Tell a site's last visit and last refusal
+      description: |
+        A refusal is that of a visit or of a Hello. Both are the last since the server started. With `--store` they are
+        the newest that any server has heard of, for as long as one of the servers runs.
       responses:
         "200":
           description: Each is null until there is one
@@ -179,17 +221,25 @@ paths:
     parameters: *ofSite
     get:
       summary: Read the secret that signs users' JWTs (admin)
+      description: |
+        The secret is made on first use. Sign with HS256, and use its text as the key, without decoding it.
       responses: &secret
         "200": {description: The secret, content: {application/json: {schema: {type: object, required: [secret], properties: {secret: *string, created: *moment, previous_until: *moment}}}}}
         default: *error
     post:
       summary: Replace the secret (admin)
+      description: |
+        The old secret works until `previous_until`, which is `grace_seconds` from now: 24 hours by default, and at most
+        30 days. The next rotation ends that grace. After a leak, use 0.
       requestBody: {content: {application/json: {schema: {type: object, properties: {grace_seconds: *integer}}}}}
       responses: *secret
   /v1/sites/{site}/log:
     parameters: *ofSite
     post:
       summary: Count a chunk of an access log
+      description: |
+        This is what `headcount import log` sends. The chunk is counted all at once. It needs a token that may write the
+        site. A missing site is created, which needs the admin token.
       requestBody:
         required: true
         content:
@@ -197,14 +247,22 @@ paths:
             schema:
               type: object
               properties:
-                texts: *strings
-                opening: *integer
+                texts: {type: array, items: *string, description: "Up to 60,001 strings of up to 8 KiB"}
+                opening: {type: integer, format: int64, description: "If the first hit starts a log, the fingerprint of that log's second request"}
                 hits:
                   type: array
+                  description: Up to 20,000 requests. A hit counts once for each pair of fingerprint and repeat.
                   items:
                     type: object
-                    description: url, referrer and agent are places in texts.
-                    properties: {url: *integer, referrer: *integer, agent: *integer, time: *integer, register: *integer, rank: *integer, fingerprint: *integer, repeat: *integer}
+                    properties:
+                      url: &place {type: integer, default: 0, description: An index into texts}
+                      referrer: *place
+                      agent: {type: integer, default: 0, description: "An index into texts. A hit with a bot's user agent is dropped, but one with an empty one is kept."}
+                      time: {type: integer, format: int64, description: Unix seconds}
+                      register: {type: integer, description: The index of the visitor's register}
+                      rank: {type: integer, description: The rank of the visitor's register}
+                      fingerprint: {type: integer, format: int64, description: A 48-bit hash of the request}
+                      repeat: {type: integer, description: How many earlier requests of the log have the same fingerprint}
       responses:
         "200": {description: What became of the hits, content: {application/json: {schema: {type: object, properties: {created: *boolean, counted: *integer, known: *integer, bots: *integer}}}}}
         default: *error
@@ -213,13 +271,24 @@ paths:
     parameters: *ofSite
     get:
       summary: Visitors and views of a site or some pages
+      description: |
+        Leave out `from` or `to` for an open end, or both for all time. If the site has `public_counts`, anyone may ask
+        for the site or for one page, without a series. That takes no token and no `Origin`.
+
+        A report gets `too_large` past 100 paths, 4,096 bytes in a parameter, or 25,000,000 names times periods. The
+        last two also hold for the rankings.
       security: *orAnonymous
       parameters:
         - &from {$ref: "#/components/parameters/from"}
         - &to {$ref: "#/components/parameters/to"}
         - &by {$ref: "#/components/parameters/by"}
         - &format {$ref: "#/components/parameters/format"}
-        - {name: path, in: query, description: A final * makes a prefix, schema: *strings}
+        - name: path
+          in: query
+          description: |
+            It may repeat. A final `*` makes it a prefix, and `/blog/*` includes `/blog`. For several pages, `online` is
+            the sum of theirs, but at most the site's.
+          schema: *strings
       responses:
         "200":
           description: The figures
@@ -242,13 +311,15 @@ paths:
       - *site
       - *from
       - *to
-      - *limit
+      - {name: limit, in: query, description: "100 by default, or the maximum for CSV. Past that it gets out_of_range.", schema: {type: integer, minimum: 1, maximum: 100000}}
       - *format
-      - {name: offset, in: query, schema: *integer}
-      - {name: search, in: query, schema: *string}
+      - {name: offset, in: query, description: Past the maximum it gets out_of_range., schema: {type: integer, minimum: 0, maximum: 1000000}}
+      - {name: search, in: query, description: "Matches any part of a name, in any case", schema: *string}
       - {name: sort, in: query, schema: {type: string, enum: [visitors, views]}}
     get:
       summary: Rank pages
+      description: |
+        Pages past the site's `page_cap` share the row `(other)`.
       responses:
         "200":
           description: A page of the ranking
@@ -258,12 +329,14 @@ paths:
               schema:
                 allOf:
                   - *report
-                  - {type: object, required: [pages], properties: {total: *integer, pages: {type: array, items: {type: object, properties: {path: *string, visitors: *integer, views: *integer, online: *integer}}}}}
+                  - {type: object, required: [pages], properties: {total: &total {type: integer, format: int64, description: The number of rows before limit and offset}, pages: {type: array, items: {type: object, properties: {path: *string, visitors: *integer, views: *integer, online: *integer}}}}}
         default: *error
   /v1/sites/{site}/referrers:
     parameters: *ofRanking
     get:
       summary: Rank referrers
+      description: |
+        Referrers past the first 10,000 share the row `(other)`.
       responses:
         "200":
           description: A page of the ranking
@@ -273,12 +346,14 @@ paths:
               schema:
                 allOf:
                   - *report
-                  - {type: object, required: [referrers], properties: {total: *integer, referrers: {type: array, items: {type: object, properties: {host: *string, visitors: *integer, views: *integer}}}}}
+                  - {type: object, required: [referrers], properties: {total: *total, referrers: {type: array, items: {type: object, properties: {host: *string, visitors: *integer, views: *integer}}}}}
         default: *error
   /v1/sites/{site}/events:
     parameters: *ofRanking
     get:
       summary: Rank the tag's events
+      description: |
+        Events past the first 1,000 share the row `(other)`.
       responses:
         "200":
           description: A page of the ranking
@@ -288,7 +363,7 @@ paths:
               schema:
                 allOf:
                   - *report
-                  - {type: object, required: [events], properties: {total: *integer, events: {type: array, items: {type: object, properties: {name: *string, visitors: *integer, views: *integer}}}}}
+                  - {type: object, required: [events], properties: {total: *total, events: {type: array, items: {type: object, properties: {name: *string, visitors: *integer, views: *integer}}}}}
         default: *error
   /v1/sites/{site}/online:
     parameters: *ofSite
@@ -306,6 +381,8 @@ paths:
     parameters: *ofSite
     get:
       summary: All-time figures to show on a page
+      description: |
+        If the site has `public_counts`, this takes no token and no `Origin`.
       security: *orAnonymous
       parameters: [{name: url, in: query, schema: {type: string, default: /}}]
       responses:
@@ -321,6 +398,9 @@ paths:
     parameters: *ofSite
     get:
       summary: A figure as an image
+      description: |
+        It shows the site's visitors by default, or with a `path` the page's. If the site has `public_counts`, this
+        takes no token and no `Origin`, and may be cached for a minute. A label that is too long gets `malformed`.
       security: *orAnonymous
       parameters:
         - {name: figure, in: query, description: A field of counts, schema: *string}
@@ -336,18 +416,32 @@ paths:
         default: *error
     put:
       summary: Set the starting totals of a page, or without a path of the site
+      description: |
+        Starting values carry over another counter's totals, and are added only to figures without dates. Zeros remove
+        them. A value may be up to 10¹², with no more visitors than views; otherwise it gets `out_of_range`.
+
+        The site's values are separate from its pages'. Across several pages, and in a merge, starting views are summed
+        and the largest starting visitors stand for all.
       requestBody: {required: true, content: &starting {application/json: {schema: {$ref: "#/components/schemas/Starting"}}}}
       responses: {"200": {description: The totals, content: *starting}, default: *error}
   /v1/sites/{site}/merge:
     parameters: *ofSite
     post:
       summary: Move a page's visits to another
+      description: |
+        This moves past and later visits, and `into` may be a new name. It cannot be undone, and it frees a place under
+        `page_cap`. Visits that are being stored during the merge follow within a minute. A merge that a crash cuts
+        short finishes by itself.
       requestBody: {required: true, content: &merge {application/json: {schema: {type: object, required: [from, into], properties: {from: *string, into: *string}}}}}
       responses: {"200": {description: The paths as normalised, content: *merge}, default: *error}
   /v1/sites/{site}/days/{date}:
     parameters: [*site, {name: date, in: path, required: true, schema: *date}]
     delete:
       summary: Discard a day
+      description: |
+        This removes the day, and rebuilds its month and all time without it. It cannot be undone, and it frees places
+        under the caps on names. If it is interrupted, send it again. A day that `keep_days` has removed cannot be
+        discarded.
       responses:
         "200": {description: The views removed, content: {application/json: {schema: {type: object, properties: {date: *date, views: *integer}}}}}
         default: *error
@@ -356,27 +450,50 @@ paths:
     parameters: *ofSite
     post:
       summary: Check a user in
+      description: |
+        `first` is true for just one of a user's check-ins for an event and day, however many devices race. After an
+        undo the next one is first again.
+
+        Send a `request_id` of up to 256 bytes so that a lost answer can be fetched again. For 8 days, which is as long
+        as the sync protocol remembers a writer, the same request changes nothing and gets the same `first`, with the
+        date that it won.
+
+        `event` is `check-in` and `date` is today unless given. A date may be from 1970-01-01 to tomorrow. A user's JWT
+        may also call this, for that user and for today only.
+
+        A site may have 1,000 events. Signed-in users can add an event, other than `check-in`, only while there are
+        fewer than 100.
       parameters: [{name: Idempotency-Key, in: header, description: The same as request_id, schema: *string}]
       requestBody:
         required: true
-        content: {application/json: {schema: {type: object, properties: {user: &userID {oneOf: [*string, *integer]}, event: *string, date: *date, request_id: *string}}}}
+        content: {application/json: {schema: {type: object, properties: {user: &userID {$ref: "#/components/schemas/UserID"}, event: *string, date: *date, request_id: *string}}}}
       responses:
         "200": {description: Whether it was the day's first, content: {application/json: {schema: {type: object, required: [first], properties: {first: *boolean, date: *date}}}}}
         default: *error
     get:
       summary: Tell whether a user has checked in
-      parameters: &ofCheckIn
+      description: |
+        A user's JWT may also call this, for that user alone.
+      parameters:
         - &user {$ref: "#/components/parameters/user"}
         - &event {$ref: "#/components/parameters/event"}
-        - {name: date, in: query, description: Today by default, schema: *date}
+        - &day {name: date, in: query, description: Today by default, schema: *date}
+        - *format
       responses:
-        "200": {description: The answer, content: {application/json: {schema: {type: object, required: [done], properties: {done: *boolean, date: *date}}}}}
+        "200": {description: The answer, content: {text/csv: *text, application/json: {schema: {type: object, required: [done], properties: {done: *boolean, date: *date}}}}}
         default: *error
-    delete: {summary: Undo a check-in, parameters: *ofCheckIn, responses: *existed}
+    delete:
+      summary: Undo a check-in
+      description: A user's JWT may also call this, for that user and for today only, on a site with `users_may_undo`.
+      parameters: [*user, *event, *day]
+      responses: *existed
   /v1/sites/{site}/calendar:
     parameters: *ofSite
     get:
       summary: A user's days and streaks
+      description: |
+        Streaks are over all history. The current one is alive if it reaches today or yesterday. A user's JWT may also
+        call this, for that user alone.
       parameters: [*user, *event, *from, *to, *format]
       responses:
         "200":
@@ -401,6 +518,10 @@ paths:
         default: *error
     post:
       summary: Fill in past days
+      description: |
+        The request may hold 100,000 ids. It is checked whole before anything is stored, and is safe to repeat. `added`
+        counts the pairs of user and day that were missing when it arrived. `headcount import events` sends this from a
+        CSV file.
       requestBody:
         required: true
         content:
@@ -416,7 +537,19 @@ paths:
     parameters: *ofSite
     get:
       summary: Users who did an event on any of the dates, or on every one
-      parameters: [*event, *from, *to, *by, *limit, *after, *format, {name: every, in: query, schema: *boolean}, {name: list, in: query, schema: *boolean}]
+      description: |
+        With `every=true`, a user must have done the event on each of the dates. `by=day`, `week` or `month` adds a
+        series of DAU, WAU or MAU. `list=true` adds a page of users, in the order of their bits.
+      parameters:
+        - *event
+        - *from
+        - *to
+        - *by
+        - {name: every, in: query, schema: *boolean}
+        - {name: list, in: query, schema: *boolean}
+        - {name: limit, in: query, schema: &listLimit {type: integer, minimum: 1, maximum: 100000, description: "1,000 by default. As CSV, a list with no limit is exported whole."}}
+        - *after
+        - *format
       responses: &users {"200": {$ref: "#/components/responses/Users"}, default: *error}
   /v1/sites/{site}/query:
     parameters: *ofSite
@@ -425,12 +558,20 @@ paths:
       parameters: [*format]
       requestBody:
         required: true
-        content: {application/json: {schema: {type: object, required: [where], properties: {where: &where {$ref: "#/components/schemas/Where"}, list: *boolean, limit: *integer, after: *string}}}}
+        content: {application/json: {schema: {type: object, required: [where], properties: {where: &where {$ref: "#/components/schemas/Where"}, list: *boolean, limit: *listLimit, after: *string}}}}
       responses: *users
   /v1/sites/{site}/retention:
     parameters: *ofSite
     get:
       summary: Cohorts of new users, and how many came back
+      description: |
+        There is a cohort for each whole `period`, by default a day, that the dates touch, up to today. It holds the
+        users who did the event for the first time ever in that period, so someone who was seen before the first period
+        is in none.
+
+        `returned` counts those who did the event again one, two and more periods later, up to the period that holds
+        `to`. `periods=N` follows each cohort for N periods instead, past `to` as far as there is data. There may be
+        1,100 cohorts, each followed for up to 1,100 periods.
       parameters: [*event, *from, *to, *format, {name: period, in: query, schema: &period {type: string, enum: [day, week, month]}}, {name: periods, in: query, schema: *integer}]
       responses:
         "200":
@@ -445,12 +586,21 @@ paths:
         default: *error
   /v1/sites/{site}/users:
     parameters: *ofSite
-    delete: {summary: Erase a user, parameters: [{name: user, in: query, required: true, schema: *string}], responses: *existed}
+    delete:
+      summary: Erase a user
+      description: |
+        This closes the user's websockets, clears their bit for every event and day, and removes them from the
+        dictionary of ids. docs/guides/check-ins.md says how to keep them from coming back.
+      parameters: [{name: user, in: query, required: true, schema: *string}]
+      responses: *existed
   /v1/sites/{site}/users/online:
     parameters: *ofSite
     get:
       summary: Signed-in users who are online
-      parameters: [{name: user, in: query, description: Adds online and offset for this user, schema: *string}, *limit, *after, *format]
+      description: |
+        A user is online while any websocket that was opened with their JWT is open. A POST puts no user online.
+        `format=csv` gives one page as CSV.
+      parameters: [{name: user, in: query, description: "Adds online for this user, and their offset in bitmaps if they have one", schema: *string}, *limit, *after, *format]
       responses:
         "200":
           description: A page of users
@@ -463,6 +613,10 @@ paths:
     parameters: *ofSite
     get:
       summary: Follow users as they come and go
+      description: |
+        The events are `join` and `leave`. A stream starts at the present, so open it first and then fetch the list. It
+        is closed if 4,096 events are queued for its reader. A server has at most 100 streams, and answers `busy` past
+        that.
       responses: {"200": {description: 'Server-sent events whose data is {"user"}', content: {text/event-stream: *text}}, default: *error}
 
   /v1/tokens:
@@ -473,6 +627,9 @@ paths:
         default: *error
     post:
       summary: Create an API token (admin)
+      description: |
+        The prefix `""` covers every key. There may be 1,000 tokens (`over_quota`), each with a name of 100 bytes and 32
+        prefixes of 128 bytes (`too_large`).
       requestBody: {required: true, content: &token {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
       responses: {"200": {description: The only answer that has the token's text, content: *token}, default: *error}
   /v1/tokens/{id}:
@@ -481,12 +638,19 @@ paths:
   /v1/session:
     post:
       summary: Sign in to the dashboard, and get its cookie
+      description: |
+        The body has the admin token. The cookie holds a random secret, and is `HttpOnly`, `SameSite=Strict` and, under
+        https, `Secure`. The store keeps only the secret's HMAC under the admin token, so changing that token ends every
+        session.
+
+        A session lasts 14 days from signing in. There may be 200 at once, and one more ends the oldest. After 10 failed
+        logins from one address in 5 minutes, counted on each server, the answer has status 429 with `Retry-After`.
       security: [{dashboard: []}]
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [token], properties: {token: *string}}}}}
       responses: &signedIn
         "200": {description: The session's state, content: {application/json: {schema: {type: object, required: [signed_in], properties: {signed_in: *boolean}}}}}
         default: *error
-    get: {summary: Check the session, responses: *signedIn}
+    get: {summary: Check the session, description: Without a session the answer is unauthorized., responses: *signedIn}
     delete: {summary: Sign out, security: [{dashboard: []}], responses: *signedIn}
   /v1/sync:
     get:
@@ -495,6 +659,9 @@ paths:
       responses: {"101": {description: Credentials go in the first frame}, default: *error}
     post:
       summary: Send one message of the sync protocol, starting with Hello
+      description: |
+        A Watch is answered once. Answers past 1 MiB are left out. On failure the answer is one Error frame, under the
+        status that its code has on other routes.
       security: []
       requestBody: {required: true, content: &frames {application/octet-stream: *bytes}}
       responses: {"200": {description: "Frames, starting with Welcome", content: *frames}, default: {description: One Error frame, content: *frames}}
@@ -502,22 +669,27 @@ paths:
   /v1/backup:
     get:
       summary: Download a consistent backup (admin)
+      description: |
+        While another backup is under way the answer is `busy`. After a failure midway the connection is cut, with the
+        body unfinished.
       responses: {"200": {description: A file for headcount restore, content: {application/zstd: *bytes}}, default: *error}
   /v1/status:
     get:
       summary: Tell how the server is doing (admin)
+      description: |
+        Counts and sync times run from the server's start. docs/guides/monitoring.md explains the metrics.
       responses: {"200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}, default: *error}
   /v1/openapi.yaml:
     get: {summary: This file, security: [], responses: {"200": {description: OpenAPI 3.0, content: {application/yaml: *text}}}}
   /metrics:
-    get: {summary: Metrics, security: [], responses: {"200": {description: Prometheus's text format, content: {text/plain: *text}}, "503": {description: Too many scrapes at once}}}
+    get: {summary: Metrics, security: [], responses: {"200": {description: Prometheus's text format, content: {text/plain: *text}}, "503": {description: Four other scrapes are under way}}}
   /healthz:
     get:
       summary: Succeed while the process serves
       security: []
       responses: {"200": &well {description: All is well, content: {application/json: {schema: {type: object, required: [status], properties: {status: *string}}}}}}
   /readyz:
-    get: {summary: Succeed while the store takes writes, security: [], responses: {"200": *well, default: *error}}
+    get: {summary: Succeed while the store takes writes and the server is not stopping, security: [], responses: {"200": *well, default: *error}}
 
   /:
     get: {summary: "Go to the dashboard, or with --demo to the demo", security: [], responses: {"302": {description: A redirect}}}
@@ -541,31 +713,70 @@ paths:
       summary: Sign a JWT for any user of the demo site, with --demo
       security: []
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [user], properties: {user: *userID}}}}}
-      responses: {"200": {description: "The JWT, and the highest bit of the demo's bitmaps", content: {application/json: {schema: {type: object, required: [token, max_offset], properties: {token: *string, max_offset: *offset}}}}}, default: *error}
+      responses: {"200": {description: "A JWT for one hour, and the highest bit of the demo's bitmaps", content: {application/json: {schema: {type: object, required: [token, max_offset], properties: {token: *string, max_offset: *offset}}}}}, default: *error}
 
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "The admin token, an API token or a user's JWT. docs/reference/access.md says who may do what."}
     session: {type: apiKey, in: cookie, name: headcount_session}
-    dashboard: {type: apiKey, in: header, name: X-Headcount-Dashboard, description: Any value. The call must come from the server's own origin.}
+    dashboard:
+      type: apiKey
+      in: header
+      name: X-Headcount-Dashboard
+      description: |
+        Any value. The session's cookie counts only on a request that has this header and comes from the server's own
+        origin, by `Sec-Fetch-Site` or else by `Origin`. Another site's page can neither send the header nor read an
+        answer.
   parameters:
     key: {name: key, in: query, required: true, schema: *string}
     keys: {name: key, in: query, required: true, schema: {type: array, items: *string, minItems: 1, maxItems: 1024}}
-    site: {name: site, in: path, required: true, schema: *string}
+    site:
+      name: site
+      in: path
+      required: true
+      description: 1 to 64 lower-case letters, digits, dots, hyphens or underscores, starting with a letter or a digit. `hc` is reserved.
+      schema: *string
     pageSite: {name: site, in: query, description: "For a page without a token, which also sends an allowed Origin", schema: *string}
-    from: {name: from, in: query, schema: *date}
-    to: {name: to, in: query, schema: *date}
-    by: {name: by, in: query, description: Adds a series, schema: *period}
-    limit: {name: limit, in: query, schema: {type: integer, minimum: 1}}
+    from: {name: from, in: query, description: "By default, the first day that the site or the event has", schema: *date}
+    to: {name: to, in: query, description: "By default, the last day that the site or the event has", schema: *date}
+    by:
+      name: by
+      in: query
+      description: Adds a series of up to 4,000 buckets, past which a report gets `too_large`. Weeks start on Monday. The first and last buckets are cut to the dates.
+      schema: *period
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     after: {name: after, in: query, description: The next of the page before, schema: *string}
-    format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+    format:
+      name: format
+      in: query
+      description: |
+        As CSV, an answer is its list if it has one, or else its series or its figures. A cell that a spreadsheet would
+        run as a formula gets a leading `'`.
+      schema: {type: string, enum: [json, csv], default: json}
     user: {name: user, in: query, description: Needed unless a JWT names the user, schema: *string}
-    event: {name: event, in: query, schema: {type: string, default: check-in}}
+    event: {name: event, in: query, description: "Up to 64 bytes, with no colon or control character", schema: {type: string, default: check-in}}
   responses:
     Error:
-      description: A refusal or a failure. After a 503, try again.
+      description: |
+        A refusal or a failure. Codes are stable, and messages are for people.
+
+        | Status | Code | Meaning |
+        |---|---|---|
+        | 400 | `malformed` | The request cannot be parsed, or a field is missing or invalid |
+        | 400 | `invalid_key` | The key is empty or too long |
+        | 400 | `out_of_range` | An offset, a value or a time is outside its range |
+        | 400, 405 | `unsupported` | The format, protocol version or method is unknown |
+        | 401 | `unauthorized` | The token is missing or wrong |
+        | 401 | `credentials_expired` | The user's JWT has expired |
+        | 403 | `origin_not_allowed` | The page's origin is not one of the site's |
+        | 403 | `forbidden` | This caller may not do that |
+        | 404 | `not_found`, `unknown_site` | There is no such route, key or site |
+        | 409 | `wrong_type` | The key holds another type |
+        | 413, 431 | `too_large` | A size or a count is past its limit; 431 is for headers |
+        | 429 | `over_budget`, `over_quota` | The address's budget or the prefix's key quota is used up |
+        | 503 | `busy`, `storage_failed` | Try again. A write may or may not have been stored. |
       content: {application/json: {schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Failure"}}}}}
-    Changed: {description: "The outcome, or {} for a page", content: {application/json: {schema: {type: object, properties: {changed: *boolean, count: *integer}}}}}
+    Changed: {description: "The outcome, or {} for a page. Creating a key counts as a change.", content: {application/json: {schema: {type: object, properties: {changed: *boolean, count: *integer}}}}}
     Count: {description: The count, content: {application/json: {schema: {type: object, required: [count], properties: {count: *integer}}}}}
     Existed: {description: Whether there was one, content: {application/json: {schema: {type: object, required: [existed], properties: {existed: *boolean}}}}}
     Users:
@@ -578,46 +789,105 @@ components:
             required: [count]
             properties: {count: *integer, from: *string, to: *string, users: *strings, next: *next, series: {type: array, items: {type: object, properties: {start: *date, count: *integer}}}}
   schemas:
-    Failure: {type: object, required: [code, message], properties: {code: {type: string, description: Stable; docs/reference/http.md lists them}, message: *string}}
+    Failure:
+      type: object
+      required: [code, message]
+      properties: {code: {type: string, description: The response Error lists the codes}, message: *string}
+      example: {code: malformed, message: "elements[1] must be a string or a number"}
     Key:
       type: object
       required: [key, type, count, size]
-      properties: {key: *string, key_base64: *base64, type: *keyType, count: *integer, size: *integer, expires_at: {type: string, format: date-time, nullable: true}}
+      properties:
+        key: *string
+        key_base64: {type: string, format: byte, description: Only for a key that is not UTF-8. Name such a key in a query with percent escapes.}
+        type: *keyType
+        count: *integer
+        size: {type: integer, format: int64, description: About how many bytes the key takes in memory}
+        expires_at: {type: string, format: date-time, nullable: true, description: Null for a key that does not expire}
+    UserID:
+      description: Up to 256 bytes, with no control characters. A JSON integer is taken by its digits. Answers give ids as strings.
+      oneOf: [*string, *integer]
     Site:
       type: object
       properties:
         id: *string
-        origins: *strings
-        timezone: *string
-        public_counts: *boolean
-        public: {type: array, items: {$ref: "#/components/schemas/Prefix"}}
-        writer_budget: *integer
-        visit_budget: *integer
-        query_parameters: *strings
-        page_cap: *integer
-        keep_days: *integer
-        user_ids: {type: string, enum: [string, integer]}
-        users_may_undo: *boolean
+        origins:
+          type: array
+          items: *string
+          description: |
+            Up to 100 origins whose pages may act for the site; by default none.
+
+            | Origin | Allows |
+            |---|---|
+            | `https://blog.example`, `http://localhost:3000` | Exactly that scheme, host and port |
+            | `https://*.example.com` | Subdomains at any depth, but not `example.com` |
+            | `self` | An origin whose host and port are the request's `Host` |
+            | `*` | Any origin, and callers that send none |
+        timezone: {type: string, default: UTC, description: The IANA time zone in which the site's days begin and end}
+        public_counts: {type: boolean, default: false, description: Whether anyone may read the site's totals. It does not affect public prefixes.}
+        public: {type: array, items: {$ref: "#/components/schemas/Prefix"}, description: Up to 64 public prefixes. The list is replaced whole.}
+        writer_budget: {type: integer, format: int64, default: 20000, description: The writers that one address may use in a day. Each page load is a writer.}
+        visit_budget: {type: integer, format: int64, default: 20000, description: "The views and events that one address may report in a day, or -1 for no limit"}
+        query_parameters: {type: array, items: *string, description: Up to 32 names of query parameters that tell pages apart. Others are dropped.}
+        page_cap: {type: integer, default: 50000, maximum: 1000000, description: How many pages are counted by name. Later ones count as (other).}
+        keep_days: {type: integer, default: 0, description: "How many single days are kept, today included. With 0, all are."}
+        user_ids:
+          type: string
+          enum: [string, integer]
+          default: string
+          description: |
+            With `string`, an id is any text, such as a UUID or a 64-bit number, and a dictionary gives each user the
+            next free bit. With `integer`, an id is a whole number from 0 to 4,294,967,295, and is its own bit. It
+            cannot change once the site has users.
+        users_may_undo: {type: boolean, default: false, description: "Whether signed-in users may take back their check-ins, and so be first again"}
         generated: {type: boolean, readOnly: true}
     Prefix:
       type: object
+      description: The keys that a site's pages may write without a token.
       required: [prefix, type]
       properties:
-        prefix: *string
-        type: *keyType
-        max_keys: *integer
-        ttl_seconds: *integer
-        max_offset: *offset
-        clearing: *boolean
-        budgets: {type: object, properties: {registers: *integer, bits: *integer, increments: *integer, new_keys: *integer}}
+        prefix: {type: string, description: "It starts with `SITE:`, has at most 128 bytes, and overlaps no other."}
+        type: {type: string, enum: [hll, bitmap, counter], description: Writes of another type get wrong_type.}
+        max_keys:
+          type: integer
+          format: int64
+          default: 100000
+          description: |
+            When the prefix has this many keys, a page that would create one gets `over_quota`. The quota counts stored
+            keys, so it holds across restarts.
+
+            A full prefix is counted again after a second, or after 50 times as long as the last count took, which frees
+            the places of expired and deleted keys. Keys made with a token are never refused, and join the count within
+            about five minutes.
+        ttl_seconds: {type: integer, format: int64, default: 0, description: "The TTL of a key that a page creates, from its creation. With 0, it does not expire."}
+        max_offset:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 4294967295
+          description: The highest bit that a page may touch. The default is 16,777,215, or 65,535 with --store.
+        clearing: {type: boolean, default: false, description: Whether pages may clear bits and lower counters}
+        budgets:
+          type: object
+          description: What one address may write in a UTC day. docs/reference/access.md has the defaults and the rules.
+          properties: {registers: *integer, bits: *integer, increments: *integer, new_keys: *integer}
     Report:
       type: object
-      properties: {from: *string, to: *string, standard_error: &number {type: number}, overcounts: *boolean, incomplete: *boolean, kept_from: *date}
+      properties:
+        from: &reported {type: string, description: "The report's date, with an open end closed at the site's first or last busy day. It is empty if the site has none."}
+        to: *reported
+        standard_error: {type: number, description: "The standard error of visitors: 0.0081"}
+        overcounts: {type: boolean, description: "The dates span several days and hold storage-free visits, whose visitors count once a day."}
+        incomplete: {type: boolean, description: "The report needs single days before kept_from, which keep_days has removed."}
+        kept_from: *date
     Starting: {type: object, properties: {path: *string, visitors: *integer, views: *integer}}
     Where:
       type: object
-      description: An event and its dates, or one of and, or and not.
+      description: |
+        An event and its dates, or one of `and`, `or` and `not`. `not` is among all who have ever done any event on the
+        site, even if it was undone. An expression may have 256 parts, be 16 deep, and read 50,000 days in all.
       properties: {event: *string, from: *date, to: *date, every: *boolean, and: {type: array, items: *where}, or: {type: array, items: *where}, not: *where}
+      example: {and: [{event: purchase, from: "2026-01-01", to: "2026-01-31"}, {not: {from: "2026-02-01", to: "2026-02-28"}}]}
     Token:
       type: object
       properties:
@@ -645,4 +915,4 @@ components:
         connections: {type: object, properties: {http: *integer, sync: *integer, redis: *integer}}
         batches: {type: object, properties: {applied: *integer, repeated: *integer, deferred: *integer}}
         refusals: {type: array, items: {type: object, properties: {door: *string, reason: *string, count: *integer}}}
-        sync: {type: object, properties: {count: *integer, mean_seconds: *number, p99_seconds: {type: number, nullable: true}}}
+        sync: {type: object, properties: {count: *integer, mean_seconds: {type: number}, p99_seconds: {type: number, nullable: true}}}
