@@ -17,7 +17,7 @@ import (
 const visitingTime = 8 * time.Second
 
 // BenchmarkClusterVisits has 10,000 websockets, or HEADCOUNT_BENCH_CLIENTS, each report a visit a
-// second. One whose ack is late skips its turn. docs/guides/several-servers.md explains the figures.
+// second. One whose ack is late skips its turn. docs/internals/redis-store.md explains the figures.
 func BenchmarkClusterVisits(b *testing.B) {
 	clients, err := strconv.Atoi(cmp.Or(os.Getenv("HEADCOUNT_BENCH_CLIENTS"), "10000"))
 	if err != nil || clients < 1 {
