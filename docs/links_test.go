@@ -22,6 +22,7 @@ var (
 )
 
 func TestLinksResolve(t *testing.T) {
+	t.Parallel()
 	for _, page := range files(t, ".md") {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			if strings.Contains(match[1], "://") {
@@ -39,6 +40,7 @@ func TestLinksResolve(t *testing.T) {
 }
 
 func TestSourcesNameExistingPages(t *testing.T) {
+	t.Parallel()
 	for _, source := range files(t, ".go", ".ts", ".tsx", ".mjs", ".html", ".yaml", ".yml", ".sh", "Makefile") {
 		for _, named := range pagePath.FindAllString(read(t, source), -1) {
 			page, anchor, _ := strings.Cut(named, "#")
@@ -57,6 +59,7 @@ func awaitsRebuild(t *testing.T, source, page string) bool {
 }
 
 func TestREADMEListsEveryPage(t *testing.T) {
+	t.Parallel()
 	readme := prose(t, "README.md")
 	for _, page := range files(t, ".md") {
 		if strings.HasPrefix(page, "docs/") && !strings.Contains(readme, "]("+page+")") {

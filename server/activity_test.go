@@ -24,6 +24,7 @@ func startShop(t *testing.T) *running {
 }
 
 func TestActivityOverHTTP(t *testing.T) {
+	t.Parallel()
 	s := startShop(t)
 	for route, want := range map[string]string{
 		"activity":                                       `{"users":3,"events":[{"name":"check-in","first":"2025-01-31","last":"2025-03-05"}]}`,
@@ -62,6 +63,7 @@ func TestActivityOverHTTP(t *testing.T) {
 }
 
 func TestAnExportOfUsersIsWhole(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.expect(asAdmin, "PUT /v1/sites/shop", `{"user_ids":"integer"}`, `{}`)
 	ids := make([]string, 2500)
@@ -76,6 +78,7 @@ func TestAnExportOfUsersIsWhole(t *testing.T) {
 }
 
 func TestBadActivityChangesNothing(t *testing.T) {
+	t.Parallel()
 	s := startShop(t)
 	for _, c := range []struct {
 		route, body string
@@ -108,6 +111,7 @@ func TestBadActivityChangesNothing(t *testing.T) {
 }
 
 func TestASignedInUserReachesOnlyTheirOwnActivity(t *testing.T) {
+	t.Parallel()
 	s := startShop(t)
 	secret := s.expect(asAdmin, "GET /v1/sites/shop/secret", ``, `{}`)["secret"].(string)
 	signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"sub": "c", "exp": time.Now().Add(time.Hour).Unix()}).SignedString([]byte(secret))

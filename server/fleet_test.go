@@ -70,6 +70,7 @@ func (s *running) awaitStatus(header http.Header, route string, status int) {
 }
 
 func TestFleetAppliesARetryOnceAndWatchesSeeIt(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, "")
 	one, other, watcher := f.a.connect(nil, adminHi), f.b.connect(nil, adminHi), f.b.connect(nil, adminHi)
 	watcher.send(wire.Watch{Request: 1, Key: "n"})
@@ -98,6 +99,7 @@ func TestFleetAppliesARetryOnceAndWatchesSeeIt(t *testing.T) {
 }
 
 func TestFleetSharesSitesAndTheirSettings(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, `{"prefix":"blog:","type":"counter"}`)
 	page := f.b.connect(asPage, pageHi)
 	page.send(batch(1, 1, increment("blog:n", 1)))
@@ -119,6 +121,7 @@ func TestFleetSharesSitesAndTheirSettings(t *testing.T) {
 }
 
 func TestFleetSharesAQuotaAndCountsItOnce(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, `{"prefix":"blog:","type":"counter","max_keys":12}`)
 	create := func(s *running, i int) {
 		s.beacon(pageAt("192.0.2."+strconv.Itoa(i)), batch(byte(i), 1, increment("blog:"+strconv.Itoa(i), 1)))
@@ -135,6 +138,7 @@ func TestFleetSharesAQuotaAndCountsItOnce(t *testing.T) {
 }
 
 func TestFleetReportsAndCorrectsVisitsWithoutScanning(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, "")
 	scans := f.scans(t)
 	f.race(120, func(s *running, i int) {
@@ -162,6 +166,7 @@ func TestFleetReportsAndCorrectsVisitsWithoutScanning(t *testing.T) {
 }
 
 func TestFleetImportsOnce(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, "")
 	for round := range int64(10) {
 		f.race(4, func(s *running, _ int) { s.expectImport(importedCounter("n", 40+round), "") })
@@ -177,6 +182,7 @@ func TestFleetImportsOnce(t *testing.T) {
 }
 
 func TestFleetGivesEachUserOneBitAndOneFirst(t *testing.T) {
+	t.Parallel()
 	const users, devices = 25, 6
 	f := startTwoServers(t, "")
 	scans := f.scans(t)
@@ -219,6 +225,7 @@ func TestFleetGivesEachUserOneBitAndOneFirst(t *testing.T) {
 }
 
 func TestFleetSharesTokensAndTheirRevocation(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, "")
 	id, text := f.a.makeToken(`"app:"`, true)
 	idle := f.b.connect(nil, blogHello(text))
@@ -230,6 +237,7 @@ func TestFleetSharesTokensAndTheirRevocation(t *testing.T) {
 }
 
 func TestFleetSharesLoginsAndSecrets(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, "")
 	_, owner := f.a.signIn(fromDashboard())
 	f.b.expect(owner, "GET /v1/session", "", `{"signed_in":true}`)
@@ -253,6 +261,7 @@ func TestFleetSharesLoginsAndSecrets(t *testing.T) {
 }
 
 func TestFleetKeepsTheDemoSmallAndGeneratesItOnce(t *testing.T) {
+	t.Parallel()
 	config := server.Config{Store: stores.EmptyCluster(t).URL(), Demo: true}
 	a, b, alone := start(t, config), start(t, config), start(t, server.Config{Data: t.TempDir(), AdminToken: token, Demo: true})
 	c := a.connect(http.Header{"Origin": {a.url}}, wire.Hello{Version: wire.Version, Site: "demo"})
@@ -270,6 +279,7 @@ func TestFleetKeepsTheDemoSmallAndGeneratesItOnce(t *testing.T) {
 }
 
 func TestFleetCombinesKeysAcrossSlots(t *testing.T) {
+	t.Parallel()
 	f := startTwoServers(t, "")
 	var keys []string
 	all := new(hll.Sketch)

@@ -17,6 +17,7 @@ import (
 )
 
 func TestSketchRoutes(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.expect(asAdmin, "POST /v1/pfadd", `{"key":"a","elements":["x",9007199254740993,1.50]}`, `{"changed":true}`)
 	s.expect(asAdmin, "POST /v1/pfadd", `{"key":"a","elements":["9007199254740993","1.50"]}`, `{"changed":false}`)
@@ -39,6 +40,7 @@ func TestSketchRoutes(t *testing.T) {
 }
 
 func TestBitmapRoutes(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	highest := uint32(math.MaxUint32)
 	if s.overEngine {
@@ -59,6 +61,7 @@ func TestBitmapRoutes(t *testing.T) {
 }
 
 func TestKeyRoutes(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.post(nil, message(adminHi, batch(1, 1, add("p:a", "x"), set("p:\xfe", 1), increment("p:\xff", -5), add("q", "x"))))
 
@@ -84,6 +87,7 @@ func TestKeyRoutes(t *testing.T) {
 }
 
 func TestSiteRoutes(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.expect(asAdmin, "PUT /v1/sites/blog", "", `{"id":"blog","origins":[],"timezone":"UTC","public_counts":false,"public":[]}`)
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["HTTPS://Blog.Example:443/"],"public":[{"prefix":"blog:q:","type":"hll","budgets":{"bits":5}}]}`, `{}`)
@@ -125,6 +129,7 @@ func TestSiteRoutes(t *testing.T) {
 }
 
 func TestBadRequestsAreNamedAndChangeNothing(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.post(nil, message(adminHi, batch(1, 1, add("h", "x"), set("b", 1))))
 	before := string(s.do(asAdmin, "GET /v1/keys", "").body)
@@ -181,6 +186,7 @@ func TestBadRequestsAreNamedAndChangeNothing(t *testing.T) {
 }
 
 func TestTokenCallersMayComeFromAnyOrigin(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	preflight := s.do(asPage, "OPTIONS /v1/sketch", "")
 	if preflight.status != http.StatusNoContent || !strings.Contains(preflight.header.Get("Access-Control-Allow-Headers"), "Authorization") {

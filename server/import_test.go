@@ -43,6 +43,7 @@ func (s *running) expectImport(key string, code wire.Code) {
 }
 
 func TestImportsAtOnceCountACounterOnce(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	var group sync.WaitGroup
 	for range 8 {
@@ -60,6 +61,7 @@ func TestImportsAtOnceCountACounterOnce(t *testing.T) {
 }
 
 func TestImportNeverShortensALife(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	expectLife := func(want time.Duration) {
 		t.Helper()
@@ -83,6 +85,7 @@ func TestImportNeverShortensALife(t *testing.T) {
 }
 
 func TestImportTakesEachPartOfABitmapTwice(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	for _, ids := range [][]uint32{{1, 9, 17}, {2, 10, math.MaxUint32}, {3}} {
 		for _, id := range ids {
@@ -95,6 +98,7 @@ func TestImportTakesEachPartOfABitmapTwice(t *testing.T) {
 }
 
 func TestImportChecksEverythingFirst(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, `{"prefix":"blog:b:","type":"bitmap"}`)
 	good := importedBits("blog:b:1", 0, 1)
 	s.expectError(nil, importRoute, importBody(good), http.StatusUnauthorized, wire.CodeUnauthorized, "")

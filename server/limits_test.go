@@ -10,6 +10,7 @@ import (
 )
 
 func TestWrongTokensAreLimitedAtAllDoorsTogether(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{TrustedProxies: loopbacks, RESP: "127.0.0.1:0"})
 	_, backend := s.makeToken(`""`, true)
 	line := s.dialRedis(token)
@@ -35,6 +36,7 @@ func TestWrongTokensAreLimitedAtAllDoorsTogether(t *testing.T) {
 }
 
 func TestGuessesDoNotLockOutALongAdminToken(t *testing.T) {
+	t.Parallel()
 	const long = "a-token-that-nobody-could-guess"
 	s := start(t, server.Config{Data: t.TempDir(), AdminToken: long})
 	for range 100 {
@@ -45,6 +47,7 @@ func TestGuessesDoNotLockOutALongAdminToken(t *testing.T) {
 }
 
 func TestSigningOutEndsOnlyThatSessionsStream(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	_, leaving := s.signIn(fromDashboard())
 	_, staying := s.signIn(fromDashboard())

@@ -35,6 +35,7 @@ func (s *running) signIn(header http.Header) (cookie *http.Cookie, signedIn http
 }
 
 func TestLogin(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.expectError(fromDashboard(), "GET /v1/session", "", http.StatusUnauthorized, wire.CodeUnauthorized, "")
 	s.expectError(fromDashboard(), "POST /v1/session", `{"token":"wrong"}`, http.StatusUnauthorized, wire.CodeUnauthorized, "not valid")
@@ -61,6 +62,7 @@ func TestLogin(t *testing.T) {
 }
 
 func TestSessionOutlivesARestartButNotItsToken(t *testing.T) {
+	t.Parallel()
 	config := server.Config{Data: t.TempDir(), AdminToken: token}
 	s := start(t, config)
 	_, owner := s.signIn(fromDashboard())
@@ -73,6 +75,7 @@ func TestSessionOutlivesARestartButNotItsToken(t *testing.T) {
 }
 
 func TestCookieIsRefusedAcrossSites(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	_, owner := s.signIn(fromDashboard())
 	with := func(name, value string) http.Header {
@@ -102,6 +105,7 @@ func TestCookieIsRefusedAcrossSites(t *testing.T) {
 }
 
 func TestLoginAttemptsAreLimitedByAddress(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{TrustedProxies: loopbacks})
 	guesser := fromDashboard("X-Forwarded-For", "192.0.2.1")
 	guess := func(times int) {

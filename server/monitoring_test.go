@@ -33,6 +33,7 @@ func (s *running) sendRedis(commands ...string) {
 }
 
 func TestMetricsCountEveryDoorAndNameNothing(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{RESP: "127.0.0.1:0", TrustedProxies: loopbacks, Version: "v1.2.3"})
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["`+blogOrigin+`"],"public":[{"prefix":"blog:","type":"hll"}]}`, `{}`)
 	page := s.connect(pageAt("203.0.113.9"), pageHi)
@@ -72,6 +73,7 @@ func TestMetricsCountEveryDoorAndNameNothing(t *testing.T) {
 }
 
 func TestTheLogHoldsNoCredentialsOrAddresses(t *testing.T) {
+	t.Parallel()
 	var out syncedBuffer
 	s := start(t, server.Config{
 		RESP: "127.0.0.1:0", TrustedProxies: loopbacks,

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAnswersFitTheOpenAPIFile(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	document, err := openapi3.NewLoader().LoadFromData(s.do(nil, "GET /v1/openapi.yaml", "").body)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 const blogReport = "GET /v1/sites/blog/"
 
 func TestReportsKeepTextAsText(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{}`)
 	event := viewOf("/", 1)
 	event.Visit.Event = `=cmd,"x"`
@@ -41,6 +42,7 @@ func TestReportsKeepTextAsText(t *testing.T) {
 }
 
 func TestPublicCountsOpenOnlyCheapReports(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{}`)
 	s.expect(asAdmin, "PUT /v1/sites/blog/starting", `{"path":"/a/","visitors":5,"views":9}`, `{"path":"/a"}`)
 	for _, route := range []string{"stats", "counts", "badge.svg", "stats?site=blog"} {
@@ -58,6 +60,7 @@ func TestPublicCountsOpenOnlyCheapReports(t *testing.T) {
 }
 
 func TestBadReportsAreRefused(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{}`)
 	for route, mention := range map[string]string{"stats?from=2025-02-30": "date", "stats?by=year": "by", "pages?sort=name": "sort", "events?format=xml": "format", "badge.svg?figure=x": "figure"} {
 		s.expectError(asAdmin, blogReport+route, "", http.StatusBadRequest, wire.CodeMalformed, mention)
@@ -71,6 +74,7 @@ func TestBadReportsAreRefused(t *testing.T) {
 }
 
 func TestTheDemoGetsGeneratedHistory(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{Demo: true})
 	s.expect(asAdmin, "GET /v1/sites/demo-history", "", `{"generated":true}`)
 	deadline := time.Now().Add(6 * patience)

@@ -51,6 +51,7 @@ func (l redisLine) expect(command, start string) string {
 }
 
 func TestScopesOnTheRedisPort(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{RESP: "127.0.0.1:0"})
 	_, reading := s.makeToken(`"app:"`, false)
 	_, writing := s.makeToken(`"app:"`, true)
@@ -77,6 +78,7 @@ func TestScopesOnTheRedisPort(t *testing.T) {
 }
 
 func TestRevokingClosesIdleConnections(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{RESP: "127.0.0.1:0"})
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{}`, `{}`)
 	id, text := s.makeToken(`""`, true)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestGeneratedTokenAndDataOutliveARestart(t *testing.T) {
+	t.Parallel()
 	var log syncedBuffer
 	config := server.Config{Data: filepath.Join(t.TempDir(), "new"), Logger: slog.New(slog.NewTextHandler(&log, nil))}
 	s := start(t, config)
@@ -42,6 +43,7 @@ func TestGeneratedTokenAndDataOutliveARestart(t *testing.T) {
 }
 
 func TestFailedNewLetsGoOfTheStore(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	taken := strings.TrimPrefix(start(t, server.Config{}).url, "http://")
 	if _, err := server.New(server.Config{Data: data, AdminToken: token, HTTP: taken}); err == nil {
@@ -57,6 +59,7 @@ func TestFailedNewLetsGoOfTheStore(t *testing.T) {
 }
 
 func TestStoppingClosesSocketsAsGoingAway(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	c := s.connect(nil, adminHi)
 	go s.stop()
@@ -66,6 +69,7 @@ func TestStoppingClosesSocketsAsGoingAway(t *testing.T) {
 }
 
 func TestDemoIsOpenOnlyWhileItIsOn(t *testing.T) {
+	t.Parallel()
 	config := server.Config{Data: t.TempDir(), AdminToken: token, Demo: true}
 	hello := wire.Hello{Version: wire.Version, Site: "demo"}
 	ownPage := http.Header{"Origin": {"http://counts.example:8080"}, "Host": {"counts.example:8080"}}

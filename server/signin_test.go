@@ -82,6 +82,7 @@ func nextEvent(stream *bufio.Scanner) string {
 }
 
 func TestBadJWTsAreNamedAndChangeNothing(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"user_ids":"integer"}`, `{}`)
 	s.expect(asAdmin, "PUT /v1/sites/shop", `{}`, `{}`)
@@ -118,6 +119,7 @@ func TestBadJWTsAreNamedAndChangeNothing(t *testing.T) {
 }
 
 func TestACheckInIsFirstOnce(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	own := wire.OwnKey("blog", "check-in")
 	phone, laptop := s.connectUser("ann"), s.connectUser("ann")
@@ -144,6 +146,7 @@ func TestACheckInIsFirstOnce(t *testing.T) {
 }
 
 func TestAnUndoFollowsItsCheckIn(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"users_may_undo":true}`, `{}`)
 	a, b := wire.OwnKey("blog", "a"), wire.OwnKey("blog", "b")
@@ -155,6 +158,7 @@ func TestAnUndoFollowsItsCheckIn(t *testing.T) {
 }
 
 func TestAUserHasABudgetOfCheckIns(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	own := set(wire.OwnKey("blog", "check-in"), 0)
 	ann, bob := s.connectUser("ann"), s.connectUser("bob")
@@ -165,6 +169,7 @@ func TestAUserHasABudgetOfCheckIns(t *testing.T) {
 }
 
 func TestUsersAreOnlineWhileAnySocketLives(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	const large, route = "9007199254740993", "GET /v1/sites/blog/users/online"
 	stream, watcher := s.openStream(asAdmin), s.connect(nil, adminHi)
@@ -192,6 +197,7 @@ func TestUsersAreOnlineWhileAnySocketLives(t *testing.T) {
 }
 
 func TestALeaseEndsWithItsJWT(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	idle := s.connect(nil, blogHello(signed(t, s.secretOf("blog"), jwt.MapClaims{"exp": time.Now().Unix() + 3})))
 	idle.expectError(0, wire.CodeCredentialsExpired)
@@ -200,6 +206,7 @@ func TestALeaseEndsWithItsJWT(t *testing.T) {
 }
 
 func TestARotatedSecretWorksThroughItsGrace(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	old := signed(t, s.secretOf("blog"), nil)
 	if rotated := s.expect(asAdmin, "POST /v1/sites/blog/secret", "", `{}`); rotated["previous_until"] == nil {

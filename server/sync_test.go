@@ -43,6 +43,7 @@ func query(request uint64, keys ...string) wire.Query {
 }
 
 func TestFramesAreHandledInOrder(t *testing.T) {
+	t.Parallel()
 	c := start(t, server.Config{}).dial(nil)
 	c.send(adminHi, query(1, "n"),
 		batch(1, 1, add("a", "x", "y"), set("b", 1, 2, 3), increment("n", -4)),
@@ -59,6 +60,7 @@ func TestFramesAreHandledInOrder(t *testing.T) {
 }
 
 func TestARetryByEitherDoorAppliesOnce(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	c := s.connect(nil, adminHi)
 	mixed := batch(1, 1, wire.Entry{Kind: 99, Key: "k"}, increment("n", 1), add("n", "x"), add("", "x"))
@@ -73,6 +75,7 @@ func TestARetryByEitherDoorAppliesOnce(t *testing.T) {
 }
 
 func TestEarlyAndOldBatches(t *testing.T) {
+	t.Parallel()
 	c := start(t, server.Config{}).connect(nil, adminHi)
 	c.send(batch(1, 2, unset("b", 1)))
 	if retry, ok := c.next().(wire.Retry); !ok || retry.Code != wire.CodeOutOfOrder || retry.Sequence != 2 {
@@ -87,6 +90,7 @@ func TestEarlyAndOldBatches(t *testing.T) {
 }
 
 func TestWatchSeesEveryDoorAndExpiry(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	c := s.connect(nil, adminHi)
 	c.send(wire.Watch{Request: 1, Key: "a"}, wire.Watch{Request: 2, Key: "a"}, wire.Unwatch{Request: 2})
@@ -106,6 +110,7 @@ func TestWatchSeesEveryDoorAndExpiry(t *testing.T) {
 }
 
 func TestABadMessageFailsWholeAndByName(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	good := message(batch(1, 1, add("k", "x")))
 	resized := func(frame wire.Compressed, size int) []byte {
@@ -164,6 +169,7 @@ func TestABadMessageFailsWholeAndByName(t *testing.T) {
 }
 
 func TestABadHelloIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, "")
 	for _, c := range []struct {
 		header http.Header

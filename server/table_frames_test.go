@@ -47,6 +47,7 @@ func compressed(b wire.Batch) wire.Frame {
 }
 
 func TestTrialTrustOfFrames(t *testing.T) {
+	t.Parallel()
 	s, callers := startWithCallers(t)
 	types, kinds := map[byte]bool{message(pageHi)[0]: true}, map[byte]bool{}
 	for row, c := range frameTable {
@@ -113,6 +114,7 @@ var commandTable = map[string]string{
 }
 
 func TestTrialTrustOfCommands(t *testing.T) {
+	t.Parallel()
 	s, callers := startWithCallers(t)
 	listed := map[string]bool{"auth": true, "quit": true}
 	for _, letter := range "rwRWSa" {

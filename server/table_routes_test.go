@@ -150,6 +150,7 @@ var afterTheDecision = map[string]int{
 }
 
 func TestTrialTrustOfRoutes(t *testing.T) {
+	t.Parallel()
 	s, callers := startWithCallers(t)
 	listed := map[string]bool{}
 	for row, c := range routeTable {

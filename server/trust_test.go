@@ -14,6 +14,7 @@ import (
 const publicPrefixes = `{"prefix":"blog:q:","type":"hll"},{"prefix":"blog:b:","type":"bitmap","max_offset":16777215},{"prefix":"blog:n:","type":"counter"}`
 
 func TestEachRouteWithEachCaller(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, publicPrefixes)
 	for _, c := range []struct {
 		route, body string
@@ -59,6 +60,7 @@ func TestEachRouteWithEachCaller(t *testing.T) {
 }
 
 func TestWhatAPageMaySync(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, publicPrefixes)
 	c := s.connect(asPage, pageHi)
 	c.send(batch(1, 1,
@@ -76,6 +78,7 @@ func TestWhatAPageMaySync(t *testing.T) {
 }
 
 func TestNewSettingsReachOpenSockets(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, publicPrefixes)
 	c := s.connect(asPage, pageHi)
 	c.send(wire.Watch{Request: 1, Key: "blog:q:a"})
@@ -91,6 +94,7 @@ func TestNewSettingsReachOpenSockets(t *testing.T) {
 }
 
 func TestBudgetsFollowTheAddress(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, publicPrefixes)
 	for i, c := range []struct {
 		address  string
@@ -112,6 +116,7 @@ func TestBudgetsFollowTheAddress(t *testing.T) {
 }
 
 func TestForwardedForIsIgnoredWithoutATrustedProxy(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["*"],"public":[{"prefix":"blog:","type":"hll","budgets":{"registers":1}}]}`, `{}`)
 	s.expect(pageAt("192.0.2.1"), "POST /v1/pfadd?site=blog", `{"key":"blog:a","elements":["x"]}`, `{}`)
@@ -119,6 +124,7 @@ func TestForwardedForIsIgnoredWithoutATrustedProxy(t *testing.T) {
 }
 
 func TestOnlyWhatIsAppliedIsCharged(t *testing.T) {
+	t.Parallel()
 	c := startBlog(t, publicPrefixes).connect(asPage, pageHi)
 	first, early := batch(1, 1, increment("blog:n:a", 4000)), batch(2, 2, set("blog:b:a", 1), increment("blog:n:a", 4000))
 	c.send(first)
@@ -141,6 +147,7 @@ func TestOnlyWhatIsAppliedIsCharged(t *testing.T) {
 }
 
 func TestBitsCostTheirNumberNotTheirBytes(t *testing.T) {
+	t.Parallel()
 	c := startBlog(t, publicPrefixes).connect(asPage, pageHi)
 	run := set("blog:b:a")
 	run.Bits.SetRange(0, 10_001)
@@ -153,6 +160,7 @@ func TestBitsCostTheirNumberNotTheirBytes(t *testing.T) {
 }
 
 func TestManyReturningVisitorsShareAnAddress(t *testing.T) {
+	t.Parallel()
 	const visitors, loads = 500, 5
 	c := startBlog(t, publicPrefixes).connect(asPage, pageHi)
 	for load := range loads {
@@ -174,6 +182,7 @@ func TestManyReturningVisitorsShareAnAddress(t *testing.T) {
 }
 
 func TestWriterAndNewKeyBudgets(t *testing.T) {
+	t.Parallel()
 	s := startBlog(t, `{"prefix":"blog:","type":"hll","budgets":{"new_keys":2}}`)
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"writer_budget":2}`, `{}`)
 	c := s.connect(asPage, pageHi)
@@ -188,6 +197,7 @@ func TestWriterAndNewKeyBudgets(t *testing.T) {
 }
 
 func TestKeyQuotaOutlivesARestart(t *testing.T) {
+	t.Parallel()
 	config := server.Config{Data: t.TempDir(), AdminToken: token}
 	s := start(t, config)
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["*"],"public":[{"prefix":"blog:","type":"hll","max_keys":2}]}`, `{}`)

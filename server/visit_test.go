@@ -65,6 +65,7 @@ func (s *running) expectCounts(want map[string]int64) {
 }
 
 func TestThreeTabsAndAReload(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{"public_counts":true}`)
 	watcher := s.connect(asPage, pageHi)
 	watcher.send(wire.Watch{Request: 1, Key: wire.FigureKey("blog", wire.PageOnline, "/a?utm_source=x")})
@@ -90,6 +91,7 @@ func TestThreeTabsAndAReload(t *testing.T) {
 }
 
 func TestAVisitByBeaconAndSocketCountsOnce(t *testing.T) {
+	t.Parallel()
 	s, browser := startBlog(t, ""), browserAt("192.0.2.1")
 	value := wire.VisitValue{Identity: wire.ByID, ID: [16]byte{9}, Token: [8]byte{1}, Referrer: "news.example"}
 	s.beacon(browser, batch(1, 1, wire.Entry{Kind: wire.Visit, Key: "/", Visit: &value}))
@@ -117,6 +119,7 @@ func TestAVisitByBeaconAndSocketCountsOnce(t *testing.T) {
 }
 
 func TestAVisitCountsOnTheDayItWasMade(t *testing.T) {
+	t.Parallel()
 	// In this zone it is now between noon and one, far from a change of date.
 	hours := 12 - time.Now().UTC().Hour()
 	s := startCounting(t, fmt.Sprintf(`{"timezone":"Etc/GMT%+d"}`, -hours))
@@ -133,6 +136,7 @@ func TestAVisitCountsOnTheDayItWasMade(t *testing.T) {
 }
 
 func TestStorageFreeVisitorsAreToldApartOnlyByTrustedHeaders(t *testing.T) {
+	t.Parallel()
 	direct := start(t, server.Config{})
 	direct.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["*"]}`, `{}`)
 	for s, want := range map[*running]int64{startBlog(t, ""): 3, direct: 1} {
@@ -148,6 +152,7 @@ func TestStorageFreeVisitorsAreToldApartOnlyByTrustedHeaders(t *testing.T) {
 }
 
 func TestBotsAreRefusedAndTheStatusSaysSo(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{"origins":["`+blogOrigin+`","http://localhost:3000"]}`)
 	s.expect(asAdmin, "GET /v1/sites/blog/status", "", `{"last_visit":null,"last_refusal":null}`)
 	expectStatus := func(part string) {
@@ -172,6 +177,7 @@ func TestBotsAreRefusedAndTheStatusSaysSo(t *testing.T) {
 }
 
 func TestWhoMayVisitAndReadFigures(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{"public_counts":true}`)
 	s.expect(asAdmin, "PUT /v1/sites/shop", `{"public_counts":true}`, `{}`)
 	page := s.connect(browserAt("192.0.2.1"), pageHi)
@@ -202,6 +208,7 @@ func TestWhoMayVisitAndReadFigures(t *testing.T) {
 }
 
 func TestOnlyStoredVisitsAreCharged(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{"visit_budget":2}`)
 	tab := s.connect(browserAt("192.0.2.1"), pageHi)
 	for _, sequence := range []uint64{1, 1, 1, 2, 2} {
@@ -215,6 +222,7 @@ func TestOnlyStoredVisitsAreCharged(t *testing.T) {
 }
 
 func TestOneAddressHasABudgetOfVisitors(t *testing.T) {
+	t.Parallel()
 	s := startCounting(t, `{}`)
 	tab := s.connect(browserAt("192.0.2.1"), pageHi)
 	send := func(sequence uint64, count int, view func(int) wire.Entry, refusals ...string) {

@@ -28,6 +28,7 @@ func request(method, path string, header ...string) *httptest.ResponseRecorder {
 }
 
 func TestHeaders(t *testing.T) {
+	t.Parallel()
 	for path, want := range map[string]map[string]string{
 		"/headcount.mjs":  {"Content-Type": "text/javascript; charset=utf-8", "Cache-Control": "public, max-age=300", "Access-Control-Allow-Origin": "*"},
 		"/headcount.wasm": {"Content-Type": "application/wasm", "Cache-Control": "public, max-age=300", "Cross-Origin-Resource-Policy": "cross-origin"},
@@ -47,6 +48,7 @@ func TestHeaders(t *testing.T) {
 }
 
 func TestEveryNamedAssetIsServedForGood(t *testing.T) {
+	t.Parallel()
 	text := request("GET", "/demo").Body.String() + request("GET", "/headcount.mjs").Body.String()
 	names := regexp.MustCompile(`assets/[\w.-]+`).FindAllString(text, -1)
 	if len(names) < 4 {
@@ -60,6 +62,7 @@ func TestEveryNamedAssetIsServedForGood(t *testing.T) {
 }
 
 func TestEncodings(t *testing.T) {
+	t.Parallel()
 	plain := request("GET", "/headcount.wasm")
 	for accepted, want := range map[string]string{
 		"gzip, deflate, br, zstd": "br", "GZip": "gzip", "br;q=0, gzip;q=0.5": "gzip", "br; q=0.0": "", "identity": "", "brotli": "",
@@ -89,6 +92,7 @@ func TestEncodings(t *testing.T) {
 }
 
 func TestOtherRequests(t *testing.T) {
+	t.Parallel()
 	for _, path := range []string{"/", "/assets/", "/assets/none.js", "/build.json", "/demo.html", "/headcount.mjs.gz"} {
 		if w := request("GET", path); w.Code != http.StatusNotFound {
 			t.Errorf("%s gave %d", path, w.Code)

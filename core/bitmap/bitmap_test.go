@@ -17,6 +17,7 @@ func wantIDs(t *testing.T, b *Bitmap, want ...uint32) {
 }
 
 func TestZeroValueIsEmpty(t *testing.T) {
+	t.Parallel()
 	var b Bitmap
 	b.Compact()
 	b.ClearRange(0, math.MaxUint64)
@@ -29,6 +30,7 @@ func TestZeroValueIsEmpty(t *testing.T) {
 }
 
 func TestEndsOfTheIDSpace(t *testing.T) {
+	t.Parallel()
 	b := Of(math.MaxUint32, 0)
 	b.SetRange(idLimit-2, math.MaxUint64)
 	b.SetRange(idLimit, idLimit+9)
@@ -59,6 +61,7 @@ func TestEndsOfTheIDSpace(t *testing.T) {
 }
 
 func TestMergeAndRemoveItself(t *testing.T) {
+	t.Parallel()
 	b := Of(1, 2, 1<<20)
 	if added, removed := b.Merge(b), b.Remove(b); added != 0 || removed != 3 {
 		t.Fatalf("added %d, removed %d", added, removed)
@@ -67,6 +70,7 @@ func TestMergeAndRemoveItself(t *testing.T) {
 }
 
 func TestOneIDAtATimePassesThroughEveryForm(t *testing.T) {
+	t.Parallel()
 	var b Bitmap
 	order := seeded(3).Perm(containerSpan)
 	var forms []form
@@ -136,6 +140,7 @@ func TestCountsAndKnownIDsDoNotAllocate(t *testing.T) {
 }
 
 func TestConcurrentReaders(t *testing.T) {
+	t.Parallel()
 	a, b := randomPair(seeded(6)).ours, randomPair(seeded(7)).ours
 	want := a.AppendPortable(nil)
 	var readers sync.WaitGroup

@@ -29,6 +29,7 @@ func randomBytes(r *rand.Rand, n int) []byte {
 }
 
 func TestFlatViewAgreesWithBytes(t *testing.T) {
+	t.Parallel()
 	const size = 3 * bitsetBytes
 	for seed := range 20 {
 		r, b, model := seeded(seed), new(Bitmap), make([]byte, size)
@@ -68,6 +69,7 @@ func TestFlatViewAgreesWithBytes(t *testing.T) {
 }
 
 func TestFlatViewEndsAtTheLastID(t *testing.T) {
+	t.Parallel()
 	var b Bitmap
 	b.WriteBytes([]byte{0x01, 0xff}, flatLimit-1)
 	b.WriteBytes([]byte{0xff, 0xff}, math.MaxUint64)
@@ -79,6 +81,7 @@ func TestFlatViewEndsAtTheLastID(t *testing.T) {
 }
 
 func TestUniformStretchesTakeNoBitsets(t *testing.T) {
+	t.Parallel()
 	for _, step := range []int{8, 1000, 1 << 18} {
 		var b Bitmap
 		for at := 0; at < 1<<18; at += step {

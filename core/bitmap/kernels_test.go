@@ -8,6 +8,7 @@ import (
 
 // The kernel in use, assembly or not, and its Go twin must both match plain arithmetic.
 func TestBitsetKernels(t *testing.T) {
+	t.Parallel()
 	r := seeded(8)
 	plain := map[operation]func(x, y uint64) uint64{
 		opAnd:    func(x, y uint64) uint64 { return x & y },
@@ -40,6 +41,7 @@ func TestBitsetKernels(t *testing.T) {
 }
 
 func TestArrayKernels(t *testing.T) {
+	t.Parallel()
 	r := seeded(9)
 	draw := func(span int) []uint16 {
 		values := make([]uint16, r.IntN(2<<r.IntN(12)))
@@ -71,6 +73,7 @@ func TestArrayKernels(t *testing.T) {
 }
 
 func TestExtractKernels(t *testing.T) {
+	t.Parallel()
 	r := seeded(10)
 	for range 300 {
 		var s bitset

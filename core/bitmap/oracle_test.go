@@ -170,6 +170,7 @@ var operations = []struct {
 }
 
 func TestAlgebraAgreesWithRoaring(t *testing.T) {
+	t.Parallel()
 	r := seeded(1)
 	pool := make([]pair, 24)
 	for i := range pool {
@@ -204,6 +205,7 @@ func firstOfEachKey(b *Bitmap) func(func(uint32) bool) {
 }
 
 func TestRandomOperationsAgreeWithRoaring(t *testing.T) {
+	t.Parallel()
 	for seed := range 30 {
 		r := seeded(seed)
 		p := randomPair(r)
@@ -311,6 +313,7 @@ func query(t *testing.T, r *rand.Rand, p pair) {
 }
 
 func TestManyKeysComeAndGo(t *testing.T) {
+	t.Parallel()
 	r, p := seeded(2), newPair()
 	for range 200 {
 		other := newPair()

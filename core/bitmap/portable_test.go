@@ -22,6 +22,7 @@ func fromHex(t testing.TB, text string) []byte {
 
 // The set in the reference files of RoaringBitmap/RoaringFormatSpec.
 func TestFormatSpecValues(t *testing.T) {
+	t.Parallel()
 	var ids []uint32
 	for _, part := range [][3]uint32{{0, 100_000, 1000}, {300_000, 600_000, 3}, {700_000, 800_000, 1}} {
 		for id := part[0]; id < part[1]; id += part[2] {
@@ -49,6 +50,7 @@ func TestFormatSpecValues(t *testing.T) {
 }
 
 func TestAppendKeepsThePrefixAndIgnoresSpareCapacity(t *testing.T) {
+	t.Parallel()
 	b := Of(7)
 	b.SetRange(1<<16, 1<<16+10)
 	got := b.AppendPortable(bytes.Repeat([]byte{0xff}, 100)[:1])
@@ -74,6 +76,7 @@ var corruptInputs = map[string]string{
 }
 
 func TestParseRefusesCorruptInput(t *testing.T) {
+	t.Parallel()
 	for name, text := range corruptInputs {
 		if b, err := ParsePortable(fromHex(t, text)); b != nil || !errors.Is(err, ErrCorrupt) {
 			t.Errorf("%s: got %v", name, err)
@@ -95,6 +98,7 @@ func everyForm() *Bitmap {
 }
 
 func TestParseAcceptsWastefulRuns(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string][]uint32{
 		"3b300000 01 00000500 0200 00000200 03000200": {0, 1, 2, 3, 4, 5},
 		"3b300000 01 00000100 0200 01000000 09000000": {1, 9},

@@ -111,6 +111,7 @@ func checkParse(t *testing.T, data []byte) {
 }
 
 func TestDeltaRoundTripsAndRefusesDamage(t *testing.T) {
+	t.Parallel()
 	var layouts [4]int
 	for seed := range uint64(150) {
 		rng := seeded(seed)
@@ -145,6 +146,7 @@ func TestDeltaRoundTripsAndRefusesDamage(t *testing.T) {
 }
 
 func TestSimplestEncoderIsValidAtAnySize(t *testing.T) {
+	t.Parallel()
 	m := sampled(seeded(1), 1e7)
 	var data []byte
 	for _, r := range m.registers() {
@@ -159,6 +161,7 @@ func TestSimplestEncoderIsValidAtAnySize(t *testing.T) {
 }
 
 func TestOneRegisterTakesThreeBytes(t *testing.T) {
+	t.Parallel()
 	for rank := uint8(1); rank <= MaxRank; rank++ {
 		var s Sketch
 		s.Raise(Register{Registers - 1, rank})
@@ -191,6 +194,7 @@ func meanDeltaSize(n float64) float64 {
 }
 
 func TestDeltaIsNearTheEntropy(t *testing.T) {
+	t.Parallel()
 	for n, want := range map[float64]float64{100: 135, 1e3: 909, 3e3: 2040, 1e4: 4088, 1e6: 5800} {
 		if math.Abs(entropy(n)/want-1) > 0.005 {
 			t.Errorf("entropy(%v) = %.0f, want %v", n, entropy(n), want)
@@ -236,6 +240,7 @@ func number(t *testing.T, digits string) int {
 }
 
 func TestDocumentedExamples(t *testing.T) {
+	t.Parallel()
 	doc, err := os.ReadFile("../../docs/reference/delta-codec.md")
 	if err != nil {
 		t.Fatal(err)

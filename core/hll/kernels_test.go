@@ -5,6 +5,7 @@ import "testing"
 // Where the processor has AVX2 this compares assembly, SWAR and the definition;
 // elsewhere, the last two.
 func TestKernelsAgree(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(100) {
 		rng := seeded(seed)
 		a, b := (*ranks)(anyModel(rng)), (*ranks)(anyModel(rng))

@@ -11,6 +11,7 @@ import (
 )
 
 func TestRedisBytesOfOneElement(t *testing.T) {
+	t.Parallel()
 	var s Sketch
 	s.AddString("a")
 	if got := hex.EncodeToString(s.AppendRedis(nil)); got != "48594c4c01000000000000000000008071a6844e57" {
@@ -19,6 +20,7 @@ func TestRedisBytesOfOneElement(t *testing.T) {
 }
 
 func TestRedisRoundTrips(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(200) {
 		m := anyModel(seeded(seed))
 		out := m.sketch().AppendRedis([]byte("kept"))
@@ -36,6 +38,7 @@ func TestRedisRoundTrips(t *testing.T) {
 }
 
 func TestRedisSparseLimits(t *testing.T) {
+	t.Parallel()
 	alternating := func(n int) (m model) { // a byte a register, then two for the zeros
 		for i := range n {
 			m[i] = uint8(1 + i%2)
@@ -61,6 +64,7 @@ func TestRedisSparseLimits(t *testing.T) {
 }
 
 func TestParseRedisRefuses(t *testing.T) {
+	t.Parallel()
 	sparse, dense := string(appendRedisHeader(nil, redisSparse)), string(appendRedisHeader(nil, redisDense))
 	zeros := strings.Repeat("\x00", sixBitSize)
 	for name, c := range map[string]struct {

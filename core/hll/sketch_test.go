@@ -10,6 +10,7 @@ import (
 )
 
 func TestRedisVectors(t *testing.T) {
+	t.Parallel()
 	for element, want := range map[string]uint64{"": 0xd8dfea6585bc9732, "a": 0x53d2470a9b43b1a7} {
 		if got := murmur64A([]byte(element)); got != want {
 			t.Errorf("hash of %q = %x, want %x", element, got, want)
@@ -37,6 +38,7 @@ func TestRedisVectors(t *testing.T) {
 }
 
 func TestHashOfEveryLength(t *testing.T) {
+	t.Parallel()
 	const mix = 0xc6a4a7935bd1e995
 	rng := seeded(1)
 	for data := []byte{}; len(data) < 70; data = append(data, byte(rng.Uint32())) {
@@ -85,6 +87,7 @@ func changeBorrowed(t *testing.T, rng *rand.Rand, s *Sketch, change func(*Sketch
 }
 
 func TestRandomOperationsMatchTheModel(t *testing.T) {
+	t.Parallel()
 	moves := map[string]bool{}
 	for seed := range uint64(150) {
 		rng := seeded(seed)
@@ -126,6 +129,7 @@ func TestRandomOperationsMatchTheModel(t *testing.T) {
 }
 
 func TestMergeOfOneRiseInEveryCell(t *testing.T) {
+	t.Parallel()
 	m := sampled(seeded(1), 1e7)
 	s := m.sketch()
 	for _, index := range []uint16{0, cellBytes - 1, cellBytes, Registers - 1} {
@@ -140,6 +144,7 @@ func TestMergeOfOneRiseInEveryCell(t *testing.T) {
 }
 
 func TestRealElementsStayPacked(t *testing.T) {
+	t.Parallel()
 	rng := seeded(1)
 	var merged, raised Sketch
 	for n := 1e4; n <= 1e9; n *= 1.5 {
@@ -163,6 +168,7 @@ func TestRealElementsStayPacked(t *testing.T) {
 }
 
 func TestListSizes(t *testing.T) {
+	t.Parallel()
 	var s Sketch
 	for n := 1; n <= maxListLen; n++ {
 		s.Raise(Register{uint16(Registers - n), 1})
@@ -173,6 +179,7 @@ func TestListSizes(t *testing.T) {
 }
 
 func TestImpossibleRegistersAreIgnored(t *testing.T) {
+	t.Parallel()
 	for _, n := range []float64{0, 100, 1e6} {
 		m := sampled(seeded(1), n)
 		s := m.sketch()
@@ -186,6 +193,7 @@ func TestImpossibleRegistersAreIgnored(t *testing.T) {
 }
 
 func TestCountSaturates(t *testing.T) {
+	t.Parallel()
 	for _, rank := range []uint8{MaxRank - 1, MaxRank} {
 		var s Sketch
 		for i := range uint16(Registers) {
@@ -198,6 +206,7 @@ func TestCountSaturates(t *testing.T) {
 }
 
 func TestCloneResetAndEarlyExit(t *testing.T) {
+	t.Parallel()
 	for _, n := range []float64{3, 100, 1e6} {
 		m := sampled(seeded(1), n)
 		s := m.sketch()
@@ -218,6 +227,7 @@ func TestCloneResetAndEarlyExit(t *testing.T) {
 }
 
 func TestUnionMatchesTheModel(t *testing.T) {
+	t.Parallel()
 	var u Union
 	for seed := range uint64(200) {
 		rng, m := seeded(seed), new(model)

@@ -17,6 +17,7 @@ func (h *host) checkIn(done bool) uint64 {
 }
 
 func TestCheckInsAreNeverMerged(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	own := h.bitmap(ownKey)
 	h.must(h.Increment("n", 1))
@@ -34,6 +35,7 @@ func TestCheckInsAreNeverMerged(t *testing.T) {
 }
 
 func TestFirstIsReportedOnceToWhoeverHoldsTheBatch(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, Config{Persist: true})
 	sequence := h.checkIn(true)
 	heir := newHost(t, Config{Writer: wire.Writer{'h'}})
@@ -51,6 +53,7 @@ func TestFirstIsReportedOnceToWhoeverHoldsTheBatch(t *testing.T) {
 }
 
 func TestRefusedCheckInNamesItsBatch(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{MaxBatches: 1})
 	sequence := h.checkIn(false)
 	_, err := h.CheckIn(h.now, ownKey, true)
@@ -61,6 +64,7 @@ func TestRefusedCheckInNamesItsBatch(t *testing.T) {
 }
 
 func TestNewTokenReconnectsUnlessPaused(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{Token: "old"})
 	h.checkIn(true)
 	h.expect("m1/0")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestTheWindowMovesWithTheLowestUnackedBatch(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.sealIncrements(wire.Window + 2)
 	h.run()
@@ -20,6 +21,7 @@ func TestTheWindowMovesWithTheLowestUnackedBatch(t *testing.T) {
 }
 
 func TestARefusalNamesItsKey(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.must(h.Increment("first", 1))
 	ticket := h.sealIncrements(1)
@@ -32,6 +34,7 @@ func TestARefusalNamesItsKey(t *testing.T) {
 }
 
 func TestRetryWaitsAndOutOfOrderResendsEarlierBatches(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.sealIncrements(3)
 	h.expect("m1/0 m2/0 m3/0")
@@ -45,6 +48,7 @@ func TestRetryWaitsAndOutOfOrderResendsEarlierBatches(t *testing.T) {
 }
 
 func TestSilenceLeadsToPingThenHangupThenResend(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.sleep()
 	h.expect("ping")
@@ -61,6 +65,7 @@ func TestSilenceLeadsToPingThenHangupThenResend(t *testing.T) {
 }
 
 func TestCountsDoNotHideAMissingAck(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	id, err := h.Watch("k")
 	h.must(err)
@@ -73,6 +78,7 @@ func TestCountsDoNotHideAMissingAck(t *testing.T) {
 }
 
 func TestBackoffGrowsWithJitter(t *testing.T) {
+	t.Parallel()
 	firstWaits := map[int64]bool{}
 	var longest int64
 	for writer := range byte(20) {
@@ -96,6 +102,7 @@ func TestBackoffGrowsWithJitter(t *testing.T) {
 }
 
 func TestClientsOfAStoppingServerComeBackSpreadOut(t *testing.T) {
+	t.Parallel()
 	const clients = 10_000
 	perTenth := map[int64]int{}
 	for i := range clients {
@@ -116,6 +123,7 @@ func TestClientsOfAStoppingServerComeBackSpreadOut(t *testing.T) {
 }
 
 func TestAFinalErrorKeepsBatchesUntilResume(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{Token: "old"})
 	h.sealIncrements(1)
 	h.expect("m1/0")
@@ -131,6 +139,7 @@ func TestAFinalErrorKeepsBatchesUntilResume(t *testing.T) {
 }
 
 func TestPauseStillSeals(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{Persist: true})
 	h.Pause()
 	h.must(h.Increment("n", 1))
@@ -143,6 +152,7 @@ func TestPauseStillSeals(t *testing.T) {
 }
 
 func TestAClockThatJumpsBackDelaysNothing(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.must(h.Increment("n", 1))
 	h.expect("")
@@ -154,6 +164,7 @@ func TestAClockThatJumpsBackDelaysNothing(t *testing.T) {
 }
 
 func TestAQueryIncludesEarlierBatches(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.must(h.Increment("n", 1))
 	id, err := h.Query(h.now, "n")
@@ -172,6 +183,7 @@ func TestAQueryIncludesEarlierBatches(t *testing.T) {
 }
 
 func TestAWatchOutlivesConnectionsAndTransientErrors(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	id, err := h.Watch("k")
 	h.must(err)
@@ -199,6 +211,7 @@ func TestAWatchOutlivesConnectionsAndTransientErrors(t *testing.T) {
 }
 
 func TestFallbackToPostAndBack(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, Config{Transport: SocketOrPost})
 	id, err := h.Watch("k")
 	h.must(err)
@@ -220,6 +233,7 @@ func TestFallbackToPostAndBack(t *testing.T) {
 }
 
 func TestAPostWithNoProperAnswerBacksOff(t *testing.T) {
+	t.Parallel()
 	for _, answer := range []string{"", "<html>Sign in to the Wi-Fi</html>", "\x81\x00"} {
 		h := newHost(t, Config{Transport: PostOnly})
 		h.sealIncrements(1)
@@ -232,6 +246,7 @@ func TestAPostWithNoProperAnswerBacksOff(t *testing.T) {
 }
 
 func TestABeaconIsNotAnAck(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	equal(t, "beacon of nothing", len(h.Beacon(h.now, 1000)), 0)
 	h.sealIncrements(1)

@@ -25,6 +25,7 @@ func setBit(h *host) error   { return h.bitmap("b").Set(1) }
 func clearBit(h *host) error { return h.bitmap("b").Clear(1) }
 
 func TestAdoptedBitsGoWriterByWriter(t *testing.T) {
+	t.Parallel()
 	older, newer := closedTab(t, 'a', 2000, add, add, setBit), closedTab(t, 'b', 1000, add, clearBit)
 	h := newHost(t, Config{})
 	h.must(setBit(h))
@@ -49,6 +50,7 @@ func TestAdoptedBitsGoWriterByWriter(t *testing.T) {
 }
 
 func TestAdoptSaysWhyItLeavesARecordOut(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, Config{MaxBatches: 1})
 	adopt := func(record []byte) error { return h.Adopt(h.now, record)[0] }
 	good := closedTab(t, 'a', wire.MaxAgeMillis, add, add)
@@ -67,6 +69,7 @@ func TestAdoptSaysWhyItLeavesARecordOut(t *testing.T) {
 }
 
 func TestARecordFromTheFutureIsNew(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, Config{})
 	h.must(h.Adopt(h.now, closedTab(t, 'a', -1e9, add)...)[0])
 	h.connect("a1/0")
@@ -75,6 +78,7 @@ func TestARecordFromTheFutureIsNew(t *testing.T) {
 
 // Browsers hold records across releases, so these bytes must stay readable.
 func TestVersion1Record(t *testing.T) {
+	t.Parallel()
 	record := closedTab(t, 'a', 0, func(h *host) error { return h.Increment("n", 1) })[0]
 	equal(t, "record", hex.EncodeToString(record),
 		"01"+"61000000000000000000000000000000"+"0100000000000000"+"0068e5cf8b010000"+"04016e0102"+"b02a3f05")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAnElementIsSentEachTimeItIsAdded(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	for _, want := range []string{"m1/0", "m2/0"} {
 		h.must(h.hll("k").AddString("satori"))
@@ -24,6 +25,7 @@ func TestAnElementIsSentEachTimeItIsAdded(t *testing.T) {
 }
 
 func TestTheLastChangeToABitWinsAndKindsKeepTheirOrder(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	b := h.bitmap("k")
 	for _, err := range []error{h.Increment("k", 1), b.Set(1), h.hll("k").AddString("x"), b.Clear(1), b.Clear(2), b.Set(2), h.Increment("k", -1)} {
@@ -44,6 +46,7 @@ func TestTheLastChangeToABitWinsAndKindsKeepTheirOrder(t *testing.T) {
 }
 
 func TestLargeDeltasAreSplit(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	const ids, keys = 700_000, 3000
 	for i := range uint32(ids) {
@@ -73,6 +76,7 @@ func TestLargeDeltasAreSplit(t *testing.T) {
 }
 
 func TestBounds(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{MaxBatches: 2, MaxKeys: 2})
 	equal(t, "empty key", h.Increment("", 1), ErrInvalidKey)
 	_, err := h.HLL(strings.Repeat("k", wire.MaxKey+1))

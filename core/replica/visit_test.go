@@ -11,6 +11,7 @@ import (
 const presenceToken = "12345678"
 
 func TestVisitKeepsItsNumberAndAge(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, Config{Persist: true})
 	id := []byte("a visitor's id..")
 	h.must(h.Visit(h.now, Visit{Sequence: 3, At: h.now - 5000, URL: "/a", Referrer: "example.org", Visitor: id}))
@@ -27,6 +28,7 @@ func TestVisitKeepsItsNumberAndAge(t *testing.T) {
 }
 
 func TestBadVisitsChangeNothing(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.must(h.Visit(h.now, Visit{Sequence: 1, At: h.now + 1000, URL: "/"}))
 	equal(t, "a used number", errors.Is(h.Visit(h.now, Visit{Sequence: 1, URL: "/"}), ErrInvalidVisit), true)
@@ -38,6 +40,7 @@ func TestBadVisitsChangeNothing(t *testing.T) {
 }
 
 func TestHereGoesOutOnEachMoveAndConnection(t *testing.T) {
+	t.Parallel()
 	h := onlineHost(t, Config{})
 	h.must(h.Visit(h.now, Visit{Sequence: 1, At: h.now, URL: "/a"}))
 	h.must(h.Here(presenceToken, "/a"))
@@ -55,6 +58,7 @@ func TestHereGoesOutOnEachMoveAndConnection(t *testing.T) {
 }
 
 func TestHereIsRenewedOverPost(t *testing.T) {
+	t.Parallel()
 	h := newHost(t, Config{Transport: PostOnly})
 	h.must(h.Here("", "/a"))
 	for range 2 {

@@ -55,6 +55,7 @@ func readFile(t *testing.T, path string) string {
 }
 
 func TestDocumentedExamples(t *testing.T) {
+	t.Parallel()
 	blocks := regexp.MustCompile("(?s)```hex\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/reference/protocol.md"), -1)
 	want := documentedMessages()
 	if len(blocks) != len(want) {
@@ -70,6 +71,7 @@ func TestDocumentedExamples(t *testing.T) {
 }
 
 func TestEveryCodeIsDocumented(t *testing.T) {
+	t.Parallel()
 	page := readFile(t, "../../docs/reference/protocol.md")
 	codes := regexp.MustCompile(`Code = "(\w+)"`).FindAllStringSubmatch(readFile(t, "code.go"), -1)
 	if len(codes) == 0 {

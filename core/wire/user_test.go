@@ -8,6 +8,7 @@ import (
 )
 
 func TestUsersKeysParseBack(t *testing.T) {
+	t.Parallel()
 	if site, event, ok := wire.ParseOwnKey(wire.OwnKey("blog", "read")); !ok || site != "blog" || event != "read" {
 		t.Errorf("own key: got %q %q %t", site, event, ok)
 	}
@@ -22,6 +23,7 @@ func TestUsersKeysParseBack(t *testing.T) {
 }
 
 func TestAnAckCarriesItsFirsts(t *testing.T) {
+	t.Parallel()
 	ack := wire.Ack{Sequence: 1, Firsts: []int{0, wire.MaxEntries - 1}}
 	if frames, err := wire.Parse(wire.Append(nil, ack)); err != nil || !reflect.DeepEqual(frames, []wire.Frame{ack}) {
 		t.Errorf("got %#v %v", frames, err)

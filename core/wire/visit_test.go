@@ -9,6 +9,7 @@ import (
 )
 
 func TestMalformedVisits(t *testing.T) {
+	t.Parallel()
 	for name, value := range map[string]string{
 		"empty":            "",
 		"unknown identity": "\x03\x00\x00",

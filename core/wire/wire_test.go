@@ -72,6 +72,7 @@ func everyEntry() []wire.Entry {
 }
 
 func TestFramesRoundTrip(t *testing.T) {
+	t.Parallel()
 	frames, err := wire.Parse(message(everyFrame...))
 	if err != nil || !reflect.DeepEqual(frames, everyFrame) {
 		t.Fatalf("got %+v, %v", frames, err)
@@ -79,6 +80,7 @@ func TestFramesRoundTrip(t *testing.T) {
 }
 
 func TestEntriesRoundTrip(t *testing.T) {
+	t.Parallel()
 	encoded := batchOf(everyEntry()...)
 	entries, err := wire.ParseEntries(encoded)
 	if err != nil || !bytes.Equal(batchOf(entries...), encoded) {
@@ -90,6 +92,7 @@ func TestEntriesRoundTrip(t *testing.T) {
 }
 
 func TestEveryTruncationIsMalformed(t *testing.T) {
+	t.Parallel()
 	for _, frame := range everyFrame {
 		encoded := message(frame)
 		for size := range encoded {
@@ -109,6 +112,7 @@ func TestEveryTruncationIsMalformed(t *testing.T) {
 }
 
 func TestEachLimitIsExact(t *testing.T) {
+	t.Parallel()
 	parse := func(frames ...wire.Frame) error {
 		_, err := wire.Parse(message(frames...))
 		return err
@@ -139,6 +143,7 @@ func TestEachLimitIsExact(t *testing.T) {
 }
 
 func TestMalformedFrames(t *testing.T) {
+	t.Parallel()
 	for name, frame := range map[string]wire.Frame{
 		"sequence 0":                wire.Batch{},
 		"settled at its own number": wire.Batch{Sequence: 3, Settled: 3},
@@ -155,6 +160,7 @@ func TestMalformedFrames(t *testing.T) {
 }
 
 func TestMalformedValues(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []wire.Kind{wire.Raise, wire.SetBits, wire.ClearBits, wire.Increment} {
 		encoded := append(batchOf(everyEntry()...), byte(kind), 1, 'k', 2, 0xff, 0xff)
 		if entries, err := wire.ParseEntries(encoded); !errors.Is(err, wire.ErrMalformed) || entries != nil {
@@ -164,6 +170,7 @@ func TestMalformedValues(t *testing.T) {
 }
 
 func TestLaterVersionsStillParse(t *testing.T) {
+	t.Parallel()
 	frames, err := wire.Parse(message(
 		wire.Unknown{Type: 0x01, Payload: []byte{2, 0xff, 0xff}},
 		wire.Unknown{Type: 0x84, Payload: []byte{1, 10, 0xff}},

@@ -42,6 +42,7 @@ func expectFirst(t *testing.T, c *client.Client, user, event string, want bool) 
 }
 
 func TestOneOfRacingCheckInsIsFirst(t *testing.T) {
+	t.Parallel()
 	config, _ := serveSite(t)
 	clients := []*client.Client{dial(t, config), dial(t, config)}
 	var firsts atomic.Int32
@@ -67,6 +68,7 @@ func TestOneOfRacingCheckInsIsFirst(t *testing.T) {
 }
 
 func TestRetryHearsOfAnAbandonedFirst(t *testing.T) {
+	t.Parallel()
 	config, _ := serveSite(t)
 	c := dial(t, config)
 	ended, cancel := context.WithCancel(t.Context())
@@ -81,6 +83,7 @@ func TestRetryHearsOfAnAbandonedFirst(t *testing.T) {
 }
 
 func TestBackfillCountsNewUsersOnItsDate(t *testing.T) {
+	t.Parallel()
 	config, today := serveSite(t)
 	c := dial(t, config)
 	for _, step := range []struct {
@@ -103,6 +106,7 @@ func TestBackfillCountsNewUsersOnItsDate(t *testing.T) {
 }
 
 func TestBadCheckInsFailOnlyTheirCall(t *testing.T) {
+	t.Parallel()
 	config, _ := serveSite(t)
 	c := dial(t, config)
 	_, err := c.CheckIn(t.Context(), "7", "a:b")

@@ -55,6 +55,7 @@ func expectCode(t *testing.T, err error, want wire.Code) {
 }
 
 func TestConcurrentWritersShareAClient(t *testing.T) {
+	t.Parallel()
 	const writers, each = 8, 2000
 	c := dial(t, serve(t))
 	sketch, bits := c.HLL("h"), c.Bitmap("b")
@@ -89,6 +90,7 @@ func TestConcurrentWritersShareAClient(t *testing.T) {
 }
 
 func TestARefusalIsReportedOnceAndTheRestIsStored(t *testing.T) {
+	t.Parallel()
 	config, heard := serve(t), make(chan error, 1)
 	config.OnError = func(err error) { heard <- err }
 	c := dial(t, config)
@@ -108,6 +110,7 @@ func TestARefusalIsReportedOnceAndTheRestIsStored(t *testing.T) {
 }
 
 func TestWatchSeesAnotherClientWithNoFlush(t *testing.T) {
+	t.Parallel()
 	config := serve(t)
 	watcher, writer := dial(t, config), dial(t, config)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -124,6 +127,7 @@ func TestWatchSeesAnotherClientWithNoFlush(t *testing.T) {
 }
 
 func TestManyKeysAreCompressed(t *testing.T) {
+	t.Parallel()
 	const keys, prefix = 3000, "site:blog:2026-01-01:views:/posts/"
 	config := serve(t)
 	config.MaxKeys = 1000
@@ -138,6 +142,7 @@ func TestManyKeysAreCompressed(t *testing.T) {
 }
 
 func TestForgetMakesRoom(t *testing.T) {
+	t.Parallel()
 	config := serve(t)
 	config.MaxKeys = 1
 	c := dial(t, config)
@@ -154,6 +159,7 @@ func TestForgetMakesRoom(t *testing.T) {
 }
 
 func TestDialFailsAtOnce(t *testing.T) {
+	t.Parallel()
 	config := serve(t)
 	config.Token = "wrong"
 	_, err := client.Dial(t.Context(), config)

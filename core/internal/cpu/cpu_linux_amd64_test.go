@@ -10,6 +10,7 @@ import (
 )
 
 func TestAgreesWithTheKernel(t *testing.T) {
+	t.Parallel()
 	info, err := os.ReadFile("/proc/cpuinfo")
 	if err != nil {
 		t.Skip(err)

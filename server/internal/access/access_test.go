@@ -15,6 +15,7 @@ import (
 )
 
 func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {
+	t.Parallel()
 	l := newLedger()
 	spent := charge{budget: budget{address: netip.MustParseAddr("192.0.2.1"), subject: "key", day: 1}, amount: 900, limit: 1000}
 	if !l.spend(spent) {
@@ -57,6 +58,7 @@ func increment(t *testing.T, gate *Gate, page *Caller, key string) (taken bool) 
 }
 
 func TestParallelCallersCannotOverspend(t *testing.T) {
+	t.Parallel()
 	for name, key := range map[string]func(int) string{
 		"budget": func(int) string { return "blog:one" },
 		"quota":  func(i int) string { return "blog:" + strconv.Itoa(i) },
@@ -79,6 +81,7 @@ func TestParallelCallersCannotOverspend(t *testing.T) {
 }
 
 func TestBudgetsAndQuotasRenew(t *testing.T) {
+	t.Parallel()
 	gate, page := openCounters(t, sites.Prefix{MaxKeys: 1, Budgets: sites.Budgets{Increments: 1}})
 	now := time.Now()
 	gate.now = func() time.Time { return now }

@@ -17,6 +17,7 @@ func (absentStore) Record(context.Context, string) ([]byte, error) {
 }
 
 func TestATokenThatCannotBeLookedUpIsNeverRefusedForGood(t *testing.T) {
+	t.Parallel()
 	gate := NewGate(absentStore{}, sites.NewRegistry(absentStore{}, false), "admin")
 	for attempt := range 2 * maxGuesses {
 		if _, err := gate.Identify(t.Context(), Peer{}, "e30.e30.signature", "blog"); fault.Of(err).Code != wire.CodeBusy {

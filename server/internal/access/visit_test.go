@@ -9,6 +9,7 @@ import (
 )
 
 func TestAnOfficeIsCountedWholeOnABusyServer(t *testing.T) {
+	t.Parallel()
 	gate, page := openCounters(t, sites.Prefix{})
 	names := 0
 	view := func(mayName func(weight uint64) bool) ([]store.Change, error) {
@@ -35,6 +36,7 @@ func TestAnOfficeIsCountedWholeOnABusyServer(t *testing.T) {
 }
 
 func TestCrowdsStayBounded(t *testing.T) {
+	t.Parallel()
 	c := crowds{members: map[budget][]uint32{}}
 	for i := range 2 * maxCrowdMembers / crowdOverhead {
 		c.add(budget{subject: string(rune(i))}, 1)

@@ -3,6 +3,7 @@ package sites
 import "testing"
 
 func TestOriginsAreSpelledAsBrowsersDo(t *testing.T) {
+	t.Parallel()
 	for given, want := range map[string]string{
 		"HTTPS://Example.COM:443/": "https://example.com",
 		"http://localhost:03000":   "http://localhost:3000",
@@ -34,6 +35,7 @@ func TestOriginsAreSpelledAsBrowsersDo(t *testing.T) {
 }
 
 func TestAllows(t *testing.T) {
+	t.Parallel()
 	site := Site{Origins: []string{"https://*.example.com", "http://localhost:3000", ownOrigin}}
 	for origin, want := range map[string]bool{
 		"https://a.example.com":      true,

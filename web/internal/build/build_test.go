@@ -18,6 +18,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestModuleLinksNothingHeavy(t *testing.T) {
+	t.Parallel()
 	const ours = "github.com/headcount/headcount/"
 	heavy := []string{"fmt", "time", "reflect", "os", "encoding/json"}
 	listing := must(goOutput(must(moduleRoot()), "list", "-deps", "-f", `{{if not .Standard}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, "./wasm"))
@@ -42,6 +43,7 @@ func building(built files) func() (files, error) {
 }
 
 func TestCheckFindsStaleFiles(t *testing.T) {
+	t.Parallel()
 	from := stamp{Version: 1, Go: "go1", Sources: "abc"}
 	build := building(files{"headcount.mjs": []byte("export {}")})
 	for name, spoil := range map[string]func(folder) error{
@@ -65,6 +67,7 @@ func TestCheckFindsStaleFiles(t *testing.T) {
 }
 
 func TestCheckUnderAnotherGoComparesSources(t *testing.T) {
+	t.Parallel()
 	dist := folder(t.TempDir())
 	if err := dist.update(stamp{Go: "go1", Sources: "abc"}, building(files{"a.js": []byte("one")})); err != nil {
 		t.Fatal(err)
@@ -80,6 +83,7 @@ func TestCheckUnderAnotherGoComparesSources(t *testing.T) {
 }
 
 func TestModuleSizeLimit(t *testing.T) {
+	t.Parallel()
 	dist := folder(t.TempDir())
 	for size, fits := range map[int]bool{640_000: true, 640_001: false} {
 		if err := errors.Join(os.WriteFile(dist.path("a.wasm"), nil, 0o644), os.WriteFile(dist.path("a.wasm.gz"), make([]byte, size), 0o644)); err != nil {
@@ -92,6 +96,7 @@ func TestModuleSizeLimit(t *testing.T) {
 }
 
 func TestTagSizeLimit(t *testing.T) {
+	t.Parallel()
 	dist := folder(t.TempDir())
 	for size, fits := range map[int]bool{3000: true, 3001: false} {
 		if err := os.WriteFile(dist.path("headcount.js.gz"), make([]byte, size), 0o644); err != nil {
@@ -107,6 +112,7 @@ func TestTagSizeLimit(t *testing.T) {
 const twoSegments = "\x00asm\x01\x00\x00\x00" + "\x05\x03\x01\x00\x01" + "\x0b\x0e\x02" + "\x00\x41\x05\x0b\x01c" + "\x00\x41\x01\x0b\x02ab"
 
 func TestJoinSegments(t *testing.T) {
+	t.Parallel()
 	const want = "\x00asm\x01\x00\x00\x00" + "\x05\x03\x01\x00\x01" + "\x0b\x0c\x01" + "\x00\x41\x00\x0b\x06\x00ab\x00\x00c"
 	if got, err := joinSegments([]byte(twoSegments)); err != nil || string(got) != want {
 		t.Errorf("got %q, %v", got, err)

@@ -3,6 +3,7 @@ package bench
 import "testing"
 
 func TestVerdicts(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		scale, ours, theirs float64
 		target              *Target

@@ -37,6 +37,7 @@ var dateCases = map[readings][]string{
 }
 
 func TestDates(t *testing.T) {
+	t.Parallel()
 	for want, cells := range dateCases {
 		for _, cell := range cells {
 			if got := tokyo.read(cell); got != want {
@@ -105,6 +106,7 @@ var tableCases = []struct {
 }
 
 func TestTables(t *testing.T) {
+	t.Parallel()
 	for _, c := range tableCases {
 		got, err := readTable(t, iotest.OneByteReader(strings.NewReader(c.text)), c.options)
 		if got != c.want || (err != nil) != (c.failure != "") || err != nil && !strings.Contains(err.Error(), c.failure) {
@@ -114,6 +116,7 @@ func TestTables(t *testing.T) {
 }
 
 func TestUnreadableTextIsAnError(t *testing.T) {
+	t.Parallel()
 	for want, rest := range map[string]io.Reader{
 		"line 2: unexpected EOF":      iotest.ErrReader(io.ErrUnexpectedEOF),
 		"line 2 is longer than 1 MiB": strings.NewReader(strings.Repeat("x", maxLine)),

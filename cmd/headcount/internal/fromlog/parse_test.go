@@ -20,6 +20,7 @@ const (
 )
 
 func TestEachFormatGivesTheSameRequest(t *testing.T) {
+	t.Parallel()
 	caddyAt := func(stamp string) string { return strings.Replace(caddy, "1715933103.52", stamp, 1) }
 	for _, line := range []string{
 		"1.2.3.4" + afterAddress, combined, combined + ` "5.6.7.8" 0.003`, "blog.test:443 " + combined,
@@ -39,6 +40,7 @@ func TestEachFormatGivesTheSameRequest(t *testing.T) {
 }
 
 func TestHostFields(t *testing.T) {
+	t.Parallel()
 	for logged, want := range map[string]string{
 		"1.2.3.4:42918": "1.2.3.4", `"1.2.3.4, 5.6.7.8"`: "1.2.3.4", "1.2.3.4, 5.6.7.8": "1.2.3.4", "::ffff:1.2.3.4": "1.2.3.4",
 		"2001:DB8:0::1": "2001:db8::1", "[2001:db8::1]:443": "2001:db8::1", "[2001:db8::1]": "2001:db8::1",
@@ -53,6 +55,7 @@ func TestHostFields(t *testing.T) {
 }
 
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	asking := func(request string) string { return strings.Replace(combined, "GET /a?b=c HTTP/1.1", request, 1) }
 	for line, want := range map[string]Cause{
 		"hello": unknownFormat, combined[:len(combined)-1]: cutShort, caddy[:100]: cutShort, combined + combined: cutShort,
@@ -69,6 +72,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestLinesKeepTheirNumbers(t *testing.T) {
+	t.Parallel()
 	text := "\ufeff" + combined + "\r\n\r\n" + strings.Repeat("x", 2*maxLine) + "\n" + strings.Repeat("\x00", maxLine+9) + combined + "\n \n1.2.3.4" + afterAddress
 	var got []string
 	err := requests(strings.NewReader(text), func(number int64, _ *request, fault Cause) error {
@@ -81,6 +85,7 @@ func TestLinesKeepTheirNumbers(t *testing.T) {
 }
 
 func TestALineThatIsStillBeingWrittenIsSkippedOrHasItsFinalFingerprint(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{combined + ` "5.6.7.8"`, "1.2.3.4" + afterAddress, caddy} {
 		whole, _ := parse(line)
 		for size := range len(line) {
@@ -95,6 +100,7 @@ func TestALineThatIsStillBeingWrittenIsSkippedOrHasItsFinalFingerprint(t *testin
 }
 
 func TestRepeatsAreNumberedAcrossGenerations(t *testing.T) {
+	t.Parallel()
 	var equal repeats
 	for want := range uint32(4) {
 		if got := equal.next(0); got != want {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestOnlyCanonicalIntegersAreCounters(t *testing.T) {
+	t.Parallel()
 	for want, texts := range map[string][]string{
 		typeCounter: {"7", "0", "-1", "9223372036854775807", "-9223372036854775808"},
 		typeBitmap:  {"", "07", "+7", "-0", " 7", "7\n", "1.5", "9223372036854775808", "HYL"},

@@ -11,6 +11,7 @@ import (
 )
 
 func TestSendRetriesOnlyWhatMayPass(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		status  int
 		timeout time.Duration
@@ -41,6 +42,7 @@ func TestSendRetriesOnlyWhatMayPass(t *testing.T) {
 }
 
 func TestTheOwnKeysOfOtherServersAreNotCopied(t *testing.T) {
+	t.Parallel()
 	for key, want := range map[string]string{"{presence}hc:secret": reasonOwn, "{3f}hc:mark": reasonOwn, "{user}:seen": "", "hc:blog:pv:all": ""} {
 		if got := reasonToSkip(key, "string"); got != want {
 			t.Errorf("%s: got %q, want %q", key, got, want)

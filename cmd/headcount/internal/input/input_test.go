@@ -35,6 +35,7 @@ func gzipped(t *testing.T, text string) string {
 func zstandard(text string) string { return string(zstd.EncodeTo(nil, []byte(text))) }
 
 func TestEveryFormGivesTheSameLines(t *testing.T) {
+	t.Parallel()
 	for name, stored := range map[string]string{
 		"LF":             "é\n b\n",
 		"no last ending": "é\n b",
@@ -55,6 +56,7 @@ func TestEveryFormGivesTheSameLines(t *testing.T) {
 }
 
 func TestBytesThatAreNotUTF8StayAsTheyAre(t *testing.T) {
+	t.Parallel()
 	for _, mark := range []string{"", "\ufeff"} {
 		var lines []string
 		if err := decode(strings.NewReader(mark+"\xe9\n\xe8"), collect(&lines)); err != nil || !slices.Equal(lines, []string{"\xe9", "\xe8"}) {
@@ -64,6 +66,7 @@ func TestBytesThatAreNotUTF8StayAsTheyAre(t *testing.T) {
 }
 
 func TestBadInputNamesItsLineAndYieldsNoPartOfIt(t *testing.T) {
+	t.Parallel()
 	longest, whole := strings.Repeat("x", maxLine), gzipped(t, "a\nb")
 	for _, c := range []struct {
 		stored, want string

@@ -14,6 +14,7 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestTokenCommandsAcrossCrashes(t *testing.T) {
+	t.Parallel()
 	s := testbed.StartServer(t)
 	run := func(token string, wantSuccess bool, arguments ...string) string {
 		t.Helper()

@@ -10,6 +10,7 @@ import (
 )
 
 func TestSessionsExpireAndStayFew(t *testing.T) {
+	t.Parallel()
 	records := stores.Open(t)
 	ctx, now := t.Context(), time.Now()
 	s := New(records, "token")
@@ -56,6 +57,7 @@ func TestSessionsExpireAndStayFew(t *testing.T) {
 }
 
 func TestAttemptsComeBackAndTheTableIsBounded(t *testing.T) {
+	t.Parallel()
 	var attempts Attempts
 	address, now := netip.MustParseAddr("2001:db8::"), time.Now()
 	for attempt := range maxAttempts {

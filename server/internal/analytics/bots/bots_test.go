@@ -8,6 +8,7 @@ import (
 const chrome = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
 
 func TestUserAgents(t *testing.T) {
+	t.Parallel()
 	const headless = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) HeadlessChrome/140.0.0.0 Safari/537.36"
 	for agent, want := range map[string]bool{
 		chrome: false,

@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheNewestStatusWinsInAnyOrder(t *testing.T) {
+	t.Parallel()
 	last, refusal := &LastVisit{time.UnixMilli(4), "/new"}, &LastRefusal{At: time.UnixMilli(1)}
 	heard := []Status{{LastVisit: &LastVisit{time.UnixMilli(3), "/old"}, LastRefusal: refusal}, {forgotten: 2}, {LastVisit: last}}
 	for _, order := range [][3]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {

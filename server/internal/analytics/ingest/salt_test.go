@@ -10,6 +10,7 @@ import (
 )
 
 func TestASaltIsSharedForADayAndThenDeleted(t *testing.T) {
+	t.Parallel()
 	keys := stores.Open(t)
 	one, other := NewDesk(keys, nil, nil, nil), NewDesk(keys, nil, nil, nil)
 	morning := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -39,6 +40,7 @@ func TestASaltIsSharedForADayAndThenDeleted(t *testing.T) {
 }
 
 func TestASaltLastsUntilTheDateChanges(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"Europe/Berlin", "America/Santiago", "America/Havana", "Asia/Beirut"} {
 		zone, err := time.LoadLocation(name)
 		if err != nil {

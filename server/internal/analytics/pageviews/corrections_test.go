@@ -69,6 +69,7 @@ func (b *blog) expectKeysOf(hits []Hit) {
 }
 
 func TestDiscardLeavesNoTraceDespiteCrashes(t *testing.T) {
+	t.Parallel()
 	hits, _ := randomHits(rand.New(rand.NewPCG(1, 1)), 2000)
 	hits = append(hits, view("2025-01-15", "/spam", "bot"))
 	b := newBlog(t, sites.Patch{})
@@ -81,6 +82,7 @@ func TestDiscardLeavesNoTraceDespiteCrashes(t *testing.T) {
 }
 
 func TestDiscardKeepsVisitsThatComeMeanwhile(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	b.count(view("2025-01-15", "/", "bot"))
 	var hits []Hit
@@ -93,6 +95,7 @@ func TestDiscardKeepsVisitsThatComeMeanwhile(t *testing.T) {
 }
 
 func TestMergeSurvivesCrashesAndKeepsLateVisits(t *testing.T) {
+	t.Parallel()
 	hits, _ := randomHits(rand.New(rand.NewPCG(2, 2)), 2000)
 	b := newBlog(t, sites.Patch{})
 	b.count(hits...)
@@ -118,6 +121,7 @@ func TestMergeSurvivesCrashesAndKeepsLateVisits(t *testing.T) {
 }
 
 func TestServersThatSweepAtOnceMoveEachViewOnce(t *testing.T) {
+	t.Parallel()
 	servers := stores.OpenShared(t, 3)
 	b := blogIn(t, servers[0], sites.Patch{})
 	hits := []Hit{view("2025-01-01", "/old", "ann")}
@@ -138,6 +142,7 @@ func TestServersThatSweepAtOnceMoveEachViewOnce(t *testing.T) {
 }
 
 func TestStartingValuesCountOnlyInAllTimeAndFollowAMerge(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	b.count(view("2025-01-15", "/a", "ann"))
 	for _, value := range []Starting{{"", Figures{1, 1}}, {"", Figures{100, 500}}, {"/a/", Figures{10, 20}}, {"/old", Figures{30, 40}}} {
@@ -154,6 +159,7 @@ func TestStartingValuesCountOnlyInAllTimeAndFollowAMerge(t *testing.T) {
 }
 
 func TestSweepRemovesDaysAndReportsSaySo(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{KeepDays: new(int64(3))})
 	for _, day := range []string{"2025-01-20", "2025-02-07", "2025-02-08", "2025-02-10"} {
 		b.count(view(day, "/", day))

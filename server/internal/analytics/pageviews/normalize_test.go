@@ -23,6 +23,7 @@ var spellings = map[string][]string{
 }
 
 func TestSpellingsOfAPageHaveOneName(t *testing.T) {
+	t.Parallel()
 	for page, urls := range spellings {
 		for _, url := range append(urls, page) {
 			if got := normalizePage(url, []string{"q", "p"}); got != page {
@@ -33,6 +34,7 @@ func TestSpellingsOfAPageHaveOneName(t *testing.T) {
 }
 
 func TestReferrersAreHosts(t *testing.T) {
+	t.Parallel()
 	for referrer, host := range map[string]string{
 		"https://WWW.Example.com:8443/100%?x": "example.com", "example.com": "example.com", "-": "", "": "",
 		"android-app://com.example.mail/": "com.example.mail", "bücher.example": "xn--bcher-kva.example", "a b": "",
@@ -56,6 +58,7 @@ func FuzzNormalize(f *testing.F) {
 }
 
 func TestASiteIsNotItsOwnReferrer(t *testing.T) {
+	t.Parallel()
 	site := &sites.Site{Origins: []string{"self", "https://www.blog.example:8443", "https://*.shop.example"}}
 	for host, own := range map[string]bool{"blog.example": true, "eu.shop.example": true, "self": false, "myblog.example": false} {
 		if isOwnHost(site, host) != own {

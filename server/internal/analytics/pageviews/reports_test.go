@@ -16,6 +16,7 @@ import (
 )
 
 func TestARangeIsAUnionAndNeverASum(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	b.count(view("2025-01-31", "/blog/", "ann"), view("2025-02-01", "/blog/a", "ann"), view("2025-02-03", "/blog/a", "ann"), view("2025-02-03", "/blogroll", "bo"))
 	b.expect(Dates{}, Figures{2, 4})
@@ -37,6 +38,7 @@ func TestARangeIsAUnionAndNeverASum(t *testing.T) {
 }
 
 func TestBerlinsLastSummerDayHas25Hours(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{Timezone: new("Europe/Berlin")})
 	for hour := range 27 {
 		b.count(Hit{Time: time.Date(2025, 10, 25, 21+hour, 30, 0, 0, time.UTC), URL: "/", Visitor: hll.RegisterOf(nil)})
@@ -48,6 +50,7 @@ func TestBerlinsLastSummerDayHas25Hours(t *testing.T) {
 }
 
 func TestAFloodGoesToOneRowAndADiscardFreesTheCap(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{PageCap: new(int64(2))})
 	b.count(view("2025-03-01", "/", "ann"))
 	for i := range 50 {
@@ -61,6 +64,7 @@ func TestAFloodGoesToOneRowAndADiscardFreesTheCap(t *testing.T) {
 }
 
 func TestVisitorsNeverExceedViews(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	b.count(view("2025-03-01", "/", "ann"))
 	var crowd hll.Sketch
@@ -78,6 +82,7 @@ func TestVisitorsNeverExceedViews(t *testing.T) {
 }
 
 func TestStorageFreeVisitsOverSeveralDaysAreFlagged(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	hit := view("2025-03-03", "/", "salted")
 	hit.Unlinked = true
@@ -108,6 +113,7 @@ func randomDay(random *rand.Rand) string {
 }
 
 func TestReportsAgreeWithExactSets(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(5, 5))
 	b := newBlog(t, sites.Patch{})
 	hits, people := randomHits(random, 12_000)
@@ -165,6 +171,7 @@ func TestReportsAgreeWithExactSets(t *testing.T) {
 }
 
 func TestEventsCountOnDaysWithoutViews(t *testing.T) {
+	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	hit := view("2025-03-03", "/", "ann")
 	hit.Event = "sign-up"
@@ -175,6 +182,7 @@ func TestEventsCountOnDaysWithoutViews(t *testing.T) {
 }
 
 func TestGeneratedHistoryIsToppedUpAndNeverDoubled(t *testing.T) {
+	t.Parallel()
 	now := dateOf("2025-06-01").Add(9 * time.Hour)
 	b := newBlog(t, sites.Patch{})
 	succeed(b.generate(t.Context(), b.site, now))

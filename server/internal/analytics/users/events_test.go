@@ -9,6 +9,7 @@ import (
 )
 
 func TestMadeUpEventsLeaveRoomForThePlainCheckIn(t *testing.T) {
+	t.Parallel()
 	a := newApp(t, "integer")
 	for i := range maxEventsOfUsers {
 		a.checkIn(CheckIn{User: "1", Event: strconv.Itoa(i), ByUser: true}, someDay)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestANewcomerDoesNotInheritBitsThatAFailoverOrphaned(t *testing.T) {
+	t.Parallel()
 	keys := stores.Connect(t, "redis://"+testbed.StartRedis(t))
 	a := app{Activity: New(keys), t: t, site: &sites.Site{ID: "app", UserIDs: "string"}}
 	must(keys.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: seenKey("app"), Bits: bitmap.Of(0, 2)}}}))

@@ -190,6 +190,7 @@ func (m *model) checkRetention() {
 }
 
 func TestEveryQueryAgreesWithPlainSets(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withEachKindOfID(t, func(a app) {

@@ -15,6 +15,7 @@ import (
 const someDay = "2025-03-01"
 
 func TestOneOfRacingDevicesIsFirstAndStaysSo(t *testing.T) {
+	t.Parallel()
 	withEachKindOfID(t, func(a app) {
 		servers := []app{a, {New(a.elsewhere), a.t, a.site, a.store}}
 		var firsts [40][6][2]bool
@@ -43,6 +44,7 @@ func TestOneOfRacingDevicesIsFirstAndStaysSo(t *testing.T) {
 }
 
 func TestARetryAfterMidnightWinsNoSecondDay(t *testing.T) {
+	t.Parallel()
 	a, request := newApp(t, "string"), CheckIn{User: "u", Event: "visit", RequestID: "r"}
 	a.checkIn(request, someDay)
 	first, day, err := a.CheckIn(t.Context(), a.site, request, "2025-03-02")
@@ -51,6 +53,7 @@ func TestARetryAfterMidnightWinsNoSecondDay(t *testing.T) {
 }
 
 func TestACheckInThatLandsAfterAnErasureCountsForNobody(t *testing.T) {
+	t.Parallel()
 	a, ctx := newApp(t, "string"), t.Context()
 	a.checkIn(CheckIn{User: "stays", Event: "visit"}, someDay)
 	late := must(a.Changes(ctx, a.site, Act{Event: "visit", Day: someDay, Users: []string{"leaves"}}))
@@ -69,6 +72,7 @@ func TestACheckInThatLandsAfterAnErasureCountsForNobody(t *testing.T) {
 }
 
 func TestAnErasureThatWasCutShortCanBeRepeated(t *testing.T) {
+	t.Parallel()
 	withEachKindOfID(t, func(a app) {
 		ctx := t.Context()
 		a.checkIn(CheckIn{User: "7", Event: "visit"}, someDay)
@@ -80,6 +84,7 @@ func TestAnErasureThatWasCutShortCanBeRepeated(t *testing.T) {
 }
 
 func TestAServerWithAnOldKindOfIDStoresNoUsers(t *testing.T) {
+	t.Parallel()
 	withEachKindOfID(t, func(a app) {
 		other := map[string]string{"string": "integer", "integer": "string"}[a.site.UserIDs]
 		current := app{New(a.elsewhere), a.t, must(sites.NewRegistry(a.store, false).Put(t.Context(), "app", sites.Patch{UserIDs: &other})), a.store}
@@ -91,6 +96,7 @@ func TestAServerWithAnOldKindOfIDStoresNoUsers(t *testing.T) {
 }
 
 func TestGeneratedHistoryIsToppedUp(t *testing.T) {
+	t.Parallel()
 	a, ctx, now := newApp(t, "string"), t.Context(), time.Now()
 	succeed(a.generate(ctx, a.site, now.AddDate(0, 0, -3)))
 	succeed(a.generate(ctx, a.site, now))
@@ -101,6 +107,7 @@ func TestGeneratedHistoryIsToppedUp(t *testing.T) {
 }
 
 func TestALosingRetryAfterMidnightNamesItsOwnDay(t *testing.T) {
+	t.Parallel()
 	a := newApp(t, "string")
 	late := CheckIn{User: "ann", Event: DefaultEvent, RequestID: "r"}
 	a.checkIn(CheckIn{User: "ann", Event: DefaultEvent}, "2025-01-01")
@@ -110,6 +117,7 @@ func TestALosingRetryAfterMidnightNamesItsOwnDay(t *testing.T) {
 }
 
 func TestAStrayDateThatWasUndoneStretchesNothing(t *testing.T) {
+	t.Parallel()
 	a := newApp(t, "string")
 	for _, day := range []string{"1970-01-01", "2025-01-01", "2025-06-01"} {
 		a.checkIn(CheckIn{User: "ann", Event: DefaultEvent}, day)

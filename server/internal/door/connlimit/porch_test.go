@@ -37,6 +37,7 @@ func serve(t *testing.T, proxies access.Proxies) func(text string) net.Conn {
 }
 
 func TestAnAddressHasAQuarterOfThePlaces(t *testing.T) {
+	t.Parallel()
 	send := serve(t, nil)
 	for range places / 4 {
 		send("")
@@ -47,6 +48,7 @@ func TestAnAddressHasAQuarterOfThePlaces(t *testing.T) {
 }
 
 func TestAProxyMayFillThePorchAndTheOldestMakesRoom(t *testing.T) {
+	t.Parallel()
 	send := serve(t, access.Proxies{netip.MustParsePrefix("127.0.0.0/8")})
 	oldest := send("")
 	for range places - 1 {

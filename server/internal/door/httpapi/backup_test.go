@@ -14,6 +14,7 @@ import (
 )
 
 func TestABackupThatFailsMidwayDoesNotLookWhole(t *testing.T) {
+	t.Parallel()
 	a := &API{Gate: new(access.Gate), Log: slog.New(slog.DiscardHandler), Backup: func(body io.Writer) error {
 		_, err := body.Write(make([]byte, 100_000))
 		return errors.Join(err, errors.New("a table is damaged"))

@@ -11,6 +11,7 @@ import (
 )
 
 func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
+	t.Parallel()
 	document, err := openapi3.NewLoader().LoadFromData(openAPI)
 	if err != nil {
 		t.Fatal(err)

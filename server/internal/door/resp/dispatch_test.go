@@ -8,6 +8,7 @@ import (
 )
 
 func TestOnlyThreeCommandsComeBeforeAuth(t *testing.T) {
+	t.Parallel()
 	for _, r := range rows() {
 		if r.run == nil {
 			continue

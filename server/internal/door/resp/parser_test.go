@@ -62,6 +62,7 @@ var parserCases = []struct {
 }
 
 func TestParserReadsAStreamHoweverItIsCut(t *testing.T) {
+	t.Parallel()
 	for _, c := range parserCases {
 		for step := 1; step <= len(c.stream); step++ {
 			if got, failure := parseAll(testLimits, []byte(c.stream), step); !reflect.DeepEqual(got, c.want) || failure != c.failure {
@@ -72,6 +73,7 @@ func TestParserReadsAStreamHoweverItIsCut(t *testing.T) {
 }
 
 func TestParserBoundsLinesAndStrangers(t *testing.T) {
+	t.Parallel()
 	endless := strings.Repeat("1", maxLine+1)
 	for stream, want := range map[string]string{
 		endless[1:] + "\n":    "",

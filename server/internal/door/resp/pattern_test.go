@@ -7,6 +7,7 @@ import (
 )
 
 func TestPatternsMatchAsRedisGlobs(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		pattern    pattern
 		name, miss string

@@ -156,6 +156,7 @@ func (f *fixture) await(held *usage.Tally, reached func(total int) bool) {
 func none(total int) bool { return total == 0 }
 
 func TestFailureAndOverloadAreNeverAcked(t *testing.T) {
+	t.Parallel()
 	for code, f := range map[wire.Code]*fixture{
 		wire.CodeStorageFailed: start(t, nil, func() error { return errors.New("disk") }),
 		wire.CodeBusy:          start(t, func(l *Limits) { l.Applies = 0 }, nil),
@@ -167,12 +168,14 @@ func TestFailureAndOverloadAreNeverAcked(t *testing.T) {
 }
 
 func TestAPanicFailsOneConnection(t *testing.T) {
+	t.Parallel()
 	f := start(t, nil, func() error { panic("bug") })
 	f.expectBusy(f.dial(adminHi, counted))
 	f.expectWelcome(f.dial(adminHi))
 }
 
 func TestConnectionLimits(t *testing.T) {
+	t.Parallel()
 	f := start(t, func(l *Limits) { l.Connections, l.Strangers.PerAddress = Share{Total: 3, PerAddress: 1}, 4 }, nil)
 	page := f.dial(pageHi)
 	f.expectWelcome(page)
@@ -193,6 +196,7 @@ func TestConnectionLimits(t *testing.T) {
 }
 
 func TestWatchLimits(t *testing.T) {
+	t.Parallel()
 	for _, adjust := range []func(*Limits){
 		func(l *Limits) { l.WatchedKeys = 1 }, func(l *Limits) { l.Watches.Total = 1 }, func(l *Limits) { l.Watches.PerAddress = 1 },
 	} {
@@ -243,6 +247,7 @@ func TestASlowReaderIsDropped(t *testing.T) {
 }
 
 func TestPushesThatPileUpDropTheReader(t *testing.T) {
+	t.Parallel()
 	f := start(t, func(l *Limits) { l.WriteTimeout = time.Hour }, nil)
 	f.expectWelcome(f.dial(adminHi))
 	var s *socket
@@ -260,6 +265,7 @@ func TestPushesThatPileUpDropTheReader(t *testing.T) {
 }
 
 func TestLargeMessagesInFlightAreBounded(t *testing.T) {
+	t.Parallel()
 	f := start(t, func(l *Limits) { l.PageBytes.PerAddress = 16 << 10 }, nil)
 	large := wire.Query{Request: 1}
 	for range 100 {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestADeadLinkGoesOffline(t *testing.T) {
+	t.Parallel()
 	if silence := LimitsFor(512 << 20).Silence; silence >= time.Minute {
 		t.Errorf("a dead link stays online for %v", silence)
 	}

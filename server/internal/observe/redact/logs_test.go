@@ -13,6 +13,7 @@ import (
 )
 
 func TestNetworkErrorsLoseTheirAddresses(t *testing.T) {
+	t.Parallel()
 	for _, peer := range []string{"203.0.113.9:4711", "[2001:db8::9]:4711", "[fe80::9%eth0]:4711", "[::ffff:203.0.113.9]:4711"} {
 		var out strings.Builder
 		logger := WithoutAddresses(slog.New(slog.NewTextHandler(&out, nil))).With("door", "http")
@@ -25,6 +26,7 @@ func TestNetworkErrorsLoseTheirAddresses(t *testing.T) {
 }
 
 func TestAFailedHandshakeNamesNoPeer(t *testing.T) {
+	t.Parallel()
 	var out strings.Builder
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
 	server.Config.ErrorLog = ForHTTP(slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelDebug})))

@@ -60,6 +60,7 @@ func (p *peer) expect(t *testing.T, leads bool, hears ...string) {
 }
 
 func TestServersHearEachOtherAndTheOldestLeads(t *testing.T) {
+	t.Parallel()
 	engine := testbed.StartCluster(t, false)
 	a, b, c := join(t, engine.URL(), "a"), join(t, engine.URL(), "b"), join(t, engine.URL(), "c")
 	a.expect(t, true, "b", "c")
@@ -77,6 +78,7 @@ func TestServersHearEachOtherAndTheOldestLeads(t *testing.T) {
 }
 
 func TestWhatTheEngineLosesIsSentAgain(t *testing.T) {
+	t.Parallel()
 	address := testbed.StartRedis(t)
 	a, b := join(t, "redis://"+address, "a"), join(t, "redis://"+address, "b")
 	other := redis.NewClient(&redis.Options{Addr: address})
@@ -93,6 +95,7 @@ func TestWhatTheEngineLosesIsSentAgain(t *testing.T) {
 }
 
 func TestATopicIsBoundedOverAllServers(t *testing.T) {
+	t.Parallel()
 	url, half := "redis://"+testbed.StartRedis(t), strings.Repeat("x", redisstore.MaxTopicSize/2)
 	a, b := join(t, url, half), join(t, url, half)
 	a.expect(t, true)
@@ -106,6 +109,7 @@ func TestATopicIsBoundedOverAllServers(t *testing.T) {
 }
 
 func TestAnotherVersionIsLeftOutAndNamed(t *testing.T) {
+	t.Parallel()
 	url := "redis://" + testbed.StartRedis(t)
 	a := join(t, url, "a")
 	join(t, url, "b")

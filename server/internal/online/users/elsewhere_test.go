@@ -60,6 +60,7 @@ func (s *server) trade(fleet map[string]*server) {
 }
 
 func TestASettledFleetListsExactlyTheUsersWithASocket(t *testing.T) {
+	t.Parallel()
 	const seed = 1
 	fleet, random := newFleet(t), rand.New(rand.NewPCG(seed, 0))
 	var leases [12]*Lease
@@ -97,6 +98,7 @@ func TestASettledFleetListsExactlyTheUsersWithASocket(t *testing.T) {
 }
 
 func TestAUserWhoIsBackBeforeTheNewsTakesTheirNewBit(t *testing.T) {
+	t.Parallel()
 	s := newFleet(t)["0"]
 	s.merge(map[string]map[string][]seat{"1": {"blog": {{"7", 99, 1}}}}, true)
 	s.join("7", nil)

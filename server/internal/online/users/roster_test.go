@@ -48,6 +48,7 @@ func (f fixture) mirror(renew bool) store.Info {
 }
 
 func TestTheMirrorDoesNotOutliveItsServer(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.join("7", nil)
 	for _, renew := range []bool{false, true} {
@@ -67,6 +68,7 @@ func TestTheMirrorDoesNotOutliveItsServer(t *testing.T) {
 }
 
 func TestExpelEndsEveryLeaseOfOneUser(t *testing.T) {
+	t.Parallel()
 	f, told := newFixture(t), 0
 	old := f.join("7", func() { told++ })
 	f.join("007", func() { told++ })
@@ -81,6 +83,7 @@ func TestExpelEndsEveryLeaseOfOneUser(t *testing.T) {
 }
 
 func TestListenersAreBounded(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	slow, _, _ := f.Listen("blog")
 	for range maxListeners - 1 {

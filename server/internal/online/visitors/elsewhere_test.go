@@ -85,6 +85,7 @@ func exactFigures(tabs []tab) map[string]int {
 }
 
 func TestEachServerCountsItsOwnTabsAndThoseItLastHeardOf(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		f, random := newFleet(t), rand.New(rand.NewPCG(seed, 0))
 		var leases [3][10]*Lease
@@ -113,6 +114,7 @@ func TestEachServerCountsItsOwnTabsAndThoseItLastHeardOf(t *testing.T) {
 }
 
 func TestASettledFleetCountsBeaconsAsOneServerDoes(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		f, one, random := newFleet(t), New(), rand.New(rand.NewPCG(seed, 0))
 		one.now = f.boards[0].now
@@ -143,6 +145,7 @@ func TestASettledFleetCountsBeaconsAsOneServerDoes(t *testing.T) {
 }
 
 func TestANewSecretCountsNobodyTwice(t *testing.T) {
+	t.Parallel()
 	f := newFleet(t)
 	for i, board := range f.boards {
 		board.Hold(nil, Visitor{"blog", "everywhere"}, home, "/")

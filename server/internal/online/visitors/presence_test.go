@@ -18,6 +18,7 @@ func stoppedBoard() (board *Board, wait func(time.Duration)) {
 }
 
 func TestABeaconsLeaseMovesAndRunsOut(t *testing.T) {
+	t.Parallel()
 	board, wait := stoppedBoard()
 	visitor := Visitor{"blog", "a"}
 	board.Beacon(visitor, home, "/a")
@@ -33,6 +34,7 @@ func TestABeaconsLeaseMovesAndRunsOut(t *testing.T) {
 }
 
 func TestAClosingPagesBeaconGivesNoLease(t *testing.T) {
+	t.Parallel()
 	board, wait := stoppedBoard()
 	visitor := Visitor{"blog", "a"}
 	lease := board.Hold(nil, visitor, home, "/")
@@ -48,6 +50,7 @@ func TestAClosingPagesBeaconGivesNoLease(t *testing.T) {
 }
 
 func TestCountsMatchTheLeasesHeld(t *testing.T) {
+	t.Parallel()
 	board, random := New(), rand.New(rand.NewPCG(1, 2))
 	var leases [30]*Lease
 	var pages [len(leases)]string
@@ -76,6 +79,7 @@ func TestCountsMatchTheLeasesHeld(t *testing.T) {
 }
 
 func TestAFloodIsBoundedAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	board, wait := stoppedBoard()
 	for i := range maxLeasesPerAddress + 10 {
 		board.Beacon(Visitor{"shop", strconv.Itoa(i)}, home, "/")

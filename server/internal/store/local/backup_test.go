@@ -29,6 +29,7 @@ func backUp(t testing.TB, s *Store) []byte {
 
 // Each batch also counts itself, which tells the one moment that a backup must match.
 func TestABackupAmidWritesIsOfOneMoment(t *testing.T) {
+	t.Parallel()
 	s, random := open(t, Options{tune: tiny}), rand.New(rand.NewPCG(1, 2))
 	batches := make([]store.Batch, 1500)
 	for i := range batches {
@@ -61,6 +62,7 @@ func TestABackupAmidWritesIsOfOneMoment(t *testing.T) {
 }
 
 func TestABackupAndCloseEndWhileTheManifestCannotBeWritten(t *testing.T) {
+	t.Parallel()
 	for _, cause := range []error{disk.NoSpaceErrors[0], errorfs.ErrInjected} {
 		var broken, ended atomic.Bool
 		s := storetest.Must(Open(Options{Dir: "store", FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -96,6 +98,7 @@ func smallBackup(t testing.TB) []byte {
 }
 
 func TestRestoreLosesNothingThatWasThere(t *testing.T) {
+	t.Parallel()
 	file, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
 	s := open(t, options)
 	storetest.Apply(t, s, storetest.Raise("old", "a"))
@@ -115,6 +118,7 @@ func TestRestoreLosesNothingThatWasThere(t *testing.T) {
 }
 
 func TestAnUnfinishedRestoreIsNotTakenForAnEmptyStore(t *testing.T) {
+	t.Parallel()
 	file, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
 	storetest.Must(Restore(options.Dir+".restoring", bytes.NewReader(file), false))(t)
 	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "has not finished") {

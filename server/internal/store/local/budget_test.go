@@ -44,6 +44,7 @@ func onEach(t *testing.T, s *Store, keys []string, writes bool, work func(tx *Tx
 func setFiller(tx *Tx, key string) { tx.Set(key, filler, 0) }
 
 func TestAPassOverColdKeysLeavesTheHotSet(t *testing.T) {
+	t.Parallel()
 	options := Options{FS: vfs.NewMem(), tune: withSmallTable}
 	s, hot, cold := open(t, options), numbered("hot", 1000), numbered("cold", 3*smallTable/len(filler))
 	onEach(t, s, append(cold, hot...), true, setFiller)
@@ -72,6 +73,7 @@ func TestAPassOverColdKeysLeavesTheHotSet(t *testing.T) {
 }
 
 func TestMassDeletesGiveMemoryBack(t *testing.T) {
+	t.Parallel()
 	s, keys := open(t, Options{}), numbered("key", 40_000)
 	onEach(t, s, keys, true, setFiller)
 	full := s.Resident()
@@ -84,6 +86,7 @@ func TestMassDeletesGiveMemoryBack(t *testing.T) {
 }
 
 func TestWritersWaitForAStalledWriteBack(t *testing.T) {
+	t.Parallel()
 	var stall sync.RWMutex
 	files := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && !strings.Contains(op.Path, "journal") {

@@ -26,6 +26,7 @@ func randomBatch(random *rand.Rand, sequence uint64) store.Batch {
 // After the cut the client sends its unacked batch again, so the store must end exactly where the
 // model does: a lost ack, a doubled increment or half a batch would all show.
 func TestPowerCutAtTheKthWrite(t *testing.T) {
+	t.Parallel()
 	for seed := range seeds(40, 500) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, model := rand.New(rand.NewPCG(seed, 1)), storetest.Model{}
@@ -61,6 +62,7 @@ func TestPowerCutAtTheKthWrite(t *testing.T) {
 
 // The store may ride out the error or refuse writes from then on, but every ack must hold.
 func TestOneIOErrorAtTheKthWrite(t *testing.T) {
+	t.Parallel()
 	for seed := range seeds(40, 1000) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, model, files := rand.New(rand.NewPCG(seed, 3)), storetest.Model{}, vfs.NewCrashableMem()
@@ -90,6 +92,7 @@ func TestOneIOErrorAtTheKthWrite(t *testing.T) {
 }
 
 func TestSupersededLargeValuesReplayRight(t *testing.T) {
+	t.Parallel()
 	files := vfs.NewCrashableMem()
 	s := open(t, Options{FS: files})
 	tx, keys := s.NewTx(), []string{"a", "b"}

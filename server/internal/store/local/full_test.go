@@ -14,6 +14,7 @@ import (
 )
 
 func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
+	t.Parallel()
 	var writesLeft atomic.Int64
 	writesLeft.Store(1 << 40)
 	options := Options{tune: tiny, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {

@@ -100,6 +100,7 @@ func (m flatModel) equals(t *testing.T, s *Store) bool {
 
 // The transaction that meets the cut may survive or not, but only whole.
 func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
+	t.Parallel()
 	for seed := range seeds(40, 1000) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, files := rand.New(rand.NewPCG(seed, 2)), vfs.NewCrashableMem()

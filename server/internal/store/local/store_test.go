@@ -59,6 +59,7 @@ func keyCount(s *Store) int64 {
 }
 
 func TestContract(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]Options{"roomy": {}, "tiny": {tune: tiny}, "sync every second": {SyncInterval: time.Second}} {
 		t.Run(name, func(t *testing.T) {
 			storetest.Run(t, func(t *testing.T) store.Store { return open(t, options) })
@@ -67,6 +68,7 @@ func TestContract(t *testing.T) {
 }
 
 func TestSameAnswersWithRestartsUnderAnyBudget(t *testing.T) {
+	t.Parallel()
 	for name, tune := range map[string]func(*budget){"roomy": nil, "tiny": tiny} {
 		t.Run(name, func(t *testing.T) {
 			options := Options{FS: vfs.NewMem(), tune: tune}
@@ -89,6 +91,7 @@ func TestSameAnswersWithRestartsUnderAnyBudget(t *testing.T) {
 }
 
 func TestASecondOpenIsRefused(t *testing.T) {
+	t.Parallel()
 	options := Options{Dir: t.TempDir()}
 	open(t, options)
 	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "another process") {
@@ -97,6 +100,7 @@ func TestASecondOpenIsRefused(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	options := Options{Dir: "store", FS: vfs.NewMem()}
 	s := open(t, options)
 	if err := s.disk.Pebble.Set(formatKey, []byte("2"), pebble.Sync); err != nil || s.Close() != nil {
@@ -108,6 +112,7 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 }
 
 func TestExpiredKeysAndWritersAreReclaimedUnread(t *testing.T) {
+	t.Parallel()
 	var skipped atomic.Int64
 	options := Options{FS: vfs.NewMem(), Now: func() time.Time { return time.Now().Add(time.Duration(skipped.Load())) }}
 	s := open(t, options)
@@ -132,6 +137,7 @@ func TestExpiredKeysAndWritersAreReclaimedUnread(t *testing.T) {
 }
 
 func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
+	t.Parallel()
 	options := Options{FS: vfs.NewMem()}
 	s, bits := open(t, options), new(bitmap.Bitmap)
 	for id := uint32(0); id < 40_000_000; id += 7 {
@@ -158,6 +164,7 @@ func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
 
 // Eviction writes back part of a segment when its batch fills, and the rest must not be forgotten.
 func TestEvictionAmidLargeWriteBacksLosesNothing(t *testing.T) {
+	t.Parallel()
 	options := Options{FS: vfs.NewMem(), tune: func(b *budget) { b.table = 20 << 20 }}
 	s, model := open(t, options), storetest.Model{}
 	for round := range 40 {
@@ -177,6 +184,7 @@ func TestEvictionAmidLargeWriteBacksLosesNothing(t *testing.T) {
 }
 
 func TestAnUnreadableValueFailsOnlyItsOwnBatch(t *testing.T) {
+	t.Parallel()
 	options := Options{FS: vfs.NewMem()}
 	s := open(t, options)
 	if err := s.disk.Pebble.Set(appendValueKey(nil, firstEpoch, "damaged"), []byte{0x7f}, pebble.Sync); err != nil {

@@ -83,6 +83,7 @@ func expectRefusal(t *testing.T, dir, url, cause string) {
 }
 
 func TestAnInterruptedMoveIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
 	dir, keys := crashedFolder(t)
 	engine, before, ctx := testbed.StartCluster(t, false), contents(t, dir), t.Context()
 	interrupted, interrupt := context.WithCancel(ctx)
@@ -135,6 +136,7 @@ func TestAnInterruptedMoveIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestNothingInTheEngineIsReplaced(t *testing.T) {
+	t.Parallel()
 	dir, _ := crashedFolder(t)
 	address, ctx := testbed.StartRedis(t), t.Context()
 	url, other := "redis://"+address, redis.NewClient(&redis.Options{Addr: address})
@@ -155,6 +157,7 @@ func TestNothingInTheEngineIsReplaced(t *testing.T) {
 }
 
 func TestABitmapThatSpellsHYLLIsNamed(t *testing.T) {
+	t.Parallel()
 	dir, spelling := t.TempDir(), new(bitmap.Bitmap)
 	spelling.WriteBytes([]byte("HYLL"), 0)
 	s := storetest.Must(local.Open(local.Options{Dir: dir, Memory: memory}))(t)

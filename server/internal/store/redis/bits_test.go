@@ -20,6 +20,7 @@ func run(from, to uint64) *bitmap.Bitmap {
 }
 
 func TestBitsLandWhereTheyBelongFlatOrNot(t *testing.T) {
+	t.Parallel()
 	s, random, model := open(t, "redis://"+testbed.StartRedis(t)), rand.New(rand.NewPCG(1, 2)), new(bitmap.Bitmap)
 	for step := range 300 {
 		change, lowest, spread := store.Change{Op: store.SetBits, Key: "bits", Bits: new(bitmap.Bitmap)}, spanBits-random.Uint32N(5000), 1+random.Uint32N(1<<random.IntN(17))
@@ -41,6 +42,7 @@ func TestBitsLandWhereTheyBelongFlatOrNot(t *testing.T) {
 }
 
 func TestHighBitsTravelWithoutTheZerosBelow(t *testing.T) {
+	t.Parallel()
 	bits := run(1<<32-8000, 1<<32)
 	bits.Set(0)
 	if size, weight := len(encodeBits(bits)), weightOf(&store.Change{Bits: bits}); size != 4+6+6+1000 || weight != changeWeight+bitWeight+1000 {
@@ -49,6 +51,7 @@ func TestHighBitsTravelWithoutTheZerosBelow(t *testing.T) {
 }
 
 func TestAHeavyCallIsSplitAndAHeavyBatchRefused(t *testing.T) {
+	t.Parallel()
 	s := open(t, "redis://"+testbed.StartRedis(t))
 	var batches []store.Batch
 	for i := range 3 {
@@ -70,6 +73,7 @@ func TestAHeavyCallIsSplitAndAHeavyBatchRefused(t *testing.T) {
 }
 
 func TestABitmapCannotComeToSpellHYLL(t *testing.T) {
+	t.Parallel()
 	s, spelling := open(t, "redis://"+testbed.StartRedis(t)), new(bitmap.Bitmap)
 	spelling.WriteBytes([]byte("HYLL"), 0)
 	oneMore := spelling.Clone()

@@ -25,6 +25,7 @@ func open(t *testing.T, url string) *Store {
 }
 
 func TestContract(t *testing.T) {
+	t.Parallel()
 	for name, url := range map[string]string{"single": "redis://" + testbed.StartRedis(t), "cluster": testbed.StartCluster(t, false).URL()} {
 		t.Run(name, func(t *testing.T) {
 			storetest.Run(t, func(t *testing.T) store.Store {
@@ -65,6 +66,7 @@ func TestReadsOfRecordsShareRoundTrips(t *testing.T) {
 }
 
 func TestEveryRegisterHasItsElement(t *testing.T) {
+	t.Parallel()
 	for index := range uint16(hll.Registers) {
 		for rank := range uint8(hll.MaxRank) {
 			if r := (hll.Register{Index: index, Rank: rank + 1}); hll.RegisterOf(appendElement(nil, r)) != r {
@@ -75,6 +77,7 @@ func TestEveryRegisterHasItsElement(t *testing.T) {
 }
 
 func TestAnyClientReadsTheKeys(t *testing.T) {
+	t.Parallel()
 	address := testbed.StartRedis(t)
 	s, other := open(t, "redis://"+address), redis.NewClient(&redis.Options{Addr: address})
 	t.Cleanup(func() { _ = other.Close() })
@@ -93,6 +96,7 @@ func TestAnyClientReadsTheKeys(t *testing.T) {
 }
 
 func TestAnotherProgramsHashIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	s, ctx := open(t, "redis://"+testbed.StartRedis(t)), t.Context()
 	s.engine.single.HSet(ctx, "cart", "item", 1)
 	storetest.Apply(t, s, store.Change{Op: store.Expire, Key: "cart", Deadline: 1}, store.Change{Op: store.Delete, Key: "cart"})
@@ -102,6 +106,7 @@ func TestAnotherProgramsHashIsLeftAlone(t *testing.T) {
 }
 
 func TestAFullEngineTakesDeletionsBesideOtherWrites(t *testing.T) {
+	t.Parallel()
 	s := open(t, "redis://"+testbed.StartRedis(t))
 	storetest.Apply(t, s, storetest.Raise("old", "a"))
 	s.engine.single.ConfigSet(t.Context(), "maxmemory", "1")
@@ -115,6 +120,7 @@ func TestAFullEngineTakesDeletionsBesideOtherWrites(t *testing.T) {
 }
 
 func TestAStuckShardHoldsUpOnlyItsRound(t *testing.T) {
+	t.Parallel()
 	engine, ctx := testbed.StartCluster(t, false), t.Context()
 	s := open(t, engine.URL()+"&read_timeout=1m")
 	// The key b is on the first primary, and a on the third.
@@ -136,6 +142,7 @@ func TestAStuckShardHoldsUpOnlyItsRound(t *testing.T) {
 }
 
 func TestAnEngineThatCouldLoseDataIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	address := testbed.StartRedis(t)
 	other := redis.NewClient(&redis.Options{Addr: address})
 	t.Cleanup(func() { _ = other.Close() })

@@ -33,6 +33,7 @@ func count(key string, amount int64) store.Change {
 }
 
 func TestATurnLandsOnceThoughItsServerStops(t *testing.T) {
+	t.Parallel()
 	url, ctx := stores.EmptyCluster(t).URL(), t.Context()
 	one, other := stores.Connect(t, url), stores.Connect(t, url)
 	move := store.Batch{Changes: []store.Change{

@@ -18,6 +18,7 @@ import (
 )
 
 func TestABackupOfALiveServerRestores(t *testing.T) {
+	t.Parallel()
 	server, file := testbed.StartServer(t), filepath.Join(t.TempDir(), "counts.backup")
 	succeed(t, server.Command("add", "fruit"), "apple\npear\n")
 	succeed(t, server.Command("backup", file), "")
@@ -61,6 +62,7 @@ func TestABackupOfALiveServerRestores(t *testing.T) {
 }
 
 func TestABackupThatIsCutShortReplacesNothing(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	target, err := url.Parse(server.URL)
 	check(t, err)
@@ -80,6 +82,7 @@ func TestABackupThatIsCutShortReplacesNothing(t *testing.T) {
 }
 
 func TestBackupsRunOneAtATime(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	// More than the sockets' buffers hold, so that a reader can hold the backup up.
 	noise := make([]byte, 4<<20)

@@ -18,6 +18,7 @@ func tinyBench(t *testing.T, dir string, flags ...string) *exec.Cmd {
 }
 
 func TestBenchRunsEachKindOfWorkload(t *testing.T) {
+	t.Parallel()
 	program := testbed.Program(t, "HEADCOUNT_TEST_REDIS", "redis-server", "install it with `apt-get install redis-server` or `brew install redis`")
 	dir, chart := t.TempDir(), filepath.Join(t.TempDir(), "ratios.svg")
 	output, _ := succeed(t, tinyBench(t, dir, "--redis-server", program, "--chart", chart, "--json",
@@ -48,6 +49,7 @@ func TestBenchRunsEachKindOfWorkload(t *testing.T) {
 }
 
 func TestBenchLeavesARedisAsItWas(t *testing.T) {
+	t.Parallel()
 	ctx, address := t.Context(), testbed.StartRedis(t)
 	peer := redis.NewClient(&redis.Options{Addr: address})
 	t.Cleanup(func() { check(t, peer.Close()) })
@@ -78,6 +80,7 @@ func TestBenchLeavesARedisAsItWas(t *testing.T) {
 }
 
 func TestBenchNamesWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	expectFailure(t, tinyBench(t, dir, "--only", "nothing"), "they are memory-small, ")
 	expectFailure(t, tinyBench(t, dir, "--only", "("), "--only: ")

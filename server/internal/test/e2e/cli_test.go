@@ -59,6 +59,7 @@ func writeFile(t *testing.T, name, content string) string {
 }
 
 func TestAMillionNumbersCountAsInRedis(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	var lines bytes.Buffer
 	for i := range 1_000_000 {
@@ -74,6 +75,7 @@ func TestAMillionNumbersCountAsInRedis(t *testing.T) {
 }
 
 func TestAddReadsFilesAndStandardInput(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	var gzipped bytes.Buffer
 	compressor := gzip.NewWriter(&gzipped)
@@ -90,6 +92,7 @@ func TestAddReadsFilesAndStandardInput(t *testing.T) {
 }
 
 func TestCommandsNameWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	c := server.Dial()
 	check(t, c.Increment("views", -3))
@@ -123,6 +126,7 @@ func TestCommandsNameWhatIsWrong(t *testing.T) {
 }
 
 func TestALocalServerNeedsNoToken(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	for _, variable := range []string{"HEADCOUNT_DATA=" + server.Data, "HEADCOUNT_ADMIN_TOKEN=" + server.AdminToken} {
 		succeed(t, with(server.Command("add", "k"), "HEADCOUNT_TOKEN=", variable), variable)
@@ -148,6 +152,7 @@ func startAdd(t *testing.T, server *testbed.Server, flags ...string) (*exec.Cmd,
 }
 
 func TestAddOutlastsARestartButNotAnAbsence(t *testing.T) {
+	t.Parallel()
 	for _, returns := range []bool{true, false} {
 		server := testbed.StartServer(t)
 		command, stdin, stderr := startAdd(t, server, "--timeout", map[bool]string{true: "1m", false: "1s"}[returns])
@@ -166,6 +171,7 @@ func TestAddOutlastsARestartButNotAnAbsence(t *testing.T) {
 }
 
 func TestAnInterruptEndsAddWhileItWaitsForInput(t *testing.T) {
+	t.Parallel()
 	command, _, stderr := startAdd(t, testbed.StartServer(t))
 	check(t, command.Process.Signal(os.Interrupt))
 	if err := command.Wait(); err == nil || !strings.Contains(stderr.String(), "stopped after adding 1 line") {
@@ -174,6 +180,7 @@ func TestAnInterruptEndsAddWhileItWaitsForInput(t *testing.T) {
 }
 
 func TestServeNamesItsURLsAndStopsCleanly(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		server := testbed.StartServer(t, "--demo", "--sync", "1s", "--memory", "64MiB", "--trusted-proxy", "10.0.0.0/8,::1/128")
 		succeed(t, server.Command("add", "k"), "a\n")

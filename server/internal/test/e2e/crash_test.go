@@ -15,6 +15,7 @@ import (
 // Each writer has one round in flight at a time, and never sends an acked one again. So a write
 // that a kill lost stays lost, and one that a retry doubled stays doubled, for the end to show.
 func TestAckedWritesSurviveKill9AndApplyOnce(t *testing.T) {
+	t.Parallel()
 	const writers, kills, roundsPerLife = 8, 5, 200
 	server := testbed.StartServer(t)
 	var acked atomic.Int64

@@ -22,6 +22,7 @@ var (
 )
 
 func TestRandomCommandsGetRedisReplies(t *testing.T) {
+	t.Parallel()
 	t.Run("installed", func(t *testing.T) { runDifferential(t, testbed.StartRedis(t)) })
 
 	// `make tools` puts it there, where it can.

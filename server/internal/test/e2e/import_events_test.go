@@ -10,6 +10,7 @@ import (
 )
 
 func TestImportEvents(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	arguments := func(site string, more ...string) []string {
 		return append([]string{"import", "events", "--site", site, "--event", "buy"}, more...)

@@ -56,6 +56,7 @@ func adminCall(t *testing.T, server *testbed.Server, method, path, token, body s
 }
 
 func TestImportLogCountsPageViews(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	adminCall(t, server, http.MethodPut, "/v1/sites/blog", server.AdminToken, `{"origins": ["https://blog.test", "*"], "timezone": "Asia/Tokyo"}`)
 	log := viewLine("1.2.3.4", logStart.Add(6*time.Hour), "/a/?utm_source=x") +
@@ -94,6 +95,7 @@ Skipped 1 line, not in a known format: line 7
 }
 
 func TestImportLogDoublesNothing(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	first := viewLine("9.9.9.9", logStart, "/")
 	old, recent := generatedLog(1, 300, 5*time.Second), generatedLog(2, 200, 72*time.Hour)
@@ -128,6 +130,7 @@ func TestImportLogDoublesNothing(t *testing.T) {
 }
 
 func TestImportLogAfterAKillAndTwoAtOnce(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	// So many in two seconds overflow the ledger's sheets at every level.
 	log := generatedLog(1, 45_000, 2*time.Second)
@@ -156,6 +159,7 @@ func TestImportLogAfterAKillAndTwoAtOnce(t *testing.T) {
 }
 
 func TestTheLogRouteRefusesBadChunks(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	for body, want := range map[string]int{
 		`{"texts": [""], "hits": [{"rank": 1, "url": 1}]}`:          http.StatusBadRequest,

@@ -7,6 +7,7 @@ import (
 )
 
 func TestImportRedisAgainReplacesWhatOnlyRedisChanged(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	noise := make([]byte, 3<<20)
 	random := rand.NewChaCha8([32]byte{4})
@@ -27,6 +28,7 @@ func TestImportRedisAgainReplacesWhatOnlyRedisChanged(t *testing.T) {
 }
 
 func TestImportRedisAgainMergesWhatHeadcountChanged(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	m.do(m.from, []any{"setbit", "moved", 1, 1}, []any{"set", "long", strings.Repeat("U", 3<<20)}, []any{"set", "digit", 0})
 	m.run("Copied 3 keys")
@@ -41,6 +43,7 @@ func TestImportRedisAgainMergesWhatHeadcountChanged(t *testing.T) {
 }
 
 func TestImportRedisTakesARestartedCounterForALoweredOne(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	m.do(m.from, []any{"set", "c", 100})
 	m.run("Copied 1 key")

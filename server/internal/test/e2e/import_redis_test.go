@@ -77,6 +77,7 @@ func (m *migration) expectSame(commands ...[]any) {
 }
 
 func TestImportRedisCopiesEachTypeOnce(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	dense := []any{"pfadd", "dense"}
 	for i := range 20_000 {
@@ -121,6 +122,7 @@ func TestImportRedisCopiesEachTypeOnce(t *testing.T) {
 }
 
 func TestImportRedisAgainKeepsTheWritesOfBothSides(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	m.do(m.from, []any{"pfadd", "h", "a"}, []any{"setbit", "b", 0, 1}, []any{"set", "n", 100}, []any{"set", "early", 10}, []any{"set", "full", 1})
 	m.do(m.to, []any{"incrby", "early", 3}, []any{"incrby", "full", math.MaxInt64})
@@ -137,6 +139,7 @@ func TestImportRedisAgainKeepsTheWritesOfBothSides(t *testing.T) {
 }
 
 func TestImportRedisCopiesLongBitmaps(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	// This is more than one request's body may hold.
 	noise := make([]byte, 17<<20+3)
@@ -154,6 +157,7 @@ func TestImportRedisCopiesLongBitmaps(t *testing.T) {
 }
 
 func TestImportRedisCopiesLongRunsIntoAnEngine(t *testing.T) {
+	t.Parallel()
 	engine := testbed.StartRedis(t)
 	m := startMigrationTo(t, testbed.StartServerOn(t, "redis://"+engine), engine)
 	// Each is 70 MiB in all, which is more than a batch may hold.
@@ -166,6 +170,7 @@ func TestImportRedisCopiesLongRunsIntoAnEngine(t *testing.T) {
 }
 
 func TestImportRedisSignsInAndNeverPrintsThePassword(t *testing.T) {
+	t.Parallel()
 	m := startMigration(t)
 	m.do(m.from, []any{"set", "a:0", 1}, []any{"select", 3}, []any{"set", "a:3", 3}, []any{"set", "b:3", 4},
 		[]any{"acl", "setuser", "reader", "on", ">hunter2", "~*", "+@read", "+select", "-memory"}, []any{"config", "set", "requirepass", "hunter2/@"})
@@ -198,6 +203,7 @@ func TestImportRedisSignsInAndNeverPrintsThePassword(t *testing.T) {
 }
 
 func TestImportRedisChecksTheCertificate(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("other systems may ignore SSL_CERT_FILE")
 	}

@@ -59,6 +59,7 @@ func startBehindNginx(t *testing.T) (s *testbed.Server, direct string) {
 }
 
 func TestDocumentedNginxBlock(t *testing.T) {
+	t.Parallel()
 	s, direct := startBehindNginx(t)
 	public := s.URL
 	createFormat1Site(t, s)

@@ -98,6 +98,7 @@ func startRedis(t testing.TB) *redis.Client {
 }
 
 func TestRegistersAndCountsEqualRedis(t *testing.T) {
+	t.Parallel()
 	ctx, peer, c := t.Context(), startRedis(t), testbed.StartServer(t).Dial()
 	check(t, peer.PFAdd(ctx, "k").Err())
 	added := 0

@@ -10,6 +10,7 @@ import (
 )
 
 func TestATransactionCannotOutgrowItsMemory(t *testing.T) {
+	t.Parallel()
 	c := dialRESP(t, testbed.StartServer(t, "--memory", "64MiB").RESP)
 	c.expect("SETBIT k 4294967295 1", ":0")
 	commands := [][]string{{"MULTI"}}
@@ -25,6 +26,7 @@ func TestATransactionCannotOutgrowItsMemory(t *testing.T) {
 }
 
 func TestUnreadRepliesDoNotStarveOtherWriters(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t, "--memory", "64MiB")
 	deaf, other := dialRESP(t, server.RESP), dialRESP(t, server.RESP)
 	other.expect("SET k "+strings.Repeat("v", 30_000), "+OK")

@@ -15,6 +15,7 @@ import (
 )
 
 func TestGoRedisWorksWithDefaultSettings(t *testing.T) {
+	t.Parallel()
 	ctx, server := t.Context(), testbed.StartServer(t)
 	c := redis.NewClient(&redis.Options{Addr: server.RESP})
 	defer func() { check(t, c.Close()) }()
@@ -54,6 +55,7 @@ func redisTool(t *testing.T, name string, server *testbed.Server, arguments ...s
 }
 
 func TestRedisCLIWorks(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	stream, _ := numbersBetween(0, 100_000).pfadds("piped")
 	if output, _ := succeed(t, redisTool(t, "redis-cli", server, "--pipe"), string(stream)+"SETBIT inline 7 1\r\n"); !strings.Contains(output, "errors: 0, replies: 1001") {
@@ -68,6 +70,7 @@ func TestRedisCLIWorks(t *testing.T) {
 }
 
 func TestRedisBenchmarkWorks(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	for _, arguments := range []string{"-t ping,set,get,incr", "-P 10 -r 100000 PFADD seen __rand_int__"} {
 		output, warnings := succeed(t, redisTool(t, "redis-benchmark", server, strings.Fields("-q -n 1000 "+arguments)...), "")
@@ -82,6 +85,7 @@ func TestRedisBenchmarkWorks(t *testing.T) {
 }
 
 func TestRedisPyWorksWithDefaultSettings(t *testing.T) {
+	t.Parallel()
 	const script = `
 import sys, redis
 host, port = sys.argv[1].split(":")

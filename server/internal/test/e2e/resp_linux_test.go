@@ -26,6 +26,7 @@ func peakMemory(t *testing.T, c *respConn) (peak int64) {
 }
 
 func TestTheHighestBitNeverBuildsTheFlatString(t *testing.T) {
+	t.Parallel()
 	const flat = 512 << 20
 	server := testbed.StartServer(t)
 	c := dialRESP(t, server.RESP)
@@ -80,6 +81,7 @@ func openTerminal(t *testing.T) (user, program *os.File) {
 
 // Only on a terminal does redis-cli build its help from COMMAND DOCS.
 func TestRedisCLIWorksOnATerminal(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	user, program := openTerminal(t)
 	cli := redisTool(t, "redis-cli", server)

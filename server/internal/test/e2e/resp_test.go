@@ -16,6 +16,7 @@ import (
 )
 
 func TestATransactionIsWholeOrAbsentAfterKill9(t *testing.T) {
+	t.Parallel()
 	const writers, counters, kills, acksPerLife = 4, 40, 4, 200
 	server := testbed.StartServer(t)
 	transaction := [][]string{{"MULTI"}, {"APPEND", "log", "x"}}
@@ -56,6 +57,7 @@ func TestATransactionIsWholeOrAbsentAfterKill9(t *testing.T) {
 }
 
 func TestExpiredKeysAreReclaimedUnread(t *testing.T) {
+	t.Parallel()
 	c := dialRESP(t, testbed.StartServer(t).RESP)
 	commands := [][]string{{"SET", "kept", "1", "EX", "1000"}}
 	for i := range 500 {
@@ -68,6 +70,7 @@ func TestExpiredKeysAreReclaimedUnread(t *testing.T) {
 }
 
 func TestAFlushSparesSitesAndSurvivesKill9(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	callSite := func(method string, body io.Reader) {
 		t.Helper()
@@ -105,6 +108,7 @@ func TestAFlushSparesSitesAndSurvivesKill9(t *testing.T) {
 }
 
 func TestAPortOffLoopbackNeedsAToken(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t)
 	server.RESP = "0.0.0.0:0"
 	server.Restart()
@@ -142,6 +146,7 @@ func expectHangUp(t *testing.T, address, sent, want string) {
 }
 
 func TestMalformedRequestsEndTheConnectionAsInRedis(t *testing.T) {
+	t.Parallel()
 	server, peer := testbed.StartServer(t), testbed.StartRedis(t)
 	for sent, want := range map[string]string{
 		"*2\r\n$3\r\nGET\r\n$99999999999\r\n": "-ERR Protocol error: invalid bulk length\r\n",
@@ -163,6 +168,7 @@ func TestMalformedRequestsEndTheConnectionAsInRedis(t *testing.T) {
 
 // The pipeline and its replies are each far larger than the sockets' buffers.
 func TestAHugePipelineMayBeWrittenBeforeAnyReplyIsRead(t *testing.T) {
+	t.Parallel()
 	const rounds = 30_000
 	filler := strings.Repeat("x", 1000)
 	var commands [][]string

@@ -36,6 +36,7 @@ func fetchText(t *testing.T, address string, headers ...string) (status int, bod
 }
 
 func TestCommandsAndRedirectsWorkUnderAPathPrefix(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t, "--path-prefix", "/my/stats/")
 	root, _ := strings.CutSuffix(server.URL, "/my/stats")
 	succeed(t, server.Command("add", "fruit"), "apple\npear\n")
@@ -52,6 +53,7 @@ func TestCommandsAndRedirectsWorkUnderAPathPrefix(t *testing.T) {
 }
 
 func TestServeRefusesAFrontThatCannotWork(t *testing.T) {
+	t.Parallel()
 	for flags, want := range map[string]string{
 		"--path-prefix stats":              "path prefix",
 		"--path-prefix /a/../b":            "path prefix",
@@ -64,6 +66,7 @@ func TestServeRefusesAFrontThatCannotWork(t *testing.T) {
 }
 
 func TestAProxyThatHidesAddressesIsNamedOnce(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, trusted, forwarded, want string }{
 		{"well set up", "127.0.0.0/8", "192.0.2.N", ""},
 		{"not trusted", "10.0.0.0/8", "192.0.2.N", "not trusted"},
@@ -87,6 +90,7 @@ func TestAProxyThatHidesAddressesIsNamedOnce(t *testing.T) {
 }
 
 func TestAStopDelayFailsReadinessAndGoesOnServing(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t, "--stop-delay", "10m")
 	go func() { _ = server.Signal(syscall.SIGTERM) }()
 	testbed.Eventually(t, "/readyz to fail", func() bool {
@@ -98,6 +102,7 @@ func TestAStopDelayFailsReadinessAndGoesOnServing(t *testing.T) {
 }
 
 func TestSIGTERMEndsStreamsAndFinishesRequests(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartServer(t, "--demo")
 	stream := ask(t, http.DefaultClient, server.URL+"/v1/sites/demo/users/online/events", "Authorization", "Bearer "+server.AdminToken) //nolint:bodyclose // ask closes it
 	conn, err := net.Dial("tcp", strings.TrimPrefix(server.URL, "http://"))

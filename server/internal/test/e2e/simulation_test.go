@@ -318,6 +318,7 @@ func (w *world) compare() {
 }
 
 func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: 1_700_000_000_000, disk: vfs.NewMem(), statuses: map[store.Status]int{}}

@@ -49,6 +49,7 @@ func presents(t *testing.T, server *testbed.Server, name, certificate string) bo
 }
 
 func TestTLSFollowsItsFiles(t *testing.T) {
+	t.Parallel()
 	first, firstKey := selfSigned(t)
 	chainFile, keyFile := writeFile(t, "chain.pem", first), writeFile(t, "key.pem", firstKey)
 	server := testbed.StartServer(t, "--tls-cert", chainFile, "--tls-key", keyFile)
@@ -76,6 +77,7 @@ func TestTLSFollowsItsFiles(t *testing.T) {
 }
 
 func TestACMEAsksOnlyForItsOwnDomainsThatAreNotInTheCache(t *testing.T) {
+	t.Parallel()
 	var asked atomic.Int64
 	authority := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		asked.Add(1)

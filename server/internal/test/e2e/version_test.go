@@ -39,6 +39,7 @@ func expectNewerRefused(t *testing.T, command *exec.Cmd, format string) {
 }
 
 func TestNewerFolderIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	data := copyFormat1Folder(t)
 	setVersion := func(version string) {
 		db, err := pebble.Open(filepath.Join(data, "store"), &pebble.Options{})
@@ -54,6 +55,7 @@ func TestNewerFolderIsRefusedByName(t *testing.T) {
 }
 
 func TestNewerBackupIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	content, err := zstd.DecodeTo(nil, readFormat1(t, "backup.zst"))
 	check(t, err)
 	content[len("headcount backup\n")] = 99
@@ -67,6 +69,7 @@ func TestNewerBackupIsRefusedByName(t *testing.T) {
 }
 
 func TestNewerFramesAreRefusedByName(t *testing.T) {
+	t.Parallel()
 	s := serveFolder(t, t.TempDir())
 	for want, message := range map[string][]byte{
 		"protocol version " + statedVersion(t, "protocol") + ", not 99": messageOf(wire.Unknown{Type: 1, Payload: []byte("\x63another layout")}),
@@ -81,6 +84,7 @@ func TestNewerFramesAreRefusedByName(t *testing.T) {
 }
 
 func TestCompletion(t *testing.T) {
+	t.Parallel()
 	for _, shell := range []string{"bash", "zsh", "fish"} {
 		if code, err := testbed.Command(t, "completion", "-c", shell).Output(); err != nil || !bytes.Contains(code, []byte("complete -")) {
 			t.Errorf("%s: %q (%v)", shell, code, err)

@@ -15,6 +15,7 @@ import (
 var namesDamage = regexp.MustCompile(`(?i)damaged|corrupt|checksum`)
 
 func TestTrialFlippedByte(t *testing.T) {
+	t.Parallel()
 	s, writers := testbed.StartServer(t, "--memory", "64MiB"), mixedWriters()
 	d, want := threeDoorsOf(t, s), tallies{}
 	stepEach(t, d, 60, writers...)

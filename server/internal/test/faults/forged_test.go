@@ -75,6 +75,7 @@ func (d doors) registersOf(key string) (raised int) {
 }
 
 func TestTrialForgedTraffic(t *testing.T) {
+	t.Parallel()
 	const visitors, perRound = 500, 100
 	d, random := startBlogDoors(t), rand.New(rand.NewPCG(7, 7))
 	rounds, pause := sized(20, 1200), sized(0, 500*time.Millisecond)

@@ -80,7 +80,7 @@ func fillTmpfs(t *testing.T, folder string) {
 func fillSimulatedDisk(t *testing.T) {
 	var isFull atomic.Bool
 	data, system := t.TempDir(), vfs.Default
-	// The server has no setting for its file system, and takes Pebble's default.
+	// The server has no setting for its file system, and takes Pebble's default. So this trial is not parallel.
 	vfs.Default = errorfs.Wrap(system, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if isFull.Load() && slices.Contains([]errorfs.OpKind{errorfs.OpCreate, errorfs.OpFileWrite, errorfs.OpFileWriteAt}, op.Kind) {
 			return syscall.ENOSPC

@@ -11,6 +11,7 @@ import (
 )
 
 func TestTrialKill(t *testing.T) {
+	t.Parallel()
 	kills, random := sized(3, 200), rand.New(rand.NewPCG(1, 9))
 	s, writers := testbed.StartServer(t, "--memory", "64MiB"), mixedWriters()
 	d := threeDoorsOf(t, s)

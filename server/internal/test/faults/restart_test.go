@@ -27,6 +27,7 @@ type returningClient struct {
 }
 
 func TestTrialRestart(t *testing.T) {
+	t.Parallel()
 	s := testbed.StartServer(t)
 	clients := make([]returningClient, sized(300, 10_000))
 	forEachClient(t, clients, func(i int, c *returningClient) (err error) {

@@ -37,6 +37,7 @@ func itemsOf(backup []byte) (items string, err error) {
 }
 
 func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
+	t.Parallel()
 	backup := sampleBackup(t)
 	sound := storetest.Must(itemsOf(backup))(t)
 	for at := range backup {

@@ -67,6 +67,7 @@ func restart(t *testing.T, old *Log, checkpoint uint64) (log *Log, last uint64, 
 }
 
 func TestATornTailIsDroppedAndWrittenAgain(t *testing.T) {
+	t.Parallel()
 	for _, torn := range []uint64{7, 9} { // the first of its file, and not
 		for kept := range groupHeaderSize + len(effectsOf(torn)) {
 			log := threeFiles(t)
@@ -86,6 +87,7 @@ func TestATornTailIsDroppedAndWrittenAgain(t *testing.T) {
 }
 
 func TestAFlippedByteBeforeAGoodGroupIsDamage(t *testing.T) {
+	t.Parallel()
 	for _, group := range []uint64{1, 6, 8} {
 		for at := range groupHeaderSize + len(effectsOf(group)) {
 			log := threeFiles(t)
@@ -104,6 +106,7 @@ func TestAFlippedByteBeforeAGoodGroupIsDamage(t *testing.T) {
 }
 
 func TestAMissingFileIsDamageUnlessACheckpointCoversIt(t *testing.T) {
+	t.Parallel()
 	for index := range 2 {
 		log := threeFiles(t)
 		if err := log.fs.Remove(log.path(log.files[index])); err != nil {

@@ -28,6 +28,7 @@ func cleanAll(t *Table, save func(Entry) bool) {
 }
 
 func TestAgreesWithAMap(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	var table Table
 	defer table.Clear()
@@ -83,6 +84,7 @@ func TestAgreesWithAMap(t *testing.T) {
 }
 
 func TestMemoryIsSmallAndGoesBackAfterDeletes(t *testing.T) {
+	t.Parallel()
 	const keys = 200_000
 	var table Table
 	defer table.Clear()
