@@ -143,7 +143,7 @@ func New(config Config) (*Server, error) {
 		log.Warn("the bitmaps of online users are left to expire", "cause", err)
 	}
 	routes := &httpapi.API{
-		Activity: users, Presence: board, Online: roster, Visits: desk, Backup: opened.backup,
+		Activity: users, Presence: board, Online: roster, Visits: desk, Ready: opened.ready, Backup: opened.backup,
 		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: syncdoor.New(gate, keys, desk, users, roster, log, syncdoor.LimitsFor(memory)),
 		Sessions: login.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
 	}

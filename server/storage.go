@@ -27,6 +27,9 @@ const (
 // storage is a store, and what only some stores can do.
 type storage struct {
 	store.Store
+	io.Closer
+	// ready returns the reason why writes would fail now, if there is one.
+	ready  func(context.Context) error
 	backup func(io.Writer) error
 	// redis is what the Redis port serves. It is nil over an engine.
 	redis *local.Store
@@ -45,7 +48,7 @@ func openEmbedded(config Config, data string, memory int64, meter *metrics.Meter
 		return nil, err
 	}
 	meter.WatchStore(keys)
-	return &storage{Store: keys, backup: keys.Backup, redis: keys}, nil
+	return &storage{Store: keys, Closer: keys, ready: keys.Ready, backup: keys.Backup, redis: keys}, nil
 }
 
 func openEngine(config Config, meter *metrics.Meter, log *slog.Logger) (*storage, error) {
@@ -67,7 +70,7 @@ func openEngine(config Config, meter *metrics.Meter, log *slog.Logger) (*storage
 	if config.Memory != 0 {
 		debug.SetMemoryLimit(max(config.Memory-programSize, config.Memory/2))
 	}
-	return &storage{Store: keys, engine: keys, limitsMemory: config.Memory != 0, backup: func(io.Writer) error {
+	return &storage{Store: keys, Closer: keys, ready: keys.Ready, engine: keys, limitsMemory: config.Memory != 0, backup: func(io.Writer) error {
 		return fault.New(wire.CodeUnsupported, "a server with --store makes no backups: back up the engine instead")
 	}}, nil
 }

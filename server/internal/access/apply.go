@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -58,8 +57,8 @@ func admit(batch *store.Batch, change store.Change, refusal *fault.Error) {
 		batch.Changes = append(batch.Changes, change)
 		return
 	}
-	at, _ := slices.BinarySearchFunc(batch.Refusals, change.Entry, func(r wire.Refusal, entry int) int { return r.Entry - entry })
-	batch.Refusals = slices.Insert(batch.Refusals, at, wire.Refusal{Entry: change.Entry, Code: refusal.Code, Message: refusal.Message})
+	at, _ := slices.BinarySearchFunc(batch.Refusals, change.Item, func(r store.Refusal, entry int) int { return r.Item - entry })
+	batch.Refusals = slices.Insert(batch.Refusals, at, store.Refusal{Item: change.Item, Err: refusal})
 }
 
 func (g *Gate) applyPublic(ctx context.Context, caller *Caller, batches []Batch) ([]store.Receipt, error) {

@@ -105,10 +105,10 @@ func (b *bill) order(ctx context.Context, batch Batch) (*order, error) {
 				admit(&o.batch, change, refusal)
 			}
 			for _, visit := range batch.Visits {
-				admit(&o.batch, store.Change{Entry: visit.Entry}, refusal)
+				admit(&o.batch, store.Change{Item: visit.Entry}, refusal)
 			}
 			for _, checkIn := range batch.CheckIns {
-				admit(&o.batch, store.Change{Entry: checkIn.Entry}, refusal)
+				admit(&o.batch, store.Change{Item: checkIn.Entry}, refusal)
 			}
 			return o, nil
 		}

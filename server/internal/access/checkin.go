@@ -28,10 +28,10 @@ func (c CheckIn) addTo(batch *store.Batch) error {
 		if refusal.Transient() {
 			return err
 		}
-		admit(batch, store.Change{Entry: c.Entry}, refusal)
+		admit(batch, store.Change{Item: c.Entry}, refusal)
 	}
 	for _, change := range changes {
-		change.Entry = c.Entry
+		change.Item = c.Entry
 		batch.Changes = append(batch.Changes, change)
 	}
 	return nil
@@ -74,7 +74,7 @@ func (b *bill) orderCheckIn(o *order, checkIn CheckIn) error {
 	held := &hold{charge: checkInCharge(b.caller, b.now.Unix())}
 	if !b.gate.ledger.spend(held.charge) {
 		o.short = true
-		admit(&o.batch, store.Change{Entry: checkIn.Entry}, errCheckInBudget)
+		admit(&o.batch, store.Change{Item: checkIn.Entry}, errCheckInBudget)
 		return nil
 	}
 	b.holds = append(b.holds, held)

@@ -202,7 +202,7 @@ func (g *Gate) MayUsePrefix(caller *Caller, prefix string, writes bool) error {
 
 // MayUseSite decides whether the caller may read, or write, all that is kept about a site.
 func (g *Gate) MayUseSite(caller *Caller, siteID string, writes bool) error {
-	return g.MayUsePrefix(caller, "hc:"+siteID+":", writes)
+	return g.MayUsePrefix(caller, wire.SitePrefix(siteID), writes)
 }
 
 // MayAdminister decides whether the caller may manage sites and credentials.

@@ -12,7 +12,7 @@ import (
 
 type absentStore struct{ store.Store }
 
-func (absentStore) Record(context.Context, string) ([]byte, error) {
+func (absentStore) Lookup(context.Context, ...string) ([][]byte, error) {
 	return nil, fault.New(wire.CodeBusy, "away")
 }
 

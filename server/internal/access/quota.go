@@ -46,7 +46,7 @@ type quota struct {
 func (q *quota) reserve(ctx context.Context, keys store.Store, prefix *sites.Prefix, key string, now time.Time) (bool, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if store.SplitsBatches(keys) {
+	if keys.Traits().Shared {
 		return q.reserveShared(ctx, keys, prefix, key, now)
 	}
 	full := func() bool { return q.creating[key] == 0 && q.keys+int64(len(q.creating)) >= prefix.MaxKeys }
@@ -91,15 +91,12 @@ func (q *quota) release(key string, created bool) {
 	}
 }
 
-func countKeys(ctx context.Context, keys store.Store, prefix string, pageSize int) (count int64, err error) {
-	for after := ""; ; {
-		page, err := keys.Scan(ctx, prefix, after, pageSize)
+func countKeys(ctx context.Context, keys store.Keys, prefix string, pageSize int) (count int64, err error) {
+	for page, err := range store.KeyPages(ctx, keys, prefix, pageSize) {
 		if err != nil {
 			return 0, err
 		}
-		if count += int64(len(page)); len(page) < pageSize {
-			return count, nil
-		}
-		after = page[len(page)-1].Key
+		count += int64(len(page))
 	}
+	return count, nil
 }

@@ -2,8 +2,6 @@ package access
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/sites"
@@ -13,7 +11,6 @@ import (
 // Servers that share a store take a prefix's places from the record quota/PREFIX, some at a time.
 // There a count walks all of the engine's keys, so it is seldom made, by one server, in the background.
 const (
-	placesVersion = 1
 	// A server takes a sixteenth of the free places and at most 100, so few lie unused at the end.
 	shareOfPlaces, mostPlaces = 16, 100
 
@@ -24,51 +21,34 @@ const (
 )
 
 type places struct {
-	Version int `json:"version"`
 	// Taken is the keys at the last count, and all places that servers have taken since.
 	Taken     int64         `json:"taken"`
 	CountedAt time.Time     `json:"counted_at"`
 	ScanTook  time.Duration `json:"scan_took"`
 }
 
-// editPlaces gives edit a record of version 0 if there is none.
-func editPlaces(ctx context.Context, keys store.Store, prefix string, edit func(*places) error) error {
-	for name := "quota/" + prefix; ; {
-		var before places
-		old, err := keys.Record(ctx, name)
-		if err != nil {
-			return err
-		} else if old != nil && (json.Unmarshal(old, &before) != nil || before.Version != placesVersion) {
-			return fmt.Errorf("record %s is not of version %d", name, placesVersion)
-		}
-		after := before
-		if err := edit(&after); err != nil || after == before {
-			return err
-		}
-		value, _ := json.Marshal(after)
-		if swapped, err := keys.Swap(ctx, name, old, value); swapped || err != nil {
-			return err
-		}
-	}
+func placesIn(records store.Records) store.Table[places] {
+	return store.NewTable(records, "quota/", store.JSON[places](1))
 }
 
 // takePlaces returns how many more keys this server may create. Only a prefix's first use waits for a count.
 func takePlaces(ctx context.Context, keys store.Store, prefix *sites.Prefix, now time.Time) (taken int64, err error) {
 	var claimed *places
-	err = editPlaces(ctx, keys, prefix.Prefix, func(p *places) (err error) {
-		if p.Version == 0 {
+	_, err = placesIn(keys).Update(ctx, prefix.Prefix, func(row store.Row[places]) (p places, err error) {
+		p, claimed = row.Value, nil
+		if !row.Exists() {
 			started := time.Now()
 			p.Taken, err = countKeys(ctx, keys, prefix.Prefix, sharedScanPage)
-			p.Version, p.CountedAt, p.ScanTook = placesVersion, now, time.Since(started)
+			p.CountedAt, p.ScanTook = now, time.Since(started)
 		}
 		free, age := max(0, prefix.MaxKeys-p.Taken), now.Sub(p.CountedAt)
-		if claimed = nil; age > restAfterScan*p.ScanTook && (age > sharedRecountAnyway || age > sharedRecountWhenFull && free == 0) {
+		if age > restAfterScan*p.ScanTook && (age > sharedRecountAnyway || age > sharedRecountWhenFull && free == 0) {
 			p.CountedAt = now
-			claimed = new(*p)
+			claimed = new(p)
 		}
 		taken = min(free, mostPlaces, 1+free/shareOfPlaces)
 		p.Taken += taken
-		return err
+		return p, err
 	})
 	if err != nil {
 		return 0, err
@@ -87,10 +67,11 @@ func recountPlaces(ctx context.Context, keys store.Store, prefix string, claimed
 	if err != nil {
 		return
 	}
-	_ = editPlaces(ctx, keys, prefix, func(p *places) error {
+	_, _ = placesIn(keys).Update(ctx, prefix, func(row store.Row[places]) (places, error) {
+		p := row.Value
 		if p.CountedAt.Equal(claimed.CountedAt) {
 			p.Taken, p.ScanTook = count+p.Taken-claimed.Taken, time.Since(started)
 		}
-		return nil
+		return p, nil
 	})
 }

@@ -39,7 +39,7 @@ type Visit struct {
 func (v Visit) addTo(batch *store.Batch, mayName func(weight uint64) bool) error {
 	changes, err := v.Changes(mayName)
 	for _, change := range changes {
-		change.Entry = v.Entry
+		change.Item = v.Entry
 		batch.Changes = append(batch.Changes, change)
 	}
 	return err
@@ -91,7 +91,7 @@ func (b *bill) orderVisit(o *order, visit Visit) error {
 	}
 	if refusal != nil {
 		o.short = true
-		admit(&o.batch, store.Change{Entry: visit.Entry}, refusal)
+		admit(&o.batch, store.Change{Item: visit.Entry}, refusal)
 		return nil
 	}
 	err := visit.addTo(&o.batch, b.buyName)

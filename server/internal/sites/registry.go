@@ -2,8 +2,6 @@ package sites
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -15,18 +13,10 @@ import (
 )
 
 const (
-	recordPrefix  = "site/"
-	recordVersion = 1
-
 	// cacheLife is how long a change made through another server of the same store can go unseen.
 	cacheLife = 2 * time.Second
 	maxCached = 10_000
 )
-
-type record struct {
-	Version int `json:"version"`
-	Site
-}
 
 type cached struct {
 	site    *Site // nil if there is no such site
@@ -36,8 +26,8 @@ type cached struct {
 // Registry keeps sites in a store.
 type Registry struct {
 	store store.Store
+	table store.Table[Site]
 	demo  bool
-
 	mu    sync.RWMutex
 	cache map[string]cached
 	// edits keeps a read that an edit overtook out of the cache.
@@ -47,7 +37,7 @@ type Registry struct {
 // NewRegistry returns the registry of a store's sites. With demo, the site "demo" is open to the
 // server's own pages.
 func NewRegistry(records store.Store, demo bool) *Registry {
-	return &Registry{store: records, demo: demo, cache: map[string]cached{}}
+	return &Registry{store: records, table: tableOf(records), demo: demo, cache: map[string]cached{}}
 }
 
 func unknown(id string) error {
@@ -63,7 +53,7 @@ func (r *Registry) Get(ctx context.Context, id string) (*Site, error) {
 		if checkID(id) != nil {
 			return nil, unknown(id)
 		}
-		stored, _, err := r.load(ctx, id)
+		stored, err := load(ctx, r.table, id)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +86,7 @@ func (r *Registry) remember(id string, entry cached, edits uint64) {
 
 func (r *Registry) effective(id string, stored *Site) *Site {
 	if r.demo && id == demoID {
-		return withDemo(stored, store.SplitsBatches(r.store))
+		return withDemo(stored, r.store.Traits().FlatBitmaps)
 	} else if r.demo && id == historyID {
 		return withHistory(stored)
 	}
@@ -108,42 +98,33 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	if store.SplitsBatches(r.store) {
+	if r.store.Traits().FlatBitmaps {
 		patch.suitFlatBitmaps()
 	}
-	for {
-		site, old, err := r.load(ctx, id)
-		if err != nil {
-			return nil, err
+	defer r.forget(id)
+	site, err := r.table.Update(ctx, id, func(row store.Row[Site]) (Site, error) {
+		before := row.Value
+		if !row.Exists() {
+			before = defaultSite(id)
 		}
-		if site == nil {
-			site = new(defaultSite(id))
-		}
-		before := site
-		if site, err = site.patched(patch); err == nil && old != nil && site.UserIDs != before.UserIDs {
+		after, err := before.patched(patch)
+		if err == nil && row.Exists() && after.UserIDs != before.UserIDs {
 			err = r.checkNoUsers(ctx, id)
 		}
 		if err != nil {
-			return nil, err
+			return Site{}, err
 		}
-		value, err := json.Marshal(record{Version: recordVersion, Site: *site})
-		if err != nil {
-			return nil, err
-		}
-		if len(value) > store.MaxRecord {
-			return nil, fault.New(wire.CodeTooLarge, "a site's settings may take at most %d bytes", store.MaxRecord)
-		}
-		if swapped, err := r.swap(ctx, id, old, value); err != nil {
-			return nil, err
-		} else if swapped {
-			return r.effective(id, site), nil
-		}
+		return *after, checkSize(*after)
+	})
+	if err != nil {
+		return nil, nameVersion(err)
 	}
+	return r.effective(id, &site), nil
 }
 
 func (r *Registry) checkNoUsers(ctx context.Context, id string) error {
-	users, err := r.store.Record(ctx, UsersRecord(id))
-	if users != nil {
+	users, err := UserCounters(r.store).Get(ctx, id)
+	if users.Exists() {
 		return fault.New(wire.CodeForbidden, "user_ids cannot change, because site %q has users", id)
 	}
 	return err
@@ -151,8 +132,8 @@ func (r *Registry) checkNoUsers(ctx context.Context, id string) error {
 
 // ConfirmUserIDs refuses, for now, a site whose kind of id another server has just changed. It must
 // pass before this server first stores any of the site's users.
-func ConfirmUserIDs(ctx context.Context, records store.Store, site *Site) error {
-	stored, _, err := (&Registry{store: records}).load(ctx, site.ID)
+func ConfirmUserIDs(ctx context.Context, records store.Records, site *Site) error {
+	stored, err := load(ctx, tableOf(records), site.ID)
 	if stored != nil && stored.UserIDs != site.UserIDs {
 		return fault.New(wire.CodeBusy, "user_ids of site %q has just changed: try again", site.ID)
 	}
@@ -164,41 +145,25 @@ func (r *Registry) Delete(ctx context.Context, id string) error {
 	if checkID(id) != nil {
 		return unknown(id)
 	}
-	for {
-		old, err := r.store.Record(ctx, recordPrefix+id)
-		switch {
-		case err != nil:
-			return err
-		case old == nil && r.effective(id, nil) != nil:
-			return fault.New(wire.CodeForbidden, "the site %q stays for as long as the server runs with --demo", id)
-		case old == nil:
-			return unknown(id)
-		}
-		if swapped, err := r.swap(ctx, id, old, nil); swapped || err != nil {
-			return err
-		}
+	defer r.forget(id)
+	switch existed, err := r.table.Remove(ctx, id); {
+	case existed || err != nil:
+		return err
+	case r.effective(id, nil) != nil:
+		return fault.New(wire.CodeForbidden, "the site %q stays for as long as the server runs with --demo", id)
 	}
+	return unknown(id)
 }
 
 // List returns all sites, by id.
 func (r *Registry) List(ctx context.Context) ([]*Site, error) {
-	const page = 256
-	sites := []*Site{}
-	for after := ""; ; {
-		records, err := r.store.Records(ctx, recordPrefix, after, page)
-		if err != nil {
-			return nil, err
-		}
-		for _, stored := range records {
-			site, err := parseRecord(stored.Name, stored.Value)
-			if err != nil {
-				return nil, err
-			}
-			sites, after = append(sites, r.effective(site.ID, site)), stored.Name
-		}
-		if len(records) < page {
-			break
-		}
+	stored, err := r.table.Values(ctx)
+	if err != nil {
+		return nil, nameVersion(err)
+	}
+	sites := make([]*Site, len(stored))
+	for i := range stored {
+		sites[i] = r.effective(stored[i].ID, &stored[i])
 	}
 	for _, id := range []string{demoID, historyID} {
 		at, found := slices.BinarySearchFunc(sites, id, func(site *Site, id string) int { return strings.Compare(site.ID, id) })
@@ -209,45 +174,9 @@ func (r *Registry) List(ctx context.Context) ([]*Site, error) {
 	return sites, nil
 }
 
-func (r *Registry) swap(ctx context.Context, id string, old, value []byte) (bool, error) {
-	swapped, err := r.store.Swap(ctx, recordPrefix+id, old, value)
-	r.forget(id)
-	return swapped, err
-}
-
 func (r *Registry) forget(id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.edits++
 	delete(r.cache, id)
-}
-
-// load returns a stored site, or nil, and the bytes that it came from.
-func (r *Registry) load(ctx context.Context, id string) (*Site, []byte, error) {
-	value, err := r.store.Record(ctx, recordPrefix+id)
-	if err != nil || value == nil {
-		return nil, nil, err
-	}
-	site, err := parseRecord(recordPrefix+id, value)
-	return site, value, err
-}
-
-func parseRecord(name string, value []byte) (*Site, error) {
-	var header struct{ Version int }
-	if err := json.Unmarshal(value, &header); err != nil {
-		return nil, fmt.Errorf("record %s: %w", name, err)
-	}
-	if header.Version != recordVersion {
-		return nil, fault.New(wire.CodeUnsupported, "record %s has format version %d, and this server reads version %d", name, header.Version, recordVersion)
-	}
-	// A setting that the record is too old to have takes its default.
-	stored := record{Site: defaultSite("")}
-	err := json.Unmarshal(value, &stored)
-	if err == nil {
-		stored.zone, err = time.LoadLocation(stored.Timezone)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("record %s: %w", name, err)
-	}
-	return &stored.Site, nil
 }

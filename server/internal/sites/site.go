@@ -1,5 +1,5 @@
-// Package sites owns each site's settings: which pages may speak for it, and which keys they may
-// write.
+// Package sites owns each site's settings, such as its origins and its public prefixes, and the names
+// of its built-in keys.
 //
 // Settings are valid before they are stored, and a *Site never changes once it is handed out.
 package sites
@@ -23,9 +23,6 @@ import (
 const Unlimited = -1
 
 const (
-	// reservedID starts the names of built-in keys, which no public prefix may cover.
-	reservedID = "hc"
-
 	maxOrigins       = 100
 	maxPrefixes      = 64
 	maxPrefixSize    = 128
@@ -68,9 +65,6 @@ type Site struct {
 
 // HasIntegerIDs says that a user's id is their bit.
 func (s *Site) HasIntegerIDs() bool { return s.UserIDs == "integer" }
-
-// UsersRecord names the record that a site has once it has users, which fixes its kind of id.
-func UsersRecord(id string) string { return "users/" + id }
 
 // Zone is the site's time zone.
 func (s *Site) Zone() *time.Location { return cmp.Or(s.zone, time.UTC) }
@@ -179,7 +173,7 @@ func checkID(id string) error {
 	if !idSyntax.MatchString(id) {
 		return invalid("site id %.80q must be 1 to 64 lower-case letters, digits, dots, hyphens or underscores, and start with a letter or a digit", id)
 	}
-	if id == reservedID {
+	if isReserved(id) {
 		return invalid("site id %q is reserved for built-in keys", id)
 	}
 	return nil

@@ -43,14 +43,11 @@ func (r *Registry) grantOf(ctx context.Context, id string) (*Grant, error) {
 	}
 	r.granting.RLock()
 	defer r.granting.RUnlock()
-	value, err := r.store.Record(ctx, recordPrefix+id)
-	if err != nil || value == nil {
+	row, err := r.table.Get(ctx, id)
+	if err != nil || !row.Exists() {
 		return nil, err
 	}
-	stored, err := parseRecord(value)
-	if err != nil {
-		return nil, err
-	}
+	stored := row.Value
 	grant := &Grant{Token: stored.Token, digest: stored.Digest}
 	grant.life, grant.end = context.WithCancel(context.Background())
 	held, _ := r.grants.LoadOrStore(stored.ID, grant)
@@ -73,15 +70,14 @@ func (r *Registry) Sweep(ctx context.Context) {
 			return
 		case <-time.After(sweepInterval):
 		}
-		var names []string
+		var ids []string
 		for id := range r.grants.Range {
-			names = append(names, recordPrefix+id.(string))
+			ids = append(ids, id.(string))
 		}
-		// After a failure, the next sweep tries again.
-		values, err := r.store.Lookup(ctx, names...)
-		for i := 0; i < len(values) && err == nil; i++ {
-			if values[i] == nil {
-				r.end(strings.TrimPrefix(names[i], recordPrefix))
+		rows, _ := r.table.GetAll(ctx, ids) // after a failure, the next sweep tries again
+		for _, row := range rows {
+			if !row.Exists() {
+				r.end(row.ID)
 			}
 		}
 	}

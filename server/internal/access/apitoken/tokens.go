@@ -9,8 +9,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -23,8 +21,6 @@ import (
 )
 
 const (
-	recordPrefix  = "token/"
-	recordVersion = 1
 	// mark starts every token, so that a scanner for leaked secrets can find one.
 	mark   = "hct_"
 	idSize = 12
@@ -69,16 +65,8 @@ type Token struct {
 }
 
 type record struct {
-	Version int    `json:"version"`
-	Digest  []byte `json:"digest"`
+	Digest []byte `json:"digest"`
 	Token
-}
-
-func parseRecord(value []byte) (stored record, err error) {
-	if json.Unmarshal(value, &stored) != nil || stored.Version != recordVersion {
-		return stored, fmt.Errorf("the record of a token is not of version %d", recordVersion)
-	}
-	return stored, nil
 }
 
 // digestOf needs no salt or stretching, since a token has 128 random bits.
@@ -89,7 +77,8 @@ func digestOf(token string) []byte {
 
 // Registry keeps tokens in a store.
 type Registry struct {
-	store store.Store
+	records store.Records
+	table   store.Table[record]
 	// grants has a *Grant by id, for each token that this server has seen in use.
 	grants sync.Map
 	// granting keeps a revocation from passing between a record's reading and its grant.
@@ -97,13 +86,16 @@ type Registry struct {
 }
 
 // NewRegistry returns the registry of a store's tokens.
-func NewRegistry(records store.Store) *Registry { return &Registry{store: records} }
+func NewRegistry(records store.Records) *Registry {
+	return &Registry{records: records, table: store.NewTable(records, "token/", store.JSON[record](1))}
+}
 
 // Create makes a token, and returns it with the text that its holder shows.
 func (r *Registry) Create(ctx context.Context, scope Scope) (token Token, text string, err error) {
 	if err := scope.check(); err != nil {
 		return Token{}, "", err
 	}
+	// Racing creations may pass the limit by a few.
 	if all, err := r.List(ctx); err != nil {
 		return Token{}, "", err
 	} else if len(all) >= maxTokens {
@@ -114,25 +106,19 @@ func (r *Registry) Create(ctx context.Context, scope Scope) (token Token, text s
 		_, _ = rand.Read(id[:]) // it never fails
 		token = Token{ID: hex.EncodeToString(id[:]), Scope: scope, Created: time.Now().UTC().Truncate(time.Millisecond)}
 		text = mark + token.ID + "_" + rand.Text()
-		value, _ := json.Marshal(record{recordVersion, digestOf(text), token})
-		stored, err = r.store.Swap(ctx, recordPrefix+token.ID, nil, value)
+		stored, err = r.records.Swap(ctx, r.table.Insert(token.ID, record{digestOf(text), token}))
 	}
 	return token, text, err
 }
 
 // List returns all tokens, the oldest first.
 func (r *Registry) List(ctx context.Context) ([]Token, error) {
-	// Racing creations may pass the limit by a few.
-	records, err := r.store.Records(ctx, recordPrefix, "", 2*maxTokens)
+	records, err := r.table.Values(ctx)
 	if err != nil {
 		return nil, err
 	}
 	all := make([]Token, len(records))
-	for i := range records {
-		stored, err := parseRecord(records[i].Value)
-		if err != nil {
-			return nil, err
-		}
+	for i, stored := range records {
 		all[i] = stored.Token
 	}
 	slices.SortStableFunc(all, func(a, b Token) int { return a.Created.Compare(b.Created) })
@@ -145,14 +131,11 @@ func (r *Registry) Revoke(ctx context.Context, id string) error {
 	if len(id) != idSize {
 		return missing
 	}
-	old, err := r.store.Record(ctx, recordPrefix+id)
-	if err != nil {
-		return err
-	} else if old == nil {
+	existed, err := r.table.Remove(ctx, id)
+	if existed {
+		r.end(id)
+	} else if err == nil {
 		return missing
 	}
-	// A record never changes, so a swap that fails has lost to another revocation.
-	_, err = r.store.Swap(ctx, recordPrefix+id, old, nil)
-	r.end(id)
 	return err
 }

@@ -11,8 +11,8 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -31,14 +31,13 @@ const (
 
 	maxSessions  = 200
 	recordPrefix = "session/"
-	// A record is this version, then the expiry as 8 bytes of Unix seconds.
-	recordVersion = 1
-	recordSize    = 9
 )
 
 // Sessions is the logins in a store.
 type Sessions struct {
-	store      store.Store
+	records store.Records
+	// table has when each session expires, in Unix seconds.
+	table      store.Table[int64]
 	adminToken []byte
 	now        func() time.Time
 	// closing is closed, and replaced, whenever a session is.
@@ -46,27 +45,26 @@ type Sessions struct {
 }
 
 // New returns the sessions that were opened under adminToken.
-func New(records store.Store, adminToken string) *Sessions {
-	s := &Sessions{store: records, adminToken: []byte(adminToken), now: time.Now}
+func New(records store.Records, adminToken string) *Sessions {
+	s := &Sessions{records: records, table: store.NewTable(records, recordPrefix, store.Fixed[int64](1)), adminToken: []byte(adminToken), now: time.Now}
 	s.closing.Store(new(make(chan struct{})))
 	return s
 }
 
 // Open starts a session and returns its secret.
 func (s *Sessions) Open(ctx context.Context) (string, error) {
-	if err := s.makeRoom(ctx); err != nil {
+	if err := s.prune(ctx); err != nil {
 		return "", err
 	}
 	secret := rand.Text()
-	value := binary.BigEndian.AppendUint64([]byte{recordVersion}, uint64(s.now().Add(Lifetime).Unix()))
-	_, err := s.store.Swap(ctx, s.recordOf(secret), nil, value)
+	_, err := s.records.Swap(ctx, s.table.Insert(s.idOf(secret), s.now().Add(Lifetime).Unix()))
 	return secret, err
 }
 
 // Check refuses a secret whose session is unknown or over.
 func (s *Sessions) Check(ctx context.Context, secret string) error {
-	value, err := s.store.Record(ctx, s.recordOf(secret))
-	if err == nil && expiryOf(value) <= s.now().Unix() {
+	row, err := s.table.Get(ctx, s.idOf(secret))
+	if err = unlessUnreadable(err); err == nil && row.Value <= s.now().Unix() {
 		return fault.New(wire.CodeUnauthorized, "the session has ended: sign in again")
 	}
 	return err
@@ -74,10 +72,8 @@ func (s *Sessions) Check(ctx context.Context, secret string) error {
 
 // Close ends a session, if there is one.
 func (s *Sessions) Close(ctx context.Context, secret string) error {
-	name := s.recordOf(secret)
-	value, err := s.store.Record(ctx, name)
-	if value != nil {
-		_, err = s.store.Swap(ctx, name, value, nil)
+	existed, err := s.table.Remove(ctx, s.idOf(secret))
+	if existed {
 		close(*s.closing.Swap(new(make(chan struct{}))))
 	}
 	return err
@@ -94,34 +90,37 @@ func (s *Sessions) AwaitEnd(ctx context.Context, secret string) {
 	}
 }
 
-// makeRoom removes the expired sessions, and the oldest ones past the limit.
-func (s *Sessions) makeRoom(ctx context.Context) error {
-	records, err := s.store.Records(ctx, recordPrefix, "", 2*maxSessions)
-	if err != nil {
-		return err
+// prune removes the expired sessions, and the oldest ones past the limit.
+func (s *Sessions) prune(ctx context.Context) error {
+	var rows []store.Row[int64]
+	for row, err := range s.table.Scan(ctx, "") {
+		if err := unlessUnreadable(err); err != nil {
+			return err
+		}
+		rows = append(rows, row)
 	}
-	slices.SortFunc(records, func(a, b store.Record) int { return cmp.Compare(expiryOf(b.Value), expiryOf(a.Value)) })
-	for newer, record := range records {
-		if newer < maxSessions-1 && expiryOf(record.Value) > s.now().Unix() {
+	slices.SortFunc(rows, func(a, b store.Row[int64]) int { return cmp.Compare(b.Value, a.Value) })
+	for newer, row := range rows {
+		if newer < maxSessions-1 && row.Value > s.now().Unix() {
 			continue
 		}
-		if _, err := s.store.Swap(ctx, record.Name, record.Value, nil); err != nil {
+		if _, err := s.records.Swap(ctx, s.table.Delete(row)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Sessions) recordOf(secret string) string {
+func (s *Sessions) idOf(secret string) string {
 	digest := hmac.New(sha256.New, s.adminToken)
 	digest.Write([]byte(secret))
-	return recordPrefix + hex.EncodeToString(digest.Sum(nil))
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
-// expiryOf takes a missing record, or one of an unknown version, as long expired.
-func expiryOf(value []byte) int64 {
-	if len(value) != recordSize || value[0] != recordVersion {
-		return 0
+// unlessUnreadable lets a record of an unknown version pass as a session that expired long ago.
+func unlessUnreadable(err error) error {
+	if errors.Is(err, store.ErrUnreadable) {
+		return nil
 	}
-	return int64(binary.BigEndian.Uint64(value[1:]))
+	return err
 }

@@ -25,7 +25,7 @@ func TestSessionsExpireAndStayFew(t *testing.T) {
 	}
 	expectStored := func(want int, secret string) {
 		t.Helper()
-		stored, err := records.Records(ctx, recordPrefix, "", 2*maxSessions)
+		stored, err := records.ScanRecords(ctx, recordPrefix, "", 2*maxSessions)
 		if err != nil || len(stored) != want {
 			t.Fatalf("%d records, want %d: %v", len(stored), want, err)
 		}

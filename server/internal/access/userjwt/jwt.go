@@ -49,11 +49,11 @@ func (s *Secrets) Verify(ctx context.Context, site *sites.Site, token string) (*
 	if len(token) > maxSize {
 		return nil, fault.New(wire.CodeTooLarge, "a JWT may be at most %d bytes", maxSize)
 	}
-	stored, _, err := s.load(ctx, site.ID)
+	accepted, err := s.accepted(ctx, site.ID)
 	if err != nil {
 		return nil, err
 	}
-	for _, secret := range stored.accepted() {
+	for _, secret := range accepted {
 		claims := jwt.MapClaims{}
 		_, err := parser.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return []byte(secret), nil })
 		if err == nil {
@@ -97,8 +97,8 @@ func (s *Secrets) Confirm(ctx context.Context, site string, pass *Pass) error {
 	if !time.Now().Before(pass.Expires) {
 		return ErrExpired
 	}
-	stored, _, err := s.load(ctx, site)
-	if err == nil && !slices.Contains(stored.accepted(), pass.secret) {
+	accepted, err := s.accepted(ctx, site)
+	if err == nil && !slices.Contains(accepted, pass.secret) {
 		return fault.New(wire.CodeCredentialsExpired, "the secret that signed the JWT has been replaced")
 	}
 	return err

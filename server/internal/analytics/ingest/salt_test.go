@@ -34,7 +34,7 @@ func TestASaltIsSharedForADayAndThenDeleted(t *testing.T) {
 	if err := one.DropOldSalts(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if left, err := keys.Records(t.Context(), saltPrefix, "", 10); err != nil || len(left) != 1 || left[0].Name != "salt/blog" || len(one.salts.bySite) != 1 {
+	if left, err := keys.ScanRecords(t.Context(), saltPrefix, "", 10); err != nil || len(left) != 1 || left[0].Name != "salt/blog" || len(one.salts.bySite) != 1 {
 		t.Errorf("left %v, %v", left, err)
 	}
 }

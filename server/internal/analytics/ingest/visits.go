@@ -23,16 +23,16 @@ type Desk struct {
 	sites    *sites.Registry
 	traffic  *pageviews.Traffic
 	board    *visitors.Board
-	salts    salts
+	salts    *salts
 	statuses statuses
 	now      func() time.Time
 }
 
 // NewDesk returns the desk of a store.
-func NewDesk(records store.Store, registry *sites.Registry, counted *pageviews.Traffic, board *visitors.Board) *Desk {
+func NewDesk(records store.Records, registry *sites.Registry, counted *pageviews.Traffic, board *visitors.Board) *Desk {
 	return &Desk{
 		sites: registry, traffic: counted, board: board, now: time.Now,
-		salts:    salts{store: records, bySite: map[string]salt{}},
+		salts:    newSalts(records),
 		statuses: statuses{bySite: map[string]Status{}},
 	}
 }

@@ -60,7 +60,7 @@ type busyPeriod struct {
 // calendar tells, from a site's own counters, which periods have anything in them. It serves one
 // report or one edit.
 type calendar struct {
-	store    store.Store
+	store    store.Keys
 	site     string
 	hits     int64
 	months   []busyPeriod
@@ -73,11 +73,11 @@ func (t *Traffic) calendarOf(ctx context.Context, site string, dates Dates) (*ca
 	if err := dates.Check(); err != nil {
 		return nil, err
 	}
-	state, _, err := t.readState(ctx, site)
+	state, err := t.states.Get(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	c := &calendar{store: t.store, site: site, days: map[string][]busyPeriod{}, keptFrom: state.KeptFrom}
+	c := &calendar{store: t.store, site: site, days: map[string][]busyPeriod{}, keptFrom: state.Value.KeptFrom}
 	var periods []string
 	for year, last := firstYear, time.Now().Year()+1; year <= last; year++ {
 		for number := 1; number <= 12; number++ {

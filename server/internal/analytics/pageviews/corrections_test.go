@@ -31,7 +31,12 @@ func (s interrupted) Apply(ctx context.Context, batches ...store.Batch) ([]store
 	return s.Store.Apply(ctx, batches...)
 }
 
-func (s interrupted) SplitsBatches() bool { return store.SplitsBatches(s.Store) }
+func (s interrupted) Swap(ctx context.Context, swaps ...store.Swap) (bool, error) {
+	if err := s.before(); err != nil {
+		return false, err
+	}
+	return s.Store.Swap(ctx, swaps...)
+}
 
 // through is another server of the same store.
 func (b *blog) through(before func() error) *blog {
@@ -39,11 +44,11 @@ func (b *blog) through(before func() error) *blog {
 }
 
 // crashing runs work on a new server for each write that it makes, until one gets to the end.
-// Where batches are split a turn has three writes, and servers stop before each of them.
+// Where batches are split a rewrite has three writes, and servers stop before each of them.
 func (b *blog) crashing(work func(*blog) error) {
 	for err, servers := errCrash, 0; err != nil; servers++ {
 		writes, most := 0, 1
-		if store.SplitsBatches(b.store) {
+		if b.store.Traits().SplitsBatches {
 			most += servers % 3
 		}
 		if err = work(b.through(func() error {

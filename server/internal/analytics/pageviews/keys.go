@@ -1,6 +1,10 @@
 package pageviews
 
-import "time"
+import (
+	"time"
+
+	"github.com/headcount/headcount/server/internal/sites"
+)
 
 // The keys of a site, where PERIOD is 2026-12-25, 2026-12 or all:
 //
@@ -54,7 +58,7 @@ func dayOf(moment time.Time, zone *time.Location) string {
 }
 
 func siteKey(site string, m measure, period string) string {
-	return "hc:" + site + ":" + string(m) + ":" + period
+	return sites.MeasureKey(site, string(m), period)
 }
 
 // namePrefix starts the keys of all of a dimension's names.
@@ -62,5 +66,5 @@ func namePrefix(site string, d Dimension, m measure, period string) string {
 	if d != Pages {
 		m = measure(d) + "-" + m
 	}
-	return siteKey(site, m, period) + ":"
+	return sites.MeasurePrefix(site, string(m), period)
 }

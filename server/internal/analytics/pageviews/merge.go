@@ -2,8 +2,6 @@ package pageviews
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,18 +12,13 @@ import (
 	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
-const (
-	mergePrefix  = "merge/"
-	mergeVersion = 1
-	// mergeGrace is far longer than a visit that was placed before a merge takes to be stored.
-	mergeGrace = 5 * time.Minute
-)
+// mergeGrace is far longer than a visit that was planned before a merge takes to be stored.
+const mergeGrace = 5 * time.Minute
 
 // openMerge is the record merge/SITE/PAGE, which stays until the page's old keys are gone.
 type openMerge struct {
-	Version int       `json:"version"`
-	From    string    `json:"from"`
-	Began   time.Time `json:"began"`
+	From  string    `json:"from"`
+	Began time.Time `json:"began"`
 }
 
 // Merge moves all of a page's past and later visits to another page, and returns their names.
@@ -77,16 +70,16 @@ func (t *Traffic) planAlias(ctx context.Context, l list, h *head, from, into str
 	case from == target:
 		return "", nil, fault.New(wire.CodeMalformed, "from and into are the same page, %.80q", from)
 	}
-	alias := []byte(listedMark + target)
-	open, _ := json.Marshal(openMerge{mergeVersion, from, time.Now()})
-	swaps = []store.Swap{{Name: l.prefix() + from, Old: []byte(listedMark), Value: alias}, {Name: mergePrefix + l.site + from, Value: open}}
+	table := t.names.tableOf(l)
+	swaps = []store.Swap{table.Replace(table.Holding(from, ""), target), t.merges.Insert(l.site+from, openMerge{from, time.Now()})}
 	for _, name := range aliases {
-		swaps = append(swaps, store.Swap{Name: l.prefix() + name, Old: []byte(listedMark + from), Value: alias})
+		swaps = append(swaps, table.Replace(table.Holding(name, from), target))
 	}
-	if h.Revision++; intoListed {
+	h.Revision++
+	if intoListed {
 		h.Count--
 	} else {
-		swaps = append(swaps, store.Swap{Name: l.prefix() + target, Value: []byte(listedMark)})
+		swaps = append(swaps, table.Insert(target, ""))
 	}
 	return target, swaps, nil
 }
@@ -148,29 +141,23 @@ func (t *Traffic) planMove(ctx context.Context, s selection, periods []string, l
 	return changes, nil
 }
 
-// finishMerges moves late visits, and closes the merges whose grace has passed.
+// finishMerges moves late visits, and closes the merges whose grace period has passed.
 func (t *Traffic) finishMerges(ctx context.Context, site string, now time.Time) error {
 	// Half a rewrite would hide some of the periods that have views.
-	if _, err := rewrite.Begin(ctx, t.store, stateName(site)); err != nil {
+	if _, err := rewrite.Begin(ctx, t.store, rewriteName(site)); err != nil {
 		return err
 	}
-	for after := ""; ; {
-		records, err := t.store.Records(ctx, mergePrefix+site+"/", after, rewriteChunk)
-		if err != nil || len(records) == 0 {
+	for row, err := range t.merges.Scan(ctx, site+"/") {
+		if err != nil {
 			return err
 		}
-		for _, record := range records {
-			var open openMerge
-			if after = record.Name; json.Unmarshal(record.Value, &open) != nil || open.Version != mergeVersion {
-				return fmt.Errorf("record %s is not of version %d", record.Name, mergeVersion)
-			}
-			last := now.Sub(open.Began) > mergeGrace
-			if err = t.move(ctx, site, open.From, last); err == nil && last {
-				_, err = t.store.Swap(ctx, record.Name, record.Value, nil)
-			}
-			if err != nil {
-				return err
-			}
+		last := now.Sub(row.Value.Began) > mergeGrace
+		if err = t.move(ctx, site, row.Value.From, last); err == nil && last {
+			_, err = t.store.Swap(ctx, t.merges.Delete(row))
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }

@@ -1,9 +1,8 @@
 package pageviews
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -12,12 +11,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// A list of names is a head in the record names/SITE/DIMENSION, and a record name/SITE/DIMENSION/NAME
-// for each. That holds the version as a digit and then, for a merged page, the page that it went into.
 const (
-	namesVersion = 1
-	listedMark   = "1"
-
 	// headLife is how long a merge or a removal made through another server can go unseen.
 	headLife = 2 * time.Second
 	// maxCachedBytes holds about 80,000 usual paths.
@@ -30,11 +24,12 @@ type list struct {
 	dimension Dimension
 }
 
-func (l list) headName() string { return "names/" + l.site + "/" + string(l.dimension) }
-func (l list) prefix() string   { return "name/" + l.site + "/" + string(l.dimension) + "/" }
+func (l list) id() string { return l.site + "/" + string(l.dimension) }
+
+// nameFormat has the digit 1 as its version.
+var nameFormat = store.Text('1')
 
 type head struct {
-	Version int `json:"version"`
 	// Count leaves out the merged names.
 	Count int64 `json:"count"`
 	// Revision rises when a name is merged or removed.
@@ -50,7 +45,8 @@ type cachedList struct {
 
 // names keeps the lists of all sites.
 type names struct {
-	store store.Store
+	records store.Records
+	heads   store.Table[head]
 	// editing spares this server's own edits from conflicting with each other.
 	editing sync.Mutex
 
@@ -59,18 +55,13 @@ type names struct {
 	cachedBytes int
 }
 
-func newNames(records store.Store) *names {
-	return &names{store: records, cache: map[list]*cachedList{}}
+func newNames(records store.Records) *names {
+	return &names{records: records, heads: store.NewTable(records, "names/", store.JSON[head](1)), cache: map[list]*cachedList{}}
 }
 
-func (n *names) readHead(ctx context.Context, l list) (h head, stored []byte, err error) {
-	if stored, err = n.store.Record(ctx, l.headName()); err != nil || stored == nil {
-		return head{Version: namesVersion}, nil, err
-	}
-	if err := json.Unmarshal(stored, &h); err != nil || h.Version != namesVersion {
-		return h, nil, fmt.Errorf("record %s is not of version %d", l.headName(), namesVersion)
-	}
-	return h, stored, nil
+// tableOf has a row for each of a list's names. It holds the page that the name was merged into, or "".
+func (n *names) tableOf(l list) store.Table[string] {
+	return store.NewTable(n.records, "name/"+l.id()+"/", nameFormat)
 }
 
 func (n *names) cached(ctx context.Context, l list) (*cachedList, error) {
@@ -81,11 +72,11 @@ func (n *names) cached(ctx context.Context, l list) (*cachedList, error) {
 	if fresh {
 		return c, nil
 	}
-	h, _, err := n.readHead(ctx, l)
+	row, err := n.heads.Get(ctx, l.id())
 	if err != nil {
 		return nil, err
 	}
-	return n.noteHead(l, h), nil
+	return n.noteHead(l, row.Value), nil
 }
 
 func (n *names) noteHead(l list, h head) *cachedList {
@@ -114,16 +105,15 @@ func (n *names) resolve(ctx context.Context, l list, name string) (target string
 	if target != "" {
 		return target, nil
 	}
-	stored, err := n.store.Record(ctx, l.prefix()+name)
-	if err != nil || stored == nil {
+	row, err := n.tableOf(l).Get(ctx, name)
+	if err != nil || !row.Exists() {
 		return "", err
 	}
-	if name, target = strings.Clone(name), string(stored[len(listedMark):]); target == "" {
-		target = name
-	}
+	name = strings.Clone(name)
+	target = cmp.Or(row.Value, name)
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if n.cachedBytes += len(name) + len(stored) + cachedOverhead; n.cachedBytes > maxCachedBytes {
+	if n.cachedBytes += len(name) + len(row.Value) + cachedOverhead; n.cachedBytes > maxCachedBytes {
 		n.cache, n.cachedBytes = map[list]*cachedList{}, 0
 	}
 	c.targets[name] = target
@@ -146,10 +136,11 @@ func (n *names) edit(ctx context.Context, l list, plan func(*head) ([]store.Swap
 	n.editing.Lock()
 	defer n.editing.Unlock()
 	for {
-		h, old, err := n.readHead(ctx, l)
+		row, err := n.heads.Get(ctx, l.id())
 		if err != nil {
 			return err
 		}
+		h := row.Value
 		swaps, err := plan(&h)
 		if err != nil {
 			return err
@@ -157,11 +148,10 @@ func (n *names) edit(ctx context.Context, l list, plan func(*head) ([]store.Swap
 			n.noteHead(l, h)
 			return nil
 		}
-		next, _ := json.Marshal(h)
-		receipts, err := n.store.Apply(ctx, store.Batch{Swaps: append(swaps, store.Swap{Name: l.headName(), Old: old, Value: next})})
+		swapped, err := n.records.Swap(ctx, append(swaps, n.heads.Replace(row, h))...)
 		if err != nil {
 			return err
-		} else if receipts[0].Status == store.Applied {
+		} else if swapped {
 			n.noteHead(l, h)
 			return nil
 		}
@@ -170,37 +160,24 @@ func (n *names) edit(ctx context.Context, l list, plan func(*head) ([]store.Swap
 
 // add lists as many of some distinct names as the limit has room for.
 func (n *names) add(ctx context.Context, l list, limit int64, wanted []string) error {
-	for some := range slices.Chunk(wanted, 1000) {
-		if err := n.edit(ctx, l, func(h *head) (swaps []store.Swap, err error) {
-			for i := 0; i < len(some) && h.Count < limit && err == nil; i++ {
-				var stored []byte
-				if stored, err = n.store.Record(ctx, l.prefix()+some[i]); stored == nil {
-					swaps = append(swaps, store.Swap{Name: l.prefix() + some[i], Value: []byte(listedMark)})
-					h.Count++
-				}
-			}
-			return swaps, err
-		}); err != nil {
-			return err
+	return n.editEach(ctx, l, wanted, func(h *head, row store.Row[string]) []store.Swap {
+		if row.Exists() || h.Count >= limit {
+			return nil
 		}
-	}
-	return nil
+		h.Count++
+		return []store.Swap{n.tableOf(l).Replace(row, "")}
+	})
 }
 
 // each visits, in order, the listed names that start with prefix. Into is "" unless one was merged.
 func (n *names) each(ctx context.Context, l list, prefix string, visit func(name, into string)) error {
-	const page = 10_000
-	skipped := len(l.prefix())
-	for after := ""; ; {
-		records, err := n.store.Records(ctx, l.prefix()+prefix, after, page)
-		for _, record := range records {
-			after = record.Name
-			visit(record.Name[skipped:], string(record.Value[len(listedMark):]))
-		}
-		if err != nil || len(records) < page {
+	for row, err := range n.tableOf(l).Scan(ctx, prefix) {
+		if err != nil {
 			return err
 		}
+		visit(row.ID, row.Value)
 	}
+	return nil
 }
 
 // all returns, in order, the listed names that start with prefix and are not merged into others.
@@ -219,15 +196,23 @@ func (n *names) all(ctx context.Context, l list, prefix string) (found []string,
 
 // drop unlists some distinct names, but none that is merged.
 func (n *names) drop(ctx context.Context, l list, unwanted []string) error {
-	for some := range slices.Chunk(unwanted, 1000) {
+	return n.editEach(ctx, l, unwanted, func(h *head, row store.Row[string]) []store.Swap {
+		if !row.Exists() || row.Value != "" {
+			return nil
+		}
+		h.Count--
+		h.Revision++
+		return []store.Swap{n.tableOf(l).Delete(row)}
+	})
+}
+
+// editEach is edit for many names, a thousand at a time.
+func (n *names) editEach(ctx context.Context, l list, all []string, plan func(*head, store.Row[string]) []store.Swap) error {
+	for some := range slices.Chunk(all, 1000) {
 		if err := n.edit(ctx, l, func(h *head) (swaps []store.Swap, err error) {
-			for i := 0; i < len(some) && err == nil; i++ {
-				var stored []byte
-				if stored, err = n.store.Record(ctx, l.prefix()+some[i]); string(stored) == listedMark {
-					swaps = append(swaps, store.Swap{Name: l.prefix() + some[i], Old: stored})
-					h.Count--
-					h.Revision++
-				}
+			rows, err := n.tableOf(l).GetAll(ctx, some)
+			for _, row := range rows {
+				swaps = append(swaps, plan(h, row)...)
 			}
 			return swaps, err
 		}); err != nil {

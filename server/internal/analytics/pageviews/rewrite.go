@@ -2,8 +2,6 @@ package pageviews
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/headcount/headcount/core/hll"
@@ -11,15 +9,11 @@ import (
 	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
-const (
-	stateVersion = 1
-	// rewriteChunk keeps a batch of whole sketches within a few megabytes.
-	rewriteChunk = 128
-)
+// rewriteChunk keeps a batch of whole sketches within a few megabytes.
+const rewriteChunk = 128
 
 // state is the record traffic/SITE.
 type state struct {
-	Version int `json:"version"`
 	// Rewrites counts the batches that were planned from what keys held.
 	Rewrites int64 `json:"rewrites"`
 	// KeptFrom is the day before which single days have been removed.
@@ -28,38 +22,27 @@ type state struct {
 	GeneratedUntil int64 `json:"generated_until,omitempty"`
 }
 
-func stateName(site string) string { return "traffic/" + site }
-
-func (t *Traffic) readState(ctx context.Context, site string) (s state, stored []byte, err error) {
-	if stored, err = t.store.Record(ctx, stateName(site)); err != nil || stored == nil {
-		return state{Version: stateVersion}, nil, err
-	}
-	if err := json.Unmarshal(stored, &s); err != nil || s.Version != stateVersion {
-		return s, nil, fmt.Errorf("record %s is not of version %d", stateName(site), stateVersion)
-	}
-	return s, stored, nil
-}
+func rewriteName(site string) string { return "traffic/" + site }
 
 // rewrite applies changes that plan works out from what keys hold. It plans again if another
 // rewrite of the site came between, so no two servers move the same views.
 func (t *Traffic) rewrite(ctx context.Context, site string, plan func(*state) ([]store.Change, error)) error {
-	turn, err := rewrite.Begin(ctx, t.store, stateName(site))
+	writer, err := rewrite.Begin(ctx, t.store, rewriteName(site))
 	if err != nil {
 		return err
 	}
 	for ctx.Err() == nil {
-		before, old, err := t.readState(ctx, site)
+		before, err := t.states.Get(ctx, site)
 		if err != nil {
 			return err
 		}
-		after := before
+		after := before.Value
 		changes, err := plan(&after)
-		if err != nil || len(changes) == 0 && after == before {
+		if err != nil || len(changes) == 0 && after == before.Value {
 			return err
 		}
 		after.Rewrites++
-		next, _ := json.Marshal(after)
-		receipts, err := turn.Apply(ctx, store.Batch{Changes: changes, Swaps: []store.Swap{{Name: stateName(site), Old: old, Value: next}}})
+		receipts, err := writer.Apply(ctx, store.Batch{Changes: changes, Swaps: []store.Swap{t.states.Replace(before, after)}})
 		if err != nil || receipts[0].Status == store.Applied {
 			return err
 		}
@@ -77,7 +60,7 @@ func raise(key string, registers *hll.Sketch) store.Change {
 	return store.Change{Op: store.Raise, Key: key, Registers: registers}
 }
 
-// subtract lowers a counter, and removes it if that is all that it held. The turn puts back what
+// subtract lowers a counter, and removes it if that is all that it held. The rewrite restores what
 // visits have added meanwhile.
 func subtract(key string, amount, held int64) []store.Change {
 	switch {

@@ -11,9 +11,17 @@ import (
 
 // Traffic is the visits of all sites in a store.
 type Traffic struct {
-	store store.Store
-	names *names
+	store  store.Store
+	names  *names
+	states store.Table[state]
+	merges store.Table[openMerge]
 }
 
 // New returns the traffic in a store.
-func New(keys store.Store) *Traffic { return &Traffic{store: keys, names: newNames(keys)} }
+func New(keys store.Store) *Traffic {
+	return &Traffic{
+		store: keys, names: newNames(keys),
+		states: store.NewTable(keys, "traffic/", store.JSON[state](1)),
+		merges: store.NewTable(keys, "merge/", store.JSON[openMerge](1)),
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -86,7 +87,7 @@ func BenchmarkYear(b *testing.B) {
 	dir, began := b.TempDir(), time.Now()
 	site := openBlog(b, dir)
 	generateYear(site, year, 10_000/shrink, 10_000_000/shrink, samples)
-	succeed(site.store.Close())
+	succeed(site.store.(io.Closer).Close())
 	fmt.Printf("generated in %v\n", time.Since(began).Round(time.Second))
 
 	cold := func(name string, report func(*testing.B, *blog)) {
@@ -97,7 +98,7 @@ func BenchmarkYear(b *testing.B) {
 				b.StartTimer()
 				report(b, site)
 				b.StopTimer()
-				succeed(site.store.Close())
+				succeed(site.store.(io.Closer).Close())
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
 )
 
 // Term stands for those who did an event on any of some dates or, with Every, on each of them.
@@ -43,7 +44,7 @@ func (a *Activity) Active(ctx context.Context, site *sites.Site, term Term, by s
 			return Active{}, err
 		}
 	}
-	erased, err := a.store.Bitmap(ctx, erasingKey(site.ID))
+	erased, err := store.CopyBitmap(ctx, a.store, sites.ErasingKey(site.ID))
 	if err != nil {
 		return Active{}, err
 	}
@@ -73,11 +74,11 @@ func (a *Activity) Active(ctx context.Context, site *sites.Site, term Term, by s
 
 // Everyone returns all who have ever done an event on a site, and were not erased.
 func (a *Activity) Everyone(ctx context.Context, site *sites.Site) (*bitmap.Bitmap, error) {
-	users, err := a.store.Bitmap(ctx, seenKey(site.ID))
+	users, err := store.CopyBitmap(ctx, a.store, sites.UsersKey(site.ID))
 	if err != nil {
 		return nil, err
 	}
-	return users, a.store.ViewBitmap(ctx, erasingKey(site.ID), func(erased *bitmap.Bitmap) { users.Remove(erased) })
+	return users, a.store.ViewBitmap(ctx, sites.ErasingKey(site.ID), func(erased *bitmap.Bitmap) { users.Remove(erased) })
 }
 
 // Page lists up to limit users whose bits come after the given one, which is -1 at the start.

@@ -42,7 +42,7 @@ func (a *Activity) Backfill(ctx context.Context, site *sites.Site, event string,
 	}
 	batches := make([]store.Batch, len(days))
 	for i, day := range days {
-		count, key := len(usersByDay[day]), dayKey(site.ID, event, day)
+		count, key := len(usersByDay[day]), sites.ActiveKey(site.ID, event, day)
 		bits, fresh := bitmap.Of(offsets[:count]...), uint64(0)
 		if err := a.store.ViewBitmap(ctx, key, func(held *bitmap.Bitmap) { fresh = bitmap.AndNotCount(bits, held) }); err != nil {
 			return 0, err

@@ -48,14 +48,14 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 	if err != nil {
 		return false, "", err
 	}
-	// The mark keeps the entry's number, so a retry after midnight still names the day that was won.
-	changes[0].Entry = numberOf(day)
+	// The mark keeps the memo, so a retry after midnight still names the day that was won.
+	changes[0].Memo = new(numberOf(day))
 	receipts, err := a.apply(ctx, store.Batch{Changes: changes, Mark: c.mark(site.ID)})
 	switch {
 	case err != nil:
 		return false, "", err
-	case len(receipts[0].Firsts) > 0:
-		return true, dayNumbered(receipts[0].Firsts[0]), nil
+	case len(receipts[0].Memos) > 0:
+		return true, dayNumbered(receipts[0].Memos[0]), nil
 	case receipts[0].Status == store.Repeated && c.Day == "":
 		offset, _ := changes[0].Bits.Max()
 		day, err = a.latestDay(ctx, site, c.Event, offset, today)
@@ -87,8 +87,8 @@ func (a *Activity) Undo(ctx context.Context, site *sites.Site, user, event, day 
 func (a *Activity) apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
 	receipts, err := a.store.Apply(ctx, batches...)
 	for _, receipt := range receipts {
-		if len(receipt.Refusals) > 0 {
-			return nil, &fault.Error{Code: receipt.Refusals[0].Code, Message: receipt.Refusals[0].Message}
+		if refusal := receipt.Err(); refusal != nil {
+			return nil, refusal
 		}
 	}
 	return receipts, err

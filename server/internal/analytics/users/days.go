@@ -41,7 +41,8 @@ func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string
 	if err := cmp.Or(CheckEvent(event), dates.Check()); err != nil {
 		return history{}, err
 	}
-	span, _, err := a.spanOf(ctx, site.ID, event)
+	row, err := a.spansOf(site.ID).Get(ctx, event)
+	span := row.Value
 	h := history{a, site.ID, span}
 	if err != nil || span.First == "" {
 		return h, err
@@ -60,7 +61,7 @@ func (h history) nearestBusy(ctx context.Context, from, to, step int) (int, erro
 	for count := 1; from != to; count = min(8*count, keysAtOnce) {
 		keys := make([]string, min(count, (to-from)*step))
 		for i := range keys {
-			keys[i] = dayKey(h.site, h.Name, dayNumbered(from+i*step))
+			keys[i] = sites.ActiveKey(h.site, h.Name, dayNumbered(from+i*step))
 		}
 		infos, err := h.store.Stat(ctx, keys...)
 		if at := slices.IndexFunc(infos, func(info store.Info) bool { return info.Count > 0 }); at >= 0 || err != nil {
@@ -98,7 +99,7 @@ func (h history) view(ctx context.Context, day string, use func(*bitmap.Bitmap))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return h.store.ViewBitmap(ctx, dayKey(h.site, h.Name, day), use)
+	return h.store.ViewBitmap(ctx, sites.ActiveKey(h.site, h.Name, day), use)
 }
 
 // onAnyDay returns those who did the event at least once among the dates.
@@ -138,7 +139,7 @@ func (h history) daysWith(ctx context.Context, offset uint32, dates pageviews.Da
 	for days := range slices.Chunk(h.days(dates), keysAtOnce) {
 		keys := make([]string, len(days))
 		for i, day := range days {
-			keys[i] = dayKey(h.site, h.Name, day)
+			keys[i] = sites.ActiveKey(h.site, h.Name, day)
 		}
 		set, err := h.store.Bits(ctx, offset, keys...)
 		if err = cmp.Or(err, ctx.Err()); err != nil {

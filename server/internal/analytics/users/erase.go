@@ -25,23 +25,21 @@ func (a *Activity) Erase(ctx context.Context, site *sites.Site, user string) (ex
 		return existed, err
 	}
 	// The bit goes first, since a store may stop between a batch's swaps and its changes.
-	if _, err = a.apply(ctx, store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: erasingKey(site.ID), Bits: bitmap.Of(offset)}}}); err != nil {
+	if _, err = a.apply(ctx, store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: sites.ErasingKey(site.ID), Bits: bitmap.Of(offset)}}}); err != nil {
 		return true, err
 	}
-	// A conflict means that another erasure got there first.
-	_, err = a.apply(ctx, store.Batch{Swaps: []store.Swap{
-		{Name: userRecord(site.ID, user), Old: encodeOffset(offset)},
-		{Name: offsetRecord(site.ID, offset), Old: append([]byte{dictionaryVersion}, user...)},
-	}})
+	// A swap that fails means that another erasure got there first.
+	offsets, ids := a.offsetsOf(site.ID), a.idsOf(site.ID)
+	_, err = a.store.Swap(ctx, offsets.Delete(offsets.Holding(user, offset)), ids.Delete(ids.Holding(offsetID(offset), user)))
 	return true, err
 }
 
 // clearEverywhere starts with the bitmap of all users, so that a racing check-in cannot leave a
 // day with someone whom that lacks.
 func (a *Activity) clearEverywhere(ctx context.Context, site *sites.Site, offset uint32) (found bool, err error) {
-	set, err := a.store.Bits(ctx, offset, seenKey(site.ID))
+	set, err := a.store.Bits(ctx, offset, sites.UsersKey(site.ID))
 	if found = err == nil && set[0]; found {
-		err = a.clear(ctx, offset, seenKey(site.ID))
+		err = a.clear(ctx, offset, sites.UsersKey(site.ID))
 	}
 	if err != nil {
 		return false, err
@@ -51,7 +49,7 @@ func (a *Activity) clearEverywhere(ctx context.Context, site *sites.Site, offset
 		var keys []string
 		if keys, err = (history{a, site.ID, spans[i]}).daysWith(ctx, offset, pageviews.Dates{}); err == nil {
 			for j, day := range keys {
-				keys[j], found = dayKey(site.ID, spans[i].Name, day), true
+				keys[j], found = sites.ActiveKey(site.ID, spans[i].Name, day), true
 			}
 			err = a.clear(ctx, offset, keys...)
 		}
@@ -80,10 +78,10 @@ func (a *Activity) finishErasing(ctx context.Context, site *sites.Site, due *bit
 		for offset := range due.All() {
 			if _, err := a.clearEverywhere(ctx, site, offset); err != nil {
 				return nil, err
-			} else if err := a.clear(ctx, offset, erasingKey(site.ID)); err != nil {
+			} else if err := a.clear(ctx, offset, sites.ErasingKey(site.ID)); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return a.store.Bitmap(ctx, erasingKey(site.ID))
+	return store.CopyBitmap(ctx, a.store, sites.ErasingKey(site.ID))
 }

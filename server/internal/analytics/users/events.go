@@ -2,8 +2,6 @@ package users
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"strings"
 	"sync"
 	"unicode"
@@ -19,7 +17,6 @@ import (
 const DefaultEvent = "check-in"
 
 const (
-	spanVersion  = 1
 	maxEventSize = 64
 	maxEvents    = 1000
 	// Users can make up names only this far, which leaves the rest to the site's backend.
@@ -43,68 +40,40 @@ type Span struct {
 	Last  string `json:"last"`
 }
 
-type spanRecord struct {
-	Version int `json:"version"`
-	Span
-}
+var spanFormat = store.JSON[Span](1)
 
-func spanPrefix(site string) string { return "event/" + site + "/" }
-
-func parseSpan(value []byte) (Span, error) {
-	var stored spanRecord
-	if value != nil && (json.Unmarshal(value, &stored) != nil || stored.Version != spanVersion) {
-		return Span{}, fmt.Errorf("the record of an event is not of version %d", spanVersion)
-	}
-	return stored.Span, nil
-}
-
-// spanOf returns the zero Span for an event that never happened.
-func (a *Activity) spanOf(ctx context.Context, site, event string) (Span, []byte, error) {
-	value, err := a.store.Record(ctx, spanPrefix(site)+event)
-	if err != nil {
-		return Span{}, nil, err
-	}
-	span, err := parseSpan(value)
-	return span, value, err
+// spansOf has a site's events by name. One that never happened has the zero Span.
+func (a *Activity) spansOf(site string) store.Table[Span] {
+	return store.NewTable(a.store, "event/"+site+"/", spanFormat)
 }
 
 // Events lists a site's events by name.
 func (a *Activity) Events(ctx context.Context, site *sites.Site) ([]Span, error) {
-	// Racing additions may pass the limit by a few.
-	records, err := a.store.Records(ctx, spanPrefix(site.ID), "", 2*maxEvents)
-	spans := make([]Span, len(records))
-	for i := 0; i < len(records) && err == nil; i++ {
-		spans[i], err = parseSpan(records[i].Value)
-	}
-	return spans, err
+	return a.spansOf(site.ID).Values(ctx)
 }
 
 // widen makes an event's span hold a day.
 func (a *Activity) widen(ctx context.Context, site *sites.Site, event, day string, limit int) error {
-	name := spanPrefix(site.ID) + event
-	for !a.spans.holds(name, day) {
-		span, old, err := a.spanOf(ctx, site.ID, event)
-		if err == nil {
-			err = sites.ConfirmUserIDs(ctx, a.store, site)
-		}
-		if err == nil && old == nil {
-			span, err = Span{event, day, day}, a.admitEvent(ctx, site, limit)
-		}
-		if err != nil {
-			return err
-		}
-		span.First, span.Last = min(span.First, day), max(span.Last, day)
-		value, _ := json.Marshal(spanRecord{spanVersion, span})
-		if swapped, err := a.store.Swap(ctx, name, old, value); err != nil {
-			return err
-		} else if swapped {
-			a.spans.put(name, span)
-			break
-		}
+	name := site.ID + "/" + event
+	if a.spans.holds(name, day) {
+		return nil
 	}
-	return nil
+	span, err := a.spansOf(site.ID).Update(ctx, event, func(row store.Row[Span]) (Span, error) {
+		if err := sites.ConfirmUserIDs(ctx, a.store, site); err != nil {
+			return Span{}, err
+		}
+		if !row.Exists() {
+			return Span{event, day, day}, a.admitEvent(ctx, site, limit)
+		}
+		return Span{event, min(row.Value.First, day), max(row.Value.Last, day)}, nil
+	})
+	if err == nil {
+		a.spans.put(name, span)
+	}
+	return err
 }
 
+// admitEvent lets racing additions pass the limit by a few.
 func (a *Activity) admitEvent(ctx context.Context, site *sites.Site, limit int) error {
 	events, err := a.Events(ctx, site)
 	if err != nil {
@@ -112,8 +81,8 @@ func (a *Activity) admitEvent(ctx context.Context, site *sites.Site, limit int) 
 	} else if len(events) >= limit {
 		return fault.New(wire.CodeOverQuota, "site %q has %d events, and this caller may add no more", site.ID, len(events))
 	}
-	// The dictionary's head also tells that the site's kind of id can no longer change.
-	_, err = a.store.Apply(ctx, store.Batch{Swaps: []store.Swap{{Name: sites.UsersRecord(site.ID), Value: encodeOffset(0)}}})
+	// Integer ids need no counter, but its row is what keeps the site's kind of id from changing.
+	_, err = a.store.Swap(ctx, sites.UserCounters(a.store).Insert(site.ID, 0))
 	return err
 }
 

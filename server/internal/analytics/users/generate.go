@@ -25,7 +25,8 @@ var generatedEvents = []struct {
 // generate gives a site the generated users and events that it lacks, up to today. The default
 // event goes in last, so its span tells how far that has got.
 func (a *Activity) generate(ctx context.Context, site *sites.Site, now time.Time) error {
-	span, _, err := a.spanOf(ctx, site.ID, DefaultEvent)
+	row, err := a.spansOf(site.ID).Get(ctx, DefaultEvent)
+	span := row.Value
 	today := numberOf(DayOf(site, now))
 	start, from := today-generatedDays, today-generatedDays
 	if span.First != "" {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
-	"github.com/headcount/headcount/server/internal/store"
 )
 
 type set map[string]bool
@@ -41,7 +40,7 @@ func pick[T any](m *model, among ...T) T { return among[m.random.IntN(len(among)
 func (m *model) user() string {
 	// These reach both ends of the ids, in many containers.
 	highest := uint64(math.MaxUint32)
-	if store.SplitsBatches(m.store) {
+	if m.store.Traits().SplitsBatches {
 		highest = 1 << 17 // an engine's bitmaps are flat, and the highest id would take 512 MiB a day
 	}
 	number := uint64(m.random.IntN(52)) * (highest / 51)
@@ -166,8 +165,7 @@ func (m *model) checkCalendar() {
 func (m *model) checkRetention() {
 	query := RetentionQuery{Event: pick(m, "read", "buy"), Dates: m.dates(), Period: pick(m, periodKinds...), Periods: pick(m, 0, 0, 1, 5)}
 	term, periods := Term{Event: query.Event}, group(m.days, query.Period)
-	span, _, err := m.spanOf(m.t.Context(), m.site.ID, query.Event)
-	succeed(err)
+	span := must(m.spansOf(m.site.ID).Get(m.t.Context(), query.Event)).Value
 	active, earlier := make([]set, len(periods)), set{}
 	for i, days := range periods {
 		active[i] = m.usersOf(term, days)

@@ -67,8 +67,8 @@ func TestACheckInThatLandsAfterAnErasureCountsForNobody(t *testing.T) {
 
 	due := must(a.finishErasing(ctx, a.site, nil))
 	a.expect("still erasing", must(a.finishErasing(ctx, a.site, due)).Count(), uint64(0))
-	a.expect("bits", must(a.store.Bits(ctx, 1, dayKey("app", "visit", someDay), seenKey("app"))), []bool{false, false})
-	a.expect("records", must(a.store.Lookup(ctx, userRecord("app", "leaves"), offsetRecord("app", 1))), [][]byte{nil, nil})
+	a.expect("bits", must(a.store.Bits(ctx, 1, sites.ActiveKey("app", "visit", someDay), sites.UsersKey("app"))), []bool{false, false})
+	a.expect("records", must(a.store.Lookup(ctx, "user/app/leaves", "offset/app/"+offsetID(1))), [][]byte{nil, nil})
 }
 
 func TestAnErasureThatWasCutShortCanBeRepeated(t *testing.T) {
@@ -77,9 +77,9 @@ func TestAnErasureThatWasCutShortCanBeRepeated(t *testing.T) {
 		ctx := t.Context()
 		a.checkIn(CheckIn{User: "7", Event: "visit"}, someDay)
 		offset := must(a.Assign(ctx, a.site, "7"))[0]
-		succeed(a.clear(ctx, offset, seenKey("app")))
+		succeed(a.clear(ctx, offset, sites.UsersKey("app")))
 		a.expect("erased", must(a.Erase(ctx, a.site, "7")), true)
-		a.expect("bits", must(a.store.Bits(ctx, offset, dayKey("app", "visit", someDay))), []bool{false})
+		a.expect("bits", must(a.store.Bits(ctx, offset, sites.ActiveKey("app", "visit", someDay))), []bool{false})
 	})
 }
 

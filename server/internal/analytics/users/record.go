@@ -52,7 +52,7 @@ func (a *Activity) Changes(ctx context.Context, site *sites.Site, act Act) ([]st
 	if err := act.Check(site); err != nil || len(act.Users) == 0 {
 		return nil, err
 	}
-	key := dayKey(site.ID, act.Event, act.Day)
+	key := sites.ActiveKey(site.ID, act.Event, act.Day)
 	if act.Undo {
 		return a.undo(ctx, site, key, act.Users)
 	}
@@ -73,8 +73,8 @@ func (a *Activity) Changes(ctx context.Context, site *sites.Site, act Act) ([]st
 
 func setting(site, key string, bits *bitmap.Bitmap) []store.Change {
 	return []store.Change{
-		{Op: store.SetBits, Key: key, Bits: bits, ReportFirst: true},
-		{Op: store.SetBits, Key: seenKey(site), Bits: bits},
+		{Op: store.SetBits, Key: key, Bits: bits},
+		{Op: store.SetBits, Key: sites.UsersKey(site), Bits: bits},
 	}
 }
 

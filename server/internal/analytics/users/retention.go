@@ -147,5 +147,5 @@ func (h history) seenBefore(ctx context.Context, day string) (*bitmap.Bitmap, er
 	if err != nil {
 		return nil, err
 	}
-	return seen, h.store.ViewBitmap(ctx, erasingKey(h.site), func(erased *bitmap.Bitmap) { seen.Merge(erased) })
+	return seen, h.store.ViewBitmap(ctx, sites.ErasingKey(h.site), func(erased *bitmap.Bitmap) { seen.Merge(erased) })
 }

@@ -5,6 +5,7 @@
 package httpapi
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -43,6 +44,8 @@ type API struct {
 	Gateway  *syncdoor.Gateway
 	Sessions *login.Sessions
 	Proxies  access.Proxies
+	// Ready returns the reason why writes would fail now, if there is one.
+	Ready func(context.Context) error
 	// Backup writes a backup of the store.
 	Backup func(io.Writer) error
 	Meter  *metrics.Meter

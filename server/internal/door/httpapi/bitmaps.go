@@ -85,7 +85,7 @@ func (a *API) getBitmap(c *call) error {
 		return err
 	}
 	return c.sendLarge(bitmapMediaType, func() ([]byte, error) {
-		bits, err := a.Store.Bitmap(c.ctx, key)
+		bits, err := store.CopyBitmap(c.ctx, a.Store, key)
 		if err != nil {
 			return nil, err
 		}

@@ -157,7 +157,7 @@ func (a *API) write(c *call, change store.Change, tell func(store.Result) echo.M
 	receipt := receipts[0]
 	switch {
 	case len(receipt.Refusals) > 0:
-		return &fault.Error{Code: receipt.Refusals[0].Code, Message: receipt.Refusals[0].Message}
+		return receipt.Err()
 	case len(receipt.Results) == 0:
 		return c.answer(echo.Map{})
 	}

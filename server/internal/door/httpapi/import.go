@@ -1,10 +1,8 @@
 package httpapi
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -15,7 +13,6 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 	keyimport "github.com/headcount/headcount/server/internal/importer/keys"
 	"github.com/headcount/headcount/server/internal/store"
-	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
 const (
@@ -35,12 +32,7 @@ type importedKey struct {
 }
 
 func (a *API) importer() func(*call) error {
-	var oneAtATime sync.Mutex
-	merge := func(c *call, copies []keyimport.Copy) ([]keyimport.Outcome, error) {
-		oneAtATime.Lock()
-		defer oneAtATime.Unlock()
-		return a.mergeCopies(c, copies)
-	}
+	importer := keyimport.New(a.Store)
 	return func(c *call) error {
 		if err := a.Gate.MayImport(c.caller); err != nil {
 			return err
@@ -49,7 +41,10 @@ func (a *API) importer() func(*call) error {
 		if err != nil {
 			return err
 		}
-		outcomes, err := merge(c, copies)
+		if err := a.Gate.Confirm(c.ctx, c.caller); err != nil {
+			return err
+		}
+		outcomes, err := importer.Import(c.ctx, copies)
 		if err != nil {
 			return err
 		}
@@ -65,23 +60,6 @@ func (a *API) importer() func(*call) error {
 		}
 		return c.answer(echo.Map{"results": results})
 	}
-}
-
-// mergeCopies takes keys that the caller may replace. It starts again if another server's import overtakes it.
-func (a *API) mergeCopies(c *call, copies []keyimport.Copy) (outcomes []keyimport.Outcome, err error) {
-	turn, err := rewrite.Begin(c.ctx, a.Store, "import")
-	for overtaken := err == nil; overtaken; {
-		overtaken = false
-		outcomes, err = keyimport.New(turn).Merge(c.ctx, func(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
-			if err := a.Gate.Confirm(ctx, c.caller); err != nil {
-				return nil, err
-			}
-			receipts, err := turn.Apply(ctx, batches...)
-			overtaken = err == nil && len(receipts) > 0 && receipts[0].Status == store.Conflict
-			return receipts, err
-		}, copies)
-	}
-	return outcomes, err
 }
 
 func (a *API) importedCopies(c *call) ([]keyimport.Copy, error) {

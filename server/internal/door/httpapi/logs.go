@@ -1,29 +1,16 @@
 package httpapi
 
 import (
-	"context"
-	"sync"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	logimport "github.com/headcount/headcount/server/internal/importer/logs"
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
 func (a *API) logImporter() func(*call) error {
-	var oneAtATime sync.Mutex // bounds memory
-	count := func(ctx context.Context, site *sites.Site, chunk *logimport.Chunk) (logimport.Outcome, error) {
-		oneAtATime.Lock()
-		defer oneAtATime.Unlock()
-		turn, err := rewrite.Begin(ctx, a.Store, "log/"+site.ID)
-		if err != nil {
-			return logimport.Outcome{}, err
-		}
-		return logimport.New(turn, a.Traffic).Count(ctx, site, chunk)
-	}
+	importer := logimport.New(a.Store, a.Traffic)
 	return func(c *call) error {
 		if err := a.Gate.MayUseSite(c.caller, c.Param("site"), true); err != nil {
 			return err
@@ -43,7 +30,7 @@ func (a *API) logImporter() func(*call) error {
 		if err != nil {
 			return err
 		}
-		outcome, err := count(c.ctx, site, &chunk)
+		outcome, err := importer.Import(c.ctx, site, &chunk)
 		if err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ func (a *API) readiness(ctx context.Context) error {
 	if a.Stopping.Load() {
 		return fault.New(wire.CodeBusy, "the server is stopping")
 	}
-	return a.Store.Ready(ctx)
+	return a.Ready(ctx)
 }
 
 func (a *API) serverStatus(c *call) error {

@@ -85,7 +85,7 @@ func (a *API) pfcount(c *call) error {
 	if err := a.Gate.MayCount(c.ctx, c.caller, keys...); err != nil {
 		return err
 	}
-	count, err := a.Store.Count(c.ctx, keys...)
+	count, err := store.CountUnion(c.ctx, a.Store, keys...)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package sync
 
 import (
 	"context"
-	"slices"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
@@ -44,14 +43,17 @@ func (s *session) apply(ctx context.Context, steps []step) error {
 			continue
 		}
 		s.meter(receipt)
-		if receipt.Status == store.Applied {
-			s.noteVisits(ctx, steps[i], receipt.Refusals)
+		var refusals []wire.Refusal
+		for _, refusal := range receipt.Refusals {
+			refusals = append(refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code, Message: refusal.Err.Message})
 		}
-		refusals := slices.Clone(receipt.Refusals)
+		if receipt.Status == store.Applied {
+			s.noteVisits(ctx, steps[i], refusals)
+		}
 		for j := maxExplained; j < len(refusals); j++ {
 			refusals[j].Message = ""
 		}
-		s.link.send(wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: refusals, Firsts: receipt.Firsts})
+		s.link.send(wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: refusals, Firsts: receipt.Memos})
 	}
 	return nil
 }
@@ -63,7 +65,7 @@ func (s *session) meter(receipt store.Receipt) {
 	}
 	s.gateway.Meter.Batch(metrics.Applied)
 	for _, refusal := range receipt.Refusals {
-		s.gateway.Meter.Refused(metrics.Sync, refusal.Code)
+		s.gateway.Meter.Refused(metrics.Sync, refusal.Err.Code)
 	}
 }
 
@@ -99,11 +101,11 @@ func (s *session) batchOf(ctx context.Context, frame wire.Batch, entries []wire.
 			err = errTooOld
 		case known && isUsersKey(entry.Key):
 			checkIn := access.CheckIn{Entry: i}
-			if checkIn.Changes, err = s.prepareCheckIn(ctx, frame, entry, pending); err == nil {
+			if checkIn.Changes, err = s.prepareCheckIn(ctx, frame, entry, i, pending); err == nil {
 				batch.CheckIns = append(batch.CheckIns, checkIn)
 			}
 		case known:
-			batch.Changes = append(batch.Changes, store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount, Entry: i})
+			batch.Changes = append(batch.Changes, store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount, Item: i})
 		case entry.Kind == wire.Visit:
 			var visit access.Visit
 			if visit, err = s.prepareVisit(ctx, frame, entry); err == nil {
@@ -118,7 +120,7 @@ func (s *session) batchOf(ctx context.Context, frame wire.Batch, entries []wire.
 			if named.Transient() {
 				return batch, err
 			}
-			batch.Refusals = append(batch.Refusals, wire.Refusal{Entry: i, Code: named.Code, Message: named.Message})
+			batch.Refusals = append(batch.Refusals, store.Refusal{Item: i, Err: named})
 		}
 	}
 	return batch, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/analytics/ingest"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
 )
 
 func isFigure(key string) bool {
@@ -82,6 +83,6 @@ func (s *session) count(ctx context.Context, keys ...string) (int64, error) {
 	if slices.ContainsFunc(keys, isFigure) {
 		return 0, fault.New(wire.CodeWrongType, "a figure cannot be part of a union")
 	}
-	count, err := s.gateway.store.Count(ctx, keys...)
+	count, err := store.CountUnion(ctx, s.gateway.store, keys...)
 	return int64(count), err
 }

@@ -77,7 +77,7 @@ type Gateway struct {
 	Meter *metrics.Meter
 
 	gate     *access.Gate
-	store    store.Store
+	store    store.Keys
 	desk     *ingest.Desk
 	activity *users.Activity
 	online   *onlineusers.Roster
@@ -100,7 +100,7 @@ type Gateway struct {
 }
 
 // New starts a gateway, which runs until Close.
-func New(gate *access.Gate, keys store.Store, desk *ingest.Desk, users *users.Activity, roster *onlineusers.Roster, log *slog.Logger, limits Limits) *Gateway {
+func New(gate *access.Gate, keys store.Keys, desk *ingest.Desk, users *users.Activity, roster *onlineusers.Roster, log *slog.Logger, limits Limits) *Gateway {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gateway{
 		gate: gate, store: keys, desk: desk, activity: users, online: roster, log: log, limits: limits, stop: stop,

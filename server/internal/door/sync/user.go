@@ -66,7 +66,7 @@ func (s *session) actOf(ctx context.Context, batch wire.Batch, entry wire.Entry)
 type pendingCheckIns map[string]store.Change
 
 // prepareCheckIn returns the Changes of an access.CheckIn.
-func (s *session) prepareCheckIn(ctx context.Context, batch wire.Batch, entry wire.Entry, pending pendingCheckIns) (func() ([]store.Change, error), error) {
+func (s *session) prepareCheckIn(ctx context.Context, batch wire.Batch, entry wire.Entry, index int, pending pendingCheckIns) (func() ([]store.Change, error), error) {
 	site, act, err := s.actOf(ctx, batch, entry)
 	if err != nil {
 		return nil, err
@@ -77,6 +77,7 @@ func (s *session) prepareCheckIn(ctx context.Context, batch wire.Batch, entry wi
 		}
 		changes, err := s.gateway.activity.Changes(ctx, site, act)
 		if err == nil && !act.Undo {
+			changes[0].Memo = &index
 			pending[entry.Key] = changes[0]
 		}
 		return changes, err

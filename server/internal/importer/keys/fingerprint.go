@@ -3,7 +3,7 @@ package keys
 import "github.com/headcount/headcount/core/bitmap"
 
 // fingerprint sums a hash of each byte that is not zero with its place. So the fingerprints of a
-// bitmap's parts add up to that of the whole, wherever it was cut. Notes store it: it must not change.
+// bitmap's parts add up to that of the whole, wherever it was cut. It is stored, and so must not change.
 func fingerprint(bits *bitmap.Bitmap) (sum uint64) {
 	var window [128]byte
 	for offset := uint64(0); ; offset += uint64(len(window)) {

@@ -3,7 +3,6 @@ package keys
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
@@ -11,22 +10,18 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// plan works out what a copy does to its key, and to the key's note.
-func (in *Intake) plan(ctx context.Context, m *merge) error {
-	name := noteName(m.Key)
-	record, err := in.store.Record(ctx, name)
+// plan works out what a copy does to its key, and to the key's lastCopy.
+func (im *Importer) plan(ctx context.Context, m *merge) error {
+	row, err := im.lastCopies.Get(ctx, lastCopyID(m.Key))
 	if err != nil {
 		return err
 	}
-	last, err := parseNote(record)
-	if err != nil {
-		return fmt.Errorf("record %s: %w", name, err)
-	}
+	last := row.Value
 	// A key that is gone took the earlier copies with it.
 	if last.of != m.held.Type {
-		last = note{}
+		last = lastCopy{}
 	}
-	unchanged, heldBits, err := in.compare(ctx, m, last)
+	unchanged, heldBits, err := im.compare(ctx, m, last)
 	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == wire.CodeWrongType {
 		m.refusal = failure // a client has just replaced the key
 		return nil
@@ -40,11 +35,11 @@ func (in *Intake) plan(ctx context.Context, m *merge) error {
 			m.refusal = store.WrongType(m.Key, m.Type)
 			return nil
 		}
-		m.recreate, last = true, note{}
+		m.recreate, last = true, lastCopy{}
 	}
 	m.merged = exists && !unchanged && m.Type != store.HLL && m.Offset == 0
 
-	var next note
+	var next lastCopy
 	switch m.Type {
 	case store.Counter:
 		next = m.planCounter(last)
@@ -52,45 +47,48 @@ func (in *Intake) plan(ctx context.Context, m *merge) error {
 		next = m.planBitmap(last, heldBits)
 	default:
 	}
-	if value := next.encode(); value != nil || record != nil {
-		m.swaps = []store.Swap{{Name: name, Old: record, Value: value}}
+	if next.of != store.Missing {
+		m.swaps = []store.Swap{im.lastCopies.Replace(row, next)}
+	} else if row.Exists() {
+		m.swaps = []store.Swap{im.lastCopies.Delete(row)}
 	}
 	return nil
 }
 
 // compare tells whether a key holds just its last copy, and returns the bits of a bitmap that does.
 // The first part of a bitmap decides for the rest.
-func (in *Intake) compare(ctx context.Context, m *merge, last note) (unchanged bool, held *bitmap.Bitmap, err error) {
+func (im *Importer) compare(ctx context.Context, m *merge, last lastCopy) (unchanged bool, held *bitmap.Bitmap, err error) {
 	if last.of == store.Missing || m.Offset > 0 {
 		return false, nil, nil
 	}
 	if last.of == store.Counter {
 		return m.held.Count == last.value, nil, nil
 	}
-	if held, err = in.store.Bitmap(ctx, m.Key); err != nil || fingerprint(held) != last.fingerprint {
+	if held, err = store.CopyBitmap(ctx, im.store, m.Key); err != nil || fingerprint(held) != last.Fingerprint {
 		return false, nil, err
 	}
 	return true, held, nil
 }
 
-func (m *merge) planCounter(last note) note {
-	if m.amount = m.Value - last.value; (m.amount < m.Value) != (last.value > 0) {
+func (m *merge) planCounter(last lastCopy) lastCopy {
+	m.amount = m.Value - last.value
+	if (m.amount < m.Value) != (last.value > 0) {
 		m.refusal = fault.New(wire.CodeOutOfRange, "counter %.80q would move by more than 64 bits hold", m.Key)
 	}
-	return note{of: store.Counter, value: m.Value}
+	return lastCopy{of: store.Counter, value: m.Value}
 }
 
 // planBitmap takes the bits that the copy replaces, or nil if it only adds.
-func (m *merge) planBitmap(last note, replaced *bitmap.Bitmap) note {
-	next := note{of: store.Bitmap, fingerprint: fingerprint(m.Bits), length: max(m.Length, last.length), offset: m.Offset}
+func (m *merge) planBitmap(last lastCopy, replaced *bitmap.Bitmap) lastCopy {
+	next := lastCopy{of: store.Bitmap, bitmapCopy: bitmapCopy{fingerprint(m.Bits), max(m.Length, last.Length), m.Offset}}
 	switch {
-	case m.Offset > last.offset:
-		next.fingerprint += last.fingerprint
+	case m.Offset > last.Offset:
+		next.Fingerprint += last.Fingerprint
 	case m.Offset > 0:
 		return last // the part was sent again
-	case replaced != nil && m.Length < last.length:
+	case replaced != nil && m.Length < last.Length:
 		// Only a deletion shortens a string.
-		m.recreate, next.length = true, m.Length
+		m.recreate, next.Length = true, m.Length
 	case replaced != nil:
 		// Unlike a deletion, this spares a bit that a client has set since the comparison.
 		m.stale = bitmap.AndNot(replaced, m.Bits)
@@ -98,10 +96,10 @@ func (m *merge) planBitmap(last note, replaced *bitmap.Bitmap) note {
 	return next
 }
 
-// restoreNote takes back the note of a copy that was refused.
-func (in *Intake) restoreNote(ctx context.Context, m *merge) (err error) {
+// restoreLastCopy takes back the record of a copy that was refused.
+func (im *Importer) restoreLastCopy(ctx context.Context, m *merge) (err error) {
 	for _, swap := range m.swaps {
-		_, err = in.store.Swap(ctx, swap.Name, swap.Value, swap.Old)
+		_, err = im.store.Swap(ctx, store.Swap{Name: swap.Name, Old: swap.Value, Value: swap.Old})
 	}
 	return err
 }

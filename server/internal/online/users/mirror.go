@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
-	"github.com/headcount/headcount/server/internal/analytics/users"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -28,7 +27,7 @@ func (r *Roster) ClearMirrors(ctx context.Context, registry *sites.Registry) err
 	}
 	var batch store.Batch
 	for _, site := range all {
-		batch.Changes = append(batch.Changes, store.Change{Op: store.Delete, Key: users.OnlineKey(site.ID)})
+		batch.Changes = append(batch.Changes, store.Change{Op: store.Delete, Key: sites.OnlineKey(site.ID)})
 	}
 	_, err = r.store.Apply(ctx, batch)
 	return err
@@ -81,7 +80,7 @@ func (r *Roster) takeChanges(renew bool) (batches []store.Batch) {
 		renew, r.shared.tookOver = renew || r.shared.tookOver, false
 	}
 	for site, in := range r.rooms {
-		key := users.OnlineKey(site)
+		key := sites.OnlineKey(site)
 		var changes []store.Change
 		switch {
 		case len(in.members) == 0:

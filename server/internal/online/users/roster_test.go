@@ -40,7 +40,7 @@ func (f fixture) mirror(renew bool) store.Info {
 	if _, err := f.store.Apply(f.t.Context(), f.takeChanges(renew)...); err != nil {
 		f.t.Fatal(err)
 	}
-	infos, err := f.store.Stat(f.t.Context(), users.OnlineKey("blog"))
+	infos, err := f.store.Stat(f.t.Context(), sites.OnlineKey("blog"))
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -35,18 +35,6 @@ func (s *Store) viewSketches(keys []string, use func(*hll.Sketch)) error {
 	})
 }
 
-// Count implements store.Store.
-func (s *Store) Count(_ context.Context, keys ...string) (count uint64, err error) {
-	if len(keys) == 1 {
-		err = s.viewSketches(keys, func(sketch *hll.Sketch) { count = sketch.Count() })
-		return count, err
-	}
-	union := borrowUnion()
-	defer unions.Put(union)
-	err = s.viewSketches(keys, union.Add)
-	return union.Count(), err
-}
-
 // Sketch implements store.Store.
 func (s *Store) Sketch(_ context.Context, keys ...string) (*hll.Sketch, error) {
 	union := borrowUnion()

@@ -7,12 +7,6 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// Bitmap implements store.Store.
-func (s *Store) Bitmap(ctx context.Context, key string) (bits *bitmap.Bitmap, err error) {
-	err = s.ViewBitmap(ctx, key, func(lent *bitmap.Bitmap) { bits = lent.Clone() })
-	return bits, err
-}
-
 // ViewBitmap implements store.Store.
 func (s *Store) ViewBitmap(_ context.Context, key string, use func(*bitmap.Bitmap)) error {
 	return s.durably(func(tx *Tx) (err error) {

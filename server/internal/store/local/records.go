@@ -17,12 +17,6 @@ const (
 	maxTextSize = store.MaxRecord
 )
 
-// Record implements store.Store.
-func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
-	values, err := s.Lookup(ctx, name)
-	return values[0], err
-}
-
 // Lookup implements store.Store.
 func (s *Store) Lookup(_ context.Context, names ...string) ([][]byte, error) {
 	values, keys := make([][]byte, len(names)), make([]string, len(names))
@@ -38,8 +32,8 @@ func (s *Store) Lookup(_ context.Context, names ...string) ([][]byte, error) {
 }
 
 // Swap implements store.Store.
-func (s *Store) Swap(ctx context.Context, name string, old, data []byte) (swapped bool, err error) {
-	receipts, err := s.Apply(ctx, store.Batch{Swaps: []store.Swap{{Name: name, Old: old, Value: data}}})
+func (s *Store) Swap(ctx context.Context, swaps ...store.Swap) (swapped bool, err error) {
+	receipts, err := s.Apply(ctx, store.Batch{Swaps: swaps})
 	return err == nil && receipts[0].Status == store.Applied, err
 }
 
@@ -61,8 +55,8 @@ func (tx *Tx) swap(swaps []store.Swap) (swapped bool) {
 	return true
 }
 
-// Records implements store.Store.
-func (s *Store) Records(_ context.Context, prefix, after string, limit int) (records []store.Record, err error) {
+// ScanRecords implements store.Store.
+func (s *Store) ScanRecords(_ context.Context, prefix, after string, limit int) (records []store.Record, err error) {
 	err = s.scan(private, recordPrefix+prefix, following(recordPrefix, after), limit, func(c *cell) {
 		records = append(records, store.Record{Name: c.key[len(recordPrefix):], Value: bytes.Clone(c.data)})
 	})

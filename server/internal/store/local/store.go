@@ -156,7 +156,10 @@ func openFiles(options Options, budget budget, health *disk.Health) (*disk.DB, *
 	return db, log, nil
 }
 
-// Ready implements store.Store.
+// Traits implements store.Store.
+func (*Store) Traits() store.Traits { return store.Traits{} }
+
+// Ready returns the reason why writes would fail now, if there is one.
 func (s *Store) Ready(context.Context) error { return s.health.CheckWritable() }
 
 // Close writes everything back, so that the next start has no journal to replay.

@@ -72,12 +72,6 @@ func (t *total) take() (count int64) {
 	return count
 }
 
-// Count implements store.Store.
-func (s *Store) Count(ctx context.Context, keys ...string) (uint64, error) {
-	sketch, err := s.Sketch(ctx, keys...)
-	return sketch.Count(), err
-}
-
 // Sketch implements store.Store. The union is made here, since the engine refuses one across slots.
 func (s *Store) Sketch(ctx context.Context, keys ...string) (*hll.Sketch, error) {
 	t := &total{wanted: store.HLL}
@@ -110,8 +104,8 @@ func (s *Store) readGrid(ctx context.Context, grid store.Grid, t *total, endRow 
 	})
 }
 
-// Bitmap implements store.Store. One of over 4 MiB is read in pieces, which may be of different moments.
-func (s *Store) Bitmap(ctx context.Context, key string) (*bitmap.Bitmap, error) {
+// bitmap reads one of over 4 MiB in pieces, which may be of different moments.
+func (s *Store) bitmap(ctx context.Context, key string) (*bitmap.Bitmap, error) {
 	bits := new(bitmap.Bitmap)
 	for from := int64(0); ; {
 		r := pieceScript.call([]string{key}, from, bitmapPiece)
@@ -133,7 +127,7 @@ func (s *Store) Bitmap(ctx context.Context, key string) (*bitmap.Bitmap, error) 
 
 // ViewBitmap implements store.Store.
 func (s *Store) ViewBitmap(ctx context.Context, key string, use func(*bitmap.Bitmap)) error {
-	bits, err := s.Bitmap(ctx, key)
+	bits, err := s.bitmap(ctx, key)
 	if err == nil {
 		use(bits)
 	}

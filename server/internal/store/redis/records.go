@@ -7,7 +7,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// inquiry is one call of Record.
+// inquiry is one call of record.
 type inquiry struct {
 	name  string
 	value []byte
@@ -15,9 +15,18 @@ type inquiry struct {
 	done  chan struct{}
 }
 
-// Record implements store.Store. When a cached site or page expires, all its visitors ask at once, so
+// Lookup implements store.Store.
+func (s *Store) Lookup(ctx context.Context, names ...string) ([][]byte, error) {
+	if len(names) != 1 {
+		return s.records(ctx, names...)
+	}
+	value, err := s.record(ctx, names[0])
+	return [][]byte{value}, err
+}
+
+// record reads one record. When a cached site or page expires, all its visitors ask at once, so
 // the calls that arrive during one read share the next. None gets an answer from before it asked.
-func (s *Store) Record(ctx context.Context, name string) ([]byte, error) {
+func (s *Store) record(ctx context.Context, name string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.engine.timeout)
 	defer cancel()
 	own := &inquiry{name: name, done: make(chan struct{})}
@@ -45,7 +54,7 @@ func (s *Store) answerInquiries(life context.Context) {
 		for i, own := range gathered {
 			names[i] = own.name
 		}
-		values, err := s.Lookup(life, names...)
+		values, err := s.records(life, names...)
 		for i, own := range gathered {
 			own.value, own.err = values[i], err
 			close(own.done)
@@ -53,8 +62,7 @@ func (s *Store) answerInquiries(life context.Context) {
 	}
 }
 
-// Lookup implements store.Store.
-func (s *Store) Lookup(ctx context.Context, names ...string) ([][]byte, error) {
+func (s *Store) records(ctx context.Context, names ...string) ([][]byte, error) {
 	values, groups := make([][]byte, len(names)), slices.Collect(slices.Chunk(names, readsAtOnce))
 	return values, s.each(ctx, len(groups), func(group int) *request {
 		r := command("hmget", recordsKey)
@@ -74,20 +82,20 @@ func (s *Store) Lookup(ctx context.Context, names ...string) ([][]byte, error) {
 }
 
 // Swap implements store.Store.
-func (s *Store) Swap(ctx context.Context, name string, old, value []byte) (swapped bool, err error) {
-	receipts, err := s.Apply(ctx, store.Batch{Swaps: []store.Swap{{Name: name, Old: old, Value: value}}})
+func (s *Store) Swap(ctx context.Context, swaps ...store.Swap) (swapped bool, err error) {
+	receipts, err := s.Apply(ctx, store.Batch{Swaps: swaps})
 	return err == nil && receipts[0].Status == store.Applied, err
 }
 
-// Records implements store.Store.
-func (s *Store) Records(ctx context.Context, prefix, after string, limit int) (records []store.Record, err error) {
+// ScanRecords implements store.Store.
+func (s *Store) ScanRecords(ctx context.Context, prefix, after string, limit int) (records []store.Record, err error) {
 	for len(records) < limit {
 		wanted := limit - len(records)
 		names, err := s.recordNames(ctx, prefix, after, wanted)
 		if err != nil {
 			return nil, err
 		}
-		values, err := s.Lookup(ctx, names...)
+		values, err := s.records(ctx, names...)
 		for i, name := range names {
 			if after = name; values[i] != nil && name != formatRecord {
 				records = append(records, store.Record{Name: name, Value: values[i]})

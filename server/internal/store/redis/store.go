@@ -71,10 +71,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 func (s *Store) checkFormat(ctx context.Context) error {
 	version := []byte(strconv.Itoa(formatVersion))
 	// Reading first lets a server start while the engine takes no writes.
-	found, err := s.Record(ctx, formatRecord)
+	found, err := s.record(ctx, formatRecord)
 	if err == nil && found == nil {
-		if _, err = s.Swap(ctx, formatRecord, nil, version); err == nil {
-			found, err = s.Record(ctx, formatRecord)
+		if _, err = s.Swap(ctx, store.Swap{Name: formatRecord, Value: version}); err == nil {
+			found, err = s.record(ctx, formatRecord)
 		}
 	}
 	if strings.HasPrefix(string(found), movingPrefix) {
@@ -85,7 +85,12 @@ func (s *Store) checkFormat(ctx context.Context) error {
 	return err
 }
 
-// Ready implements store.Store.
+// Traits implements store.Store.
+func (*Store) Traits() store.Traits {
+	return store.Traits{Shared: true, SplitsBatches: true, FlatBitmaps: true}
+}
+
+// Ready returns the reason why writes would fail now, if there is one.
 func (s *Store) Ready(ctx context.Context) error { return s.engine.ready(ctx) }
 
 // Figures count up from the start.
@@ -96,7 +101,7 @@ func (s *Store) Figures() Figures {
 	return Figures{s.engine.roundTrips.Load(), s.engine.commands.Load()}
 }
 
-// Close implements store.Store.
+// Close finishes pending writes and disconnects.
 func (s *Store) Close() error {
 	s.stop()
 	s.running.Wait()

@@ -43,7 +43,7 @@ func TestReadsOfRecordsShareRoundTrips(t *testing.T) {
 	const readers = 500
 	s := open(t, "redis://"+testbed.StartRedis(t))
 	for _, name := range []string{"0", "1"} {
-		storetest.Must(s.Swap(t.Context(), name, nil, []byte("value "+name)))(t)
+		storetest.Must(s.Swap(t.Context(), store.Swap{Name: name, Value: []byte("value " + name)}))(t)
 	}
 	// The pause holds the first read until the others have arrived.
 	if err := s.engine.single.ClientPause(t.Context(), 500*time.Millisecond).Err(); err != nil {
@@ -54,7 +54,7 @@ func TestReadsOfRecordsShareRoundTrips(t *testing.T) {
 	for i := range readers {
 		reading.Go(func() {
 			name := strconv.Itoa(i % 3)
-			if value, err := s.Record(t.Context(), name); err != nil || string(value) != []string{"value 0", "value 1", ""}[i%3] {
+			if value, err := s.record(t.Context(), name); err != nil || string(value) != []string{"value 0", "value 1", ""}[i%3] {
 				t.Errorf("record %s is %q: %v", name, value, err)
 			}
 		})

@@ -25,7 +25,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"RepeatsKeepTheirRefusals":   repeatsKeepTheirRefusals,
 		"RacingRetriesApplyOnce":     racingRetriesApplyOnce,
 		"GridsCountUnionsAndSums":    gridsCountUnionsAndSums,
-		"RepeatsKeepTheirFirsts":     repeatsKeepTheirFirsts,
+		"RepeatsKeepTheirMemos":      repeatsKeepTheirMemos,
 		"KeysExpire":                 keysExpire,
 		"ScansPageInOrder":           scansPageInOrder,
 		"RecordsAreSwappedAndHidden": recordsAreSwappedAndHidden,
@@ -67,15 +67,15 @@ func agreesWithTheModel(t *testing.T, s store.Store) {
 func readsCheckTypes(t *testing.T, s store.Store) {
 	ctx := t.Context()
 	Apply(t, s, Raise("a", "1", "2"), Raise("b", "2", "3"), increment("n", 4), store.Change{Op: store.SetBits, Key: "bits", Bits: bitmap.Of(7, math.MaxUint32)})
-	want(t, "union", Must(s.Count(ctx, "a", "missing", "b"))(t), 3)
+	want(t, "union", Must(store.CountUnion(ctx, s, "a", "missing", "b"))(t), 3)
 	want(t, "highest bit", Must(s.Bits(ctx, math.MaxUint32, "bits"))(t)[0], true)
-	want(t, "missing bitmap", Must(s.Bitmap(ctx, "missing"))(t).Count(), 0)
+	want(t, "missing bitmap", Must(store.CopyBitmap(ctx, s, "missing"))(t).Count(), 0)
 	want(t, "exists", Must(s.Exists(ctx, "n"))(t), true)
 	want(t, "a read creates nothing", Must(s.Exists(ctx, "missing"))(t), false)
-	_, unionErr := s.Count(ctx, "a", "bits")
+	_, unionErr := store.CountUnion(ctx, s, "a", "bits")
 	_, sketchErr := s.Sketch(ctx, "n")
 	_, bitErr := s.Bits(ctx, 0, "a")
-	_, bitmapErr := s.Bitmap(ctx, "n")
+	_, bitmapErr := store.CopyBitmap(ctx, s, "n")
 	for _, err := range []error{unionErr, sketchErr, bitErr, bitmapErr} {
 		want(t, "code", fault.Of(err).Code, wire.CodeWrongType)
 	}
@@ -122,15 +122,16 @@ func marksOrderAndDeduplicate(t *testing.T, s store.Store) {
 func repeatsKeepTheirRefusals(t *testing.T, s store.Store) {
 	Apply(t, s, Raise("sketch"))
 	wrong, right := increment("sketch", 1), increment("n", 1)
-	wrong.Entry, right.Entry = 0, 3
+	wrong.Item, right.Item = 0, 3
+	overBudget := &fault.Error{Code: wire.CodeOverBudget}
 	batch := store.Batch{
 		Mark: &store.Mark{Sequence: 1}, Changes: []store.Change{wrong, right},
-		Refusals: []wire.Refusal{{Entry: 1, Code: wire.CodeOverBudget}, {Entry: 2, Code: wire.CodeOverBudget}},
+		Refusals: []store.Refusal{{Item: 1, Err: overBudget}, {Item: 2, Err: overBudget}},
 	}
 	for range 2 {
 		var got []string
 		for _, refusal := range Must(s.Apply(t.Context(), batch))(t)[0].Refusals {
-			got = append(got, strconv.Itoa(refusal.Entry)+string(refusal.Code))
+			got = append(got, strconv.Itoa(refusal.Item)+string(refusal.Err.Code))
 		}
 		if !slices.Equal(got, []string{"0wrong_type", "1over_budget", "2over_budget"}) {
 			t.Fatalf("got refusals %v", got)
@@ -193,17 +194,19 @@ func scansPageInOrder(t *testing.T, s store.Store) {
 
 func recordsAreSwappedAndHidden(t *testing.T, s store.Store) {
 	ctx := t.Context()
-	swap := func(name, old, value string) bool { return Must(s.Swap(ctx, name, []byte(old), []byte(value)))(t) }
+	swap := func(name, old, value string) bool {
+		return Must(s.Swap(ctx, store.Swap{Name: name, Old: []byte(old), Value: []byte(value)}))(t)
+	}
 	want(t, "create", swap("site/a", "", "1") && swap("site/b", "", "2") && swap("token/a", "", "3"), true)
 	want(t, "create twice", swap("site/a", "", "9"), false)
 	want(t, "replace", swap("site/a", "1", "4"), true)
-	want(t, "value", string(Must(s.Record(ctx, "site/a"))(t)), "4")
-	want(t, "listed", len(Must(s.Records(ctx, "site/", "", 10))(t)), 2)
-	want(t, "next page", Must(s.Records(ctx, "site/", "site/a", 10))(t)[0].Name, "site/b")
+	want(t, "value", string(Must(s.Lookup(ctx, "site/a"))(t)[0]), "4")
+	want(t, "listed", len(Must(s.ScanRecords(ctx, "site/", "", 10))(t)), 2)
+	want(t, "next page", Must(s.ScanRecords(ctx, "site/", "site/a", 10))(t)[0].Name, "site/b")
 	want(t, "keys", len(Must(s.Scan(ctx, "", "", 10))(t)), 0)
 	want(t, "delete", swap("site/a", "4", ""), true)
-	want(t, "deleted", Must(s.Record(ctx, "site/a"))(t) == nil, true)
-	_, err := s.Swap(ctx, "big", nil, make([]byte, store.MaxRecord+1))
+	want(t, "deleted", Must(s.Lookup(ctx, "site/a"))(t)[0] == nil, true)
+	_, err := s.Swap(ctx, store.Swap{Name: "big", Value: make([]byte, store.MaxRecord+1)})
 	want(t, "code", fault.Of(err).Code, wire.CodeTooLarge)
 }
 
@@ -213,7 +216,7 @@ func swapsGuardTheirBatch(t *testing.T, s store.Store) {
 	want(t, "the first", receipts[0].Status, store.Applied)
 	want(t, "the second", receipts[1].Status, store.Conflict)
 	want(t, "the counter", Must(s.Stat(t.Context(), "n"))(t)[0].Count, 5)
-	want(t, "the record", string(Must(s.Record(t.Context(), "progress"))(t)), "1")
+	want(t, "the record", string(Must(s.Lookup(t.Context(), "progress"))(t)[0]), "1")
 }
 
 func gridsCountUnionsAndSums(t *testing.T, s store.Store) {
@@ -235,20 +238,20 @@ func gridsCountUnionsAndSums(t *testing.T, s store.Store) {
 	counters := store.Grid{Type: store.Counter, Prefixes: []string{"pv0:", "pv1:", "pv2:"}, Names: names}
 	want(t, "the sums", slices.Equal(Must(s.CountEach(t.Context(), counters))(t), sums), true)
 	for row, count := range Must(s.CountEach(t.Context(), sketches))(t) {
-		want(t, "a row", uint64(count), Must(s.Count(t.Context(), "uv0:"+names[row], "uv1:"+names[row], "uv2:"+names[row]))(t))
+		want(t, "a row", uint64(count), Must(store.CountUnion(t.Context(), s, "uv0:"+names[row], "uv1:"+names[row], "uv2:"+names[row]))(t))
 	}
-	want(t, "the whole", uint64(Must(s.CountAll(t.Context(), sketches))(t)), Must(s.Count(t.Context(), keys...))(t))
+	want(t, "the whole", uint64(Must(s.CountAll(t.Context(), sketches))(t)), Must(store.CountUnion(t.Context(), s, keys...))(t))
 	counters.Type = store.HLL
 	_, err := s.CountAll(t.Context(), counters)
 	want(t, "counters as HLLs", fault.Of(err).Code, wire.CodeWrongType)
 }
 
-func repeatsKeepTheirFirsts(t *testing.T, s store.Store) {
-	checkIn := []store.Change{{Op: store.SetBits, Key: "day", Bits: bitmap.Of(7), Entry: 3, ReportFirst: true}}
+func repeatsKeepTheirMemos(t *testing.T, s store.Store) {
+	checkIn := []store.Change{{Op: store.SetBits, Key: "day", Bits: bitmap.Of(7), Memo: new(3)}}
 	phone := store.Batch{Changes: checkIn, Mark: &store.Mark{Writer: wire.Writer{1}, Sequence: 1}}
 	laptop := store.Batch{Changes: checkIn, Mark: &store.Mark{Writer: wire.Writer{2}, Sequence: 1}}
 	for i, receipt := range Must(s.Apply(t.Context(), phone, laptop, phone, laptop))(t) {
-		want(t, "it was the first", slices.Equal(receipt.Firsts, []int{3}), i%2 == 0)
+		want(t, "it was the first", slices.Equal(receipt.Memos, []int{3}), i%2 == 0)
 		want(t, "refusals", len(receipt.Refusals), 0)
 	}
 }

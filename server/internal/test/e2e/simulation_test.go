@@ -34,7 +34,7 @@ type world struct {
 	// stormy says that the network and the server misbehave.
 	stormy bool
 	disk   vfs.FS
-	store  store.Store
+	store  *local.Store
 
 	// What one writer would have stored by making each change directly, as it happened.
 	sketches [simulatedKeys]hll.Sketch
@@ -119,14 +119,18 @@ func (w *world) apply(frame wire.Batch) wire.Frame {
 	check(w.t, err)
 	batch := store.Batch{Mark: &store.Mark{Scope: "site", Writer: frame.Writer, Sequence: frame.Sequence, Settled: frame.Settled}}
 	for i, e := range entries {
-		batch.Changes = append(batch.Changes, store.Change{Op: ops[e.Kind], Key: e.Key, Registers: e.Registers, Bits: e.Bits, Amount: e.Amount, Entry: i})
+		batch.Changes = append(batch.Changes, store.Change{Op: ops[e.Kind], Key: e.Key, Registers: e.Registers, Bits: e.Bits, Amount: e.Amount, Item: i})
 	}
 	receipts, err := w.store.Apply(w.t.Context(), batch)
 	check(w.t, err)
 	if w.statuses[receipts[0].Status]++; receipts[0].Status == store.OutOfOrder {
 		return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, Code: wire.CodeOutOfOrder}
 	}
-	return wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: receipts[0].Refusals}
+	ack := wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence}
+	for _, refusal := range receipts[0].Refusals {
+		ack.Refusals = append(ack.Refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code, Message: refusal.Err.Message})
+	}
+	return ack
 }
 
 // device is a browser profile with one tab at a time.
@@ -301,7 +305,7 @@ func (w *world) compare() {
 		name := strconv.Itoa(key)
 		sketch, err := w.store.Sketch(ctx, "h"+name)
 		check(w.t, err)
-		bits, err := w.store.Bitmap(ctx, "b"+name)
+		bits, err := store.CopyBitmap(ctx, w.store, "b"+name)
 		check(w.t, err)
 		counter, err := w.store.Stat(ctx, "c"+name)
 		check(w.t, err)

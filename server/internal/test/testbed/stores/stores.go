@@ -3,6 +3,7 @@
 package stores
 
 import (
+	"io"
 	"log/slog"
 	"os"
 	"testing"
@@ -59,7 +60,12 @@ func openEmbedded(t testing.TB) store.Store {
 	return closedAtEnd(t, keys, err)
 }
 
-func closedAtEnd(t testing.TB, keys store.Store, err error) store.Store {
+type closable interface {
+	store.Store
+	io.Closer
+}
+
+func closedAtEnd(t testing.TB, keys closable, err error) store.Store {
 	t.Helper()
 	must(t, err)
 	t.Cleanup(func() { must(t, keys.Close()) })

@@ -16,10 +16,8 @@ import (
 
 var errStopped = errors.New("stopped")
 
-// stopping is a server that saves its turn and gets no further.
+// stopping is a server that saves its intent and gets no further.
 type stopping struct{ store.Store }
-
-func (stopping) SplitsBatches() bool { return true }
 
 func (s stopping) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
 	if batches[0].Mark == nil {
@@ -32,7 +30,7 @@ func count(key string, amount int64) store.Change {
 	return store.Change{Op: store.Increment, Key: key, Amount: amount}
 }
 
-func TestATurnLandsOnceThoughItsServerStops(t *testing.T) {
+func TestARewriteLandsOnceThoughItsServerStops(t *testing.T) {
 	t.Parallel()
 	url, ctx := stores.EmptyCluster(t).URL(), t.Context()
 	one, other := stores.Connect(t, url), stores.Connect(t, url)
@@ -61,7 +59,7 @@ func TestATurnLandsOnceThoughItsServerStops(t *testing.T) {
 			t.Errorf("%s is %d, want %d", key, got, want)
 		}
 	}
-	if left := storetest.Must(one.Records(ctx, "turn-piece/", "", 10))(t); len(left) > 0 {
+	if left := storetest.Must(one.ScanRecords(ctx, "turn-piece/", "", 10))(t); len(left) > 0 {
 		t.Errorf("%d pieces are left", len(left))
 	}
 
@@ -72,14 +70,14 @@ func TestATurnLandsOnceThoughItsServerStops(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	plan := newSaved([]store.Change{count("n", 1), storetest.Raise("seen", "a"), {Op: store.SetBits, Key: "bits", Bits: bitmap.Of(1)}})
-	f.Add(plan.encode(), plan.pieces[0])
+	plan := newIntent([]store.Change{count("n", 1), storetest.Raise("seen", "a"), {Op: store.SetBits, Key: "bits", Bits: bitmap.Of(1)}})
+	f.Add(headFormat.Encode(plan.head), plan.pieces[0])
 	f.Fuzz(func(t *testing.T, value, piece []byte) {
-		if h, err := parseHead(value); err == nil && !bytes.Equal(h.encode(), value) {
+		if h, err := headFormat.Decode(value); err == nil && !bytes.Equal(headFormat.Encode(h), value) {
 			t.Errorf("%x is read as %+v", value, h)
 		}
 		if changes, err := parseChanges(piece); err == nil {
-			if again, err := parseChanges(bytes.Join(newSaved(changes).pieces, nil)); err != nil || len(again) != len(changes) {
+			if again, err := parseChanges(bytes.Join(newIntent(changes).pieces, nil)); err != nil || len(again) != len(changes) {
 				t.Errorf("%d changes became %d: %v", len(changes), len(again), err)
 			}
 		}

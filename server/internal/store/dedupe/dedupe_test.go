@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
 func FuzzDecode(f *testing.F) {
 	var seed Memory
-	seed.Remember(&store.Mark{Sequence: 2}, store.Receipt{Refusals: []wire.Refusal{{Entry: 1, Code: wire.CodeForbidden}}, Firsts: []int{3}})
+	seed.Remember(&store.Mark{Sequence: 2}, store.Receipt{Refusals: []store.Refusal{{Item: 1, Err: &fault.Error{Code: wire.CodeForbidden}}}, Memos: []int{3}})
 	f.Add(seed.Encode())
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		memory, err := Decode(encoded)

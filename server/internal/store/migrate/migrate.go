@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local"
@@ -55,27 +56,27 @@ func Run(ctx context.Context, dir, url string, progress func(Figures)) (_ Figure
 	return m.Figures, nil
 }
 
-// inPages calls page with the last name of the page before, until that is empty.
-func (m *mover) inPages(ctx context.Context, page func(after string) (last string, err error)) error {
-	for after := ""; ctx.Err() == nil; m.progress(m.Figures) {
-		last, err := page(after)
-		if after = last; err != nil || last == "" {
+// eachPage shows use the pages, and reports progress after each.
+func eachPage[T any](ctx context.Context, m *mover, pages iter.Seq2[[]T, error], use func([]T) error) error {
+	for page, err := range pages {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
+		if err := use(page); err != nil {
+			return err
+		}
+		m.progress(m.Figures)
 	}
-	return ctx.Err()
+	return nil
 }
 
 func (m *mover) survey(ctx context.Context, stage redisstore.Stage) error {
-	return m.inPages(ctx, func(after string) (string, error) {
-		infos, err := m.from.Scan(ctx, "", after, pageSize)
-		if err != nil || len(infos) == 0 {
-			return "", err
+	return eachPage(ctx, m, store.KeyPages(ctx, m.from, "", pageSize), func(infos []store.Info) error {
+		m.AllKeys += int64(len(infos))
+		if stage != redisstore.NotBegun {
+			return nil
 		}
-		if m.AllKeys += int64(len(infos)); stage == redisstore.NotBegun {
-			err = cmp.Or(m.to.CheckFree(ctx, infos), m.checkBitmaps(infos))
-		}
-		return infos[len(infos)-1].Key, err
+		return cmp.Or(m.to.CheckFree(ctx, infos), m.checkBitmaps(infos))
 	})
 }
 
@@ -96,12 +97,11 @@ func (m *mover) checkBitmaps(infos []store.Info) error {
 }
 
 func (m *mover) copyKeys(ctx context.Context) error {
-	return m.inPages(ctx, func(after string) (last string, err error) {
-		infos, err := m.from.Scan(ctx, "", after, pageSize)
+	return eachPage(ctx, m, store.KeyPages(ctx, m.from, "", pageSize), func(infos []store.Info) (err error) {
 		for i := 0; i < len(infos) && err == nil; i++ {
-			last, err = infos[i].Key, m.copyKey(ctx, infos[i])
+			err = m.copyKey(ctx, infos[i])
 		}
-		return last, err
+		return err
 	})
 }
 
@@ -115,23 +115,23 @@ func (m *mover) copyKey(ctx context.Context, info store.Info) error {
 }
 
 func (m *mover) copyRecords(ctx context.Context) error {
-	return m.inPages(ctx, func(after string) (last string, err error) {
-		records, err := m.from.Records(ctx, "", after, pageSize)
+	return eachPage(ctx, m, store.RecordPages(ctx, m.from, "", pageSize), func(records []store.Record) (err error) {
 		for i := 0; i < len(records) && err == nil; i++ {
-			last, err = records[i].Name, m.to.PutRecord(ctx, records[i])
+			err = m.to.PutRecord(ctx, records[i])
 			m.Records++
 		}
-		return last, err
+		return err
 	})
 }
 
 func (m *mover) copyMarks(ctx context.Context) error {
-	return m.inPages(ctx, func(after string) (last string, err error) {
-		marks, err := m.from.Marks(after, pageSize)
+	fetch := func(after string) ([]local.StoredMark, error) { return m.from.Marks(after, pageSize) }
+	pages := store.Pages(pageSize, fetch, func(mark local.StoredMark) string { return mark.Name })
+	return eachPage(ctx, m, pages, func(marks []local.StoredMark) (err error) {
 		for i := 0; i < len(marks) && err == nil; i++ {
-			last, err = marks[i].Name, m.to.PutMark(ctx, marks[i].Name, marks[i].Memory, marks[i].Deadline)
+			err = m.to.PutMark(ctx, marks[i].Name, marks[i].Memory, marks[i].Deadline)
 			m.Marks++
 		}
-		return last, err
+		return err
 	})
 }

@@ -6,14 +6,15 @@ package logs
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/analytics/bots"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
-	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
 // repeatStep is odd, so each repeat of a request has a fingerprint of its own.
@@ -24,25 +25,33 @@ type Outcome struct {
 	Counted, Known, Bots int
 }
 
-// Counter counts chunks.
-type Counter struct {
+// Importer counts the logs of all sites.
+type Importer struct {
 	store   store.Store
 	traffic *pageviews.Traffic
+	// oneAtATime bounds memory.
+	oneAtATime sync.Mutex
 }
 
-// New returns a counter of the logs of all sites.
-func New(keys store.Store, visits *pageviews.Traffic) *Counter {
-	return &Counter{store: keys, traffic: visits}
+// New returns the importer of a store.
+func New(keys store.Store, traffic *pageviews.Traffic) *Importer {
+	return &Importer{store: keys, traffic: traffic}
 }
 
-// Count stores all that is new in a checked chunk, or none of it.
-func (c *Counter) Count(ctx context.Context, site *sites.Site, chunk *Chunk) (Outcome, error) {
+// Import stores all that is new in a checked chunk, or none of it.
+func (im *Importer) Import(ctx context.Context, site *sites.Site, chunk *Chunk) (Outcome, error) {
+	im.oneAtATime.Lock()
+	defer im.oneAtATime.Unlock()
+	writer, err := rewrite.Begin(ctx, im.store, "log/"+site.ID)
+	if err != nil {
+		return Outcome{}, err
+	}
 	for ctx.Err() == nil {
-		counted, err := openLedger(ctx, c.store, site.ID)
+		counted, err := openFingerprints(ctx, im.store, writer, site.ID)
 		if err != nil {
 			return Outcome{}, err
 		}
-		hits, outcome, err := sift(ctx, counted, chunk)
+		hits, outcome, err := newHits(ctx, counted, chunk)
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -50,16 +59,15 @@ func (c *Counter) Count(ctx context.Context, site *sites.Site, chunk *Chunk) (Ou
 		if len(batch.Swaps) == 0 {
 			return outcome, nil
 		}
-		if batch.Changes, err = c.traffic.Changes(ctx, site, nil, hits...); err != nil {
+		if batch.Changes, err = im.traffic.Changes(ctx, site, nil, hits...); err != nil {
 			return Outcome{}, err
 		}
-		receipts, err := c.store.Apply(ctx, batch)
+		receipts, err := writer.Apply(ctx, batch)
 		switch {
 		case err != nil:
 			return Outcome{}, err
-		case len(receipts[0].Refusals) > 0:
-			refusal := receipts[0].Refusals[0]
-			return Outcome{}, &fault.Error{Code: refusal.Code, Message: refusal.Message}
+		case receipts[0].Err() != nil:
+			return Outcome{}, receipts[0].Err()
 		case receipts[0].Status == store.Applied:
 			return outcome, nil
 		}
@@ -67,8 +75,8 @@ func (c *Counter) Count(ctx context.Context, site *sites.Site, chunk *Chunk) (Ou
 	return Outcome{}, ctx.Err()
 }
 
-// sift returns the hits to count, and enters them in the ledger.
-func sift(ctx context.Context, counted *ledger, chunk *Chunk) (hits []pageviews.Hit, outcome Outcome, err error) {
+// newHits returns the hits to count, and adds their fingerprints.
+func newHits(ctx context.Context, counted *fingerprintSet, chunk *Chunk) (hits []pageviews.Hit, outcome Outcome, err error) {
 	isNew := make([]bool, len(chunk.Hits))
 	var people []int
 	for i, hit := range chunk.Hits {
@@ -77,12 +85,12 @@ func sift(ctx context.Context, counted *ledger, chunk *Chunk) (hits []pageviews.
 			continue
 		}
 		people = append(people, i)
-		if isNew[i], err = counted.enter(ctx, hit.Time, hit.Fingerprint+uint64(hit.Repeat)*repeatStep); err != nil {
+		if isNew[i], err = counted.add(ctx, hit.Time, hit.Fingerprint+uint64(hit.Repeat)*repeatStep); err != nil {
 			return nil, outcome, err
 		}
 	}
 	if chunk.Opening != 0 && len(people) > 0 && people[0] == 0 {
-		if isNew[0], err = enterOpening(ctx, counted, chunk, isNew[0], len(people) == 1 || isNew[people[1]]); err != nil {
+		if isNew[0], err = addOpening(ctx, counted, chunk, isNew[0], len(people) == 1 || isNew[people[1]]); err != nil {
 			return nil, outcome, err
 		}
 	}
@@ -98,21 +106,21 @@ func sift(ctx context.Context, counted *ledger, chunk *Chunk) (hits []pageviews.
 	return hits, Outcome{Counted: len(hits), Known: len(people) - len(hits), Bots: len(chunk.Hits) - len(people)}, nil
 }
 
-// enterOpening reports whether a log's first request counts. A known one does if it has also
+// addOpening reports whether a log's first request counts. A known one does if it has also
 // started a log that went on differently.
-func enterOpening(ctx context.Context, counted *ledger, chunk *Chunk, isNew, nextIsNew bool) (bool, error) {
+func addOpening(ctx context.Context, counted *fingerprintSet, chunk *Chunk, isNew, nextIsNew bool) (bool, error) {
 	first := chunk.Hits[0]
-	firstToOpen, err := counted.enter(ctx, first.Time, ^first.Fingerprint)
+	firstToOpen, err := counted.add(ctx, first.Time, ^first.Fingerprint)
 	if err != nil {
 		return false, err
 	}
-	newPair, err := counted.enter(ctx, first.Time, ^first.Fingerprint+chunk.Opening)
+	newPair, err := counted.add(ctx, first.Time, ^first.Fingerprint+chunk.Opening)
 	if isNew || firstToOpen || !newPair || !nextIsNew {
 		return isNew, err
 	}
 	// It takes the place of a repeat, which is what it is when the two logs are joined.
 	for repeat := uint64(1); !isNew && err == nil; repeat++ {
-		isNew, err = counted.enter(ctx, first.Time, first.Fingerprint+repeat*repeatStep)
+		isNew, err = counted.add(ctx, first.Time, first.Fingerprint+repeat*repeatStep)
 	}
 	return isNew, err
 }

@@ -2,17 +2,20 @@
 //
 // Merging the same copy again changes nothing. A bitmap or counter that still holds just its last
 // copy is replaced. Otherwise registers only rise, bits are only set, and a counter moves by what
-// its original moved. No life is shortened.
+// its original moved. No TTL is shortened.
 package keys
 
 import (
 	"context"
+	"errors"
+	"sync"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
 // Copy is a key as the other system holds it, or a part of a bitmap.
@@ -39,16 +42,18 @@ type Outcome struct {
 	Refusal *fault.Error
 }
 
-// Apply is store.Store.Apply with a caller's rights.
-type Apply func(context.Context, ...store.Batch) ([]store.Receipt, error)
-
-// Intake merges copies into one store.
-type Intake struct {
-	store store.Store
+// Importer merges copies into one store.
+type Importer struct {
+	store      store.Store
+	lastCopies store.Table[lastCopy]
+	// oneAtATime keeps two imports from each finding a counter missing, and adding the whole of it.
+	oneAtATime sync.Mutex
 }
 
-// New returns the intake of a store.
-func New(s store.Store) *Intake { return &Intake{store: s} }
+// New returns the importer of a store.
+func New(keys store.Store) *Importer {
+	return &Importer{store: keys, lastCopies: store.NewTable(keys, "import/", lastCopyFormat)}
+}
 
 // merge is a copy on its way in.
 type merge struct {
@@ -61,38 +66,53 @@ type merge struct {
 	// stale is what a bitmap is to lose, and amount what a counter is to gain.
 	stale  *bitmap.Bitmap
 	amount int64
-	// swaps has the key's note.
+	// swaps has the key's lastCopy.
 	swaps []store.Swap
 }
 
-// Merge stores copies of distinct keys, each whole or not at all. Merges must run one at a time, or two
-// could each find a counter missing, and add the whole of it.
-func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outcome, error) {
+var errOvertaken = errors.New("another server's import wrote first")
+
+// Import stores copies of distinct keys, each whole or not at all.
+func (im *Importer) Import(ctx context.Context, copies []Copy) ([]Outcome, error) {
+	im.oneAtATime.Lock()
+	defer im.oneAtATime.Unlock()
+	writer, err := rewrite.Begin(ctx, im.store, "import")
+	if err != nil {
+		return nil, err
+	}
+	for {
+		if outcomes, err := im.attempt(ctx, writer, copies); !errors.Is(err, errOvertaken) {
+			return outcomes, err
+		}
+	}
+}
+
+func (im *Importer) attempt(ctx context.Context, writer *rewrite.Writer, copies []Copy) ([]Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	// A caller who leaves must not part a key from its note.
+	// A caller who leaves must not part a key from its lastCopy.
 	ctx = context.WithoutCancel(ctx)
 
 	keys := make([]string, len(copies))
 	for i := range copies {
 		keys[i] = copies[i].Key
 	}
-	infos, err := in.store.Stat(ctx, keys...)
+	infos, err := im.store.Stat(ctx, keys...)
 	if err != nil {
 		return nil, err
 	}
 	merges := make([]merge, len(copies))
 	for i, held := range infos {
 		merges[i] = merge{Copy: copies[i], held: held}
-		if err := in.plan(ctx, &merges[i]); err != nil {
+		if err := im.plan(ctx, &merges[i]); err != nil {
 			return nil, err
 		}
 	}
-	if err := in.write(ctx, apply, merges); err != nil {
+	if err := im.write(ctx, writer, merges); err != nil {
 		return nil, err
 	}
-	if infos, err = in.store.Stat(ctx, keys...); err != nil {
+	if infos, err = im.store.Stat(ctx, keys...); err != nil {
 		return nil, err
 	}
 	outcomes := make([]Outcome, len(copies))
@@ -102,7 +122,7 @@ func (in *Intake) Merge(ctx context.Context, apply Apply, copies []Copy) ([]Outc
 	return outcomes, nil
 }
 
-func (in *Intake) write(ctx context.Context, apply Apply, merges []merge) error {
+func (im *Importer) write(ctx context.Context, writer *rewrite.Writer, merges []merge) error {
 	var (
 		batches []store.Batch
 		sent    []*merge
@@ -112,9 +132,12 @@ func (in *Intake) write(ctx context.Context, apply Apply, merges []merge) error 
 			batches, sent = append(batches, m.batch()), append(sent, m)
 		}
 	}
-	receipts, err := apply(ctx, batches...)
+	receipts, err := writer.Apply(ctx, batches...)
 	if err != nil {
 		return err
+	}
+	if len(receipts) > 0 && receipts[0].Status == store.Conflict {
+		return errOvertaken
 	}
 	for i, receipt := range receipts {
 		if receipt.Status == store.Conflict {
@@ -123,8 +146,8 @@ func (in *Intake) write(ctx context.Context, apply Apply, merges []merge) error 
 		if len(receipt.Refusals) == 0 {
 			continue
 		}
-		sent[i].refusal = &fault.Error{Code: receipt.Refusals[0].Code, Message: receipt.Refusals[0].Message}
-		if err := in.restoreNote(ctx, sent[i]); err != nil {
+		sent[i].refusal = receipt.Refusals[0].Err
+		if err := im.restoreLastCopy(ctx, sent[i]); err != nil {
 			return err
 		}
 	}

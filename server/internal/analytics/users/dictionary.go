@@ -2,7 +2,6 @@ package users
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -18,37 +17,28 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// A site's dictionary is these records. Each value starts with the version, as a byte.
-//
-//	users/SITE            the next offset, in 4 bytes
-//	user/SITE/ID          the user's offset, in 4 bytes
-//	offset/SITE/OFFSET    the user's id; the offset is 8 hexadecimal digits
 const (
-	dictionaryVersion = 1
-
 	maxUserSize = 256
 	// assignedAtOnce bounds the time for which one addition holds the store's locks.
 	assignedAtOnce = 2000
 )
 
-func userRecord(site, user string) string { return "user/" + site + "/" + user }
+var (
+	offsetFormat = store.Fixed[uint32](1)
+	idFormat     = store.Text(1)
+)
 
-func offsetRecord(site string, offset uint32) string {
-	return fmt.Sprintf("offset/%s/%08x", site, offset)
+// offsetsOf is one half of a site's dictionary: each user's bit, by their id.
+func (a *Activity) offsetsOf(site string) store.Table[uint32] {
+	return store.NewTable(a.store, "user/"+site+"/", offsetFormat)
 }
 
-func encodeOffset(offset uint32) []byte {
-	return binary.BigEndian.AppendUint32([]byte{dictionaryVersion}, offset)
+// idsOf is the other half: each user's id, by the offsetID of their bit.
+func (a *Activity) idsOf(site string) store.Table[string] {
+	return store.NewTable(a.store, "offset/"+site+"/", idFormat)
 }
 
-var errDictionary = fmt.Errorf("a record of the user dictionary is not of version %d", dictionaryVersion)
-
-func decodeOffset(value []byte) (uint32, error) {
-	if len(value) != 5 || value[0] != dictionaryVersion {
-		return 0, errDictionary
-	}
-	return binary.BigEndian.Uint32(value[1:]), nil
-}
+func offsetID(offset uint32) string { return fmt.Sprintf("%08x", offset) }
 
 // CheckUser refuses an id that the site cannot have.
 func CheckUser(site *sites.Site, user string) error {
@@ -81,23 +71,25 @@ func (a *Activity) Offset(ctx context.Context, site *sites.Site, user string) (o
 
 // lookUp also returns the indexes of the users who have no offset.
 func (a *Activity) lookUp(ctx context.Context, site *sites.Site, users []string) (offsets []uint32, missing []int, err error) {
-	offsets, names := make([]uint32, len(users)), make([]string, 0, len(users))
+	offsets = make([]uint32, len(users))
 	for i, user := range users {
 		if site.HasIntegerIDs() {
 			offsets[i], err = integerID(user)
 		} else {
-			names, err = append(names, userRecord(site.ID, user)), CheckUser(site, user)
+			err = CheckUser(site, user)
 		}
 		if err != nil {
 			return nil, nil, err
 		}
 	}
-	values, err := a.store.Lookup(ctx, names...)
-	for i := 0; i < len(values) && err == nil; i++ {
-		if values[i] == nil {
+	if site.HasIntegerIDs() {
+		return offsets, nil, nil
+	}
+	rows, err := a.offsetsOf(site.ID).GetAll(ctx, users)
+	for i, row := range rows {
+		offsets[i] = row.Value
+		if !row.Exists() {
 			missing = append(missing, i)
-		} else {
-			offsets[i], err = decodeOffset(values[i])
 		}
 	}
 	return offsets, missing, err
@@ -136,22 +128,20 @@ func (a *Activity) add(ctx context.Context, site *sites.Site, users []string) ([
 		if err != nil {
 			return nil, err
 		}
-		if receipts, err := a.store.Apply(ctx, store.Batch{Swaps: swaps}); err != nil || receipts[0].Status == store.Applied {
+		if swapped, err := a.store.Swap(ctx, swaps...); swapped || err != nil {
 			return offsets, err
 		}
 	}
 }
 
 func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []string) (offsets []uint32, swaps []store.Swap, err error) {
-	head := store.Swap{Name: sites.UsersRecord(site.ID)}
-	var next uint32
-	if head.Old, err = a.store.Record(ctx, head.Name); err == nil && head.Old != nil {
-		next, err = decodeOffset(head.Old)
-	}
+	counters := sites.UserCounters(a.store)
+	counter, err := counters.Get(ctx, site.ID)
 	if err != nil {
 		return nil, nil, err
 	}
-	if next, err = a.skipOrphanedBits(ctx, site, next, len(users)); err != nil {
+	next, err := a.skipOrphanedBits(ctx, site, counter.Value, len(users))
+	if err != nil {
 		return nil, nil, err
 	}
 	offsets, missing, err := a.lookUp(ctx, site, users)
@@ -161,30 +151,27 @@ func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []s
 			if next == math.MaxUint32 {
 				return nil, nil, fault.New(wire.CodeOverQuota, "site %q has all the users that it may", site.ID)
 			}
-			swaps = append(swaps,
-				store.Swap{Name: userRecord(site.ID, users[i]), Value: encodeOffset(next)},
-				store.Swap{Name: offsetRecord(site.ID, next), Value: append([]byte{dictionaryVersion}, users[i]...)})
+			swaps = append(swaps, a.offsetsOf(site.ID).Insert(users[i], next), a.idsOf(site.ID).Insert(offsetID(next), users[i]))
 			given[users[i]] = next
 			next++
 		}
 		offsets[i] = given[users[i]]
 	}
-	head.Value = encodeOffset(next)
-	return offsets, append(swaps, head), err
+	return offsets, append(swaps, counters.Replace(counter, next)), err
 }
 
 // skipOrphanedBits keeps a newcomer from inheriting the history of a user whom a failover took from
 // the dictionary, while their bits lived on in another shard.
 func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next uint32, newcomers int) (uint32, error) {
-	if !store.SplitsBatches(a.store) {
+	if !a.store.Traits().SplitsBatches {
 		return next, nil
 	}
 	if newcomers == 1 {
-		if taken, err := a.store.Bits(ctx, next, seenKey(site.ID)); err != nil || !taken[0] {
+		if taken, err := a.store.Bits(ctx, next, sites.UsersKey(site.ID)); err != nil || !taken[0] {
 			return next, err
 		}
 	}
-	err := a.store.ViewBitmap(ctx, seenKey(site.ID), func(seen *bitmap.Bitmap) {
+	err := a.store.ViewBitmap(ctx, sites.UsersKey(site.ID), func(seen *bitmap.Bitmap) {
 		if highest, ok := seen.Max(); ok {
 			next = max(next, min(highest, math.MaxUint32-1)+1)
 		}
@@ -194,21 +181,20 @@ func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next 
 
 // Users returns the id behind each bit, or "" for one that stands for nobody.
 func (a *Activity) Users(ctx context.Context, site *sites.Site, offsets []uint32) ([]string, error) {
-	users, names := make([]string, len(offsets)), make([]string, 0, len(offsets))
-	for i, offset := range offsets {
-		if site.HasIntegerIDs() {
+	users := make([]string, len(offsets))
+	if site.HasIntegerIDs() {
+		for i, offset := range offsets {
 			users[i] = strconv.FormatUint(uint64(offset), 10)
-		} else {
-			names = append(names, offsetRecord(site.ID, offset))
 		}
+		return users, nil
 	}
-	values, err := a.store.Lookup(ctx, names...)
-	for i, value := range values {
-		if value != nil && value[0] != dictionaryVersion {
-			return nil, errDictionary
-		} else if value != nil {
-			users[i] = string(value[1:])
-		}
+	ids := make([]string, len(offsets))
+	for i, offset := range offsets {
+		ids[i] = offsetID(offset)
+	}
+	rows, err := a.idsOf(site.ID).GetAll(ctx, ids)
+	for i, row := range rows {
+		users[i] = row.Value
 	}
 	return users, err
 }

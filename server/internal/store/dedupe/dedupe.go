@@ -9,16 +9,17 @@ import (
 	"slices"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
 const (
 	// LifetimeMillis is a day longer than a batch may be sent, to allow for clocks.
 	LifetimeMillis = wire.MaxAgeMillis + 24*60*60*1000
-	// maxRefusalRuns bounds a writer's remembered refusals to about 2 kB. The oldest go first.
-	maxRefusalRuns = 96
-	// wasFirst lets a receipt's firsts be remembered in the same way.
-	wasFirst wire.Code = ""
+	// maxRuns bounds what is kept of a writer's receipts to about 2 kB. The oldest go first.
+	maxRuns = 96
+	// isMemo is the code of a run of memos.
+	isMemo wire.Code = ""
 )
 
 var errDamaged = errors.New("a writer's stored mark is damaged")
@@ -30,11 +31,11 @@ func Name(mark *store.Mark) string { return string(mark.Writer[:]) + mark.Scope 
 type Memory struct {
 	// Every number up to floor is applied or given up. Bit i of window stands for floor+1+i.
 	floor, window uint64
-	refusals      []refusalRun
+	runs          []run
 }
 
-// refusalRun is neighbouring entries of one batch that were refused for one reason.
-type refusalRun struct {
+// run is consecutive numbers from one receipt: items that were refused with one code, or memos.
+type run struct {
 	sequence, first, count uint64
 	code                   wire.Code
 }
@@ -46,7 +47,7 @@ func (m *Memory) settle(settled uint64) {
 		m.floor = settled
 		m.advance()
 	}
-	m.refusals = slices.DeleteFunc(m.refusals, func(run refusalRun) bool { return run.sequence <= settled })
+	m.runs = slices.DeleteFunc(m.runs, func(r run) bool { return r.sequence <= settled })
 }
 
 func (m *Memory) advance() {
@@ -57,7 +58,8 @@ func (m *Memory) advance() {
 
 // Judge says what to do with a batch that has a mark. One with bits must come right after those before it.
 func (m *Memory) Judge(batch *store.Batch) store.Status {
-	if m.settle(batch.Mark.Settled); batch.Mark.Sequence <= m.floor {
+	m.settle(batch.Mark.Settled)
+	if batch.Mark.Sequence <= m.floor {
 		return store.Repeated
 	}
 	switch ahead := batch.Mark.Sequence - m.floor - 1; {
@@ -80,40 +82,45 @@ func (m *Memory) Remember(mark *store.Mark, receipt store.Receipt) {
 	}
 	m.window |= bit
 	m.advance()
-	refusals := slices.Clone(receipt.Refusals)
-	for _, entry := range receipt.Firsts {
-		refusals = append(refusals, wire.Refusal{Entry: entry, Code: wasFirst})
+	for _, refusal := range receipt.Refusals {
+		m.add(mark.Sequence, uint64(refusal.Item), refusal.Err.Code)
 	}
-	for i, refusal := range refusals {
-		if i > 0 && refusals[i-1].Entry+1 == refusal.Entry && refusals[i-1].Code == refusal.Code {
-			m.refusals[len(m.refusals)-1].count++
-		} else {
-			m.refusals = append(m.refusals, refusalRun{mark.Sequence, uint64(refusal.Entry), 1, refusal.Code})
+	for _, memo := range receipt.Memos {
+		m.add(mark.Sequence, uint64(memo), isMemo)
+	}
+	m.runs = m.runs[max(0, len(m.runs)-maxRuns):]
+}
+
+func (m *Memory) add(sequence, number uint64, code wire.Code) {
+	if len(m.runs) > 0 {
+		if last := &m.runs[len(m.runs)-1]; last.sequence == sequence && last.code == code && last.first+last.count == number {
+			last.count++
+			return
 		}
 	}
-	m.refusals = m.refusals[max(0, len(m.refusals)-maxRefusalRuns):]
+	m.runs = append(m.runs, run{sequence, number, 1, code})
 }
 
 // Recall returns the receipt of a batch that is not to be applied now.
 func (m *Memory) Recall(mark *store.Mark, status store.Status) store.Receipt {
 	receipt := store.Receipt{Status: status}
-	for _, run := range m.refusals {
+	for _, run := range m.runs {
 		for i := uint64(0); run.sequence == mark.Sequence && i < run.count; i++ {
-			if entry := int(run.first + i); run.code == wasFirst {
-				receipt.Firsts = append(receipt.Firsts, entry)
+			if number := int(run.first + i); run.code == isMemo {
+				receipt.Memos = append(receipt.Memos, number)
 			} else {
-				receipt.Refusals = append(receipt.Refusals, wire.Refusal{Entry: entry, Code: run.code, Message: "refused when the batch first arrived"})
+				receipt.Refusals = append(receipt.Refusals, store.Refusal{Item: number, Err: &fault.Error{Code: run.code, Message: "refused when the batch first arrived"}})
 			}
 		}
 	}
 	return receipt
 }
 
-// Encode returns the floor, the window, and each run's sequence, first entry, count and sized code,
+// Encode returns the floor, the window, and each run's sequence, first number, count and sized code,
 // all as unsigned varints. The store's own format version covers it.
 func (m *Memory) Encode() []byte {
 	encoded := binary.AppendUvarint(binary.AppendUvarint(make([]byte, 0, 16), m.floor), m.window)
-	for _, run := range m.refusals {
+	for _, run := range m.runs {
 		for _, number := range [...]uint64{run.sequence, run.first, run.count, uint64(len(run.code))} {
 			encoded = binary.AppendUvarint(encoded, number)
 		}
@@ -138,13 +145,13 @@ func Decode(encoded []byte) (m Memory, err error) {
 		return Memory{}, errDamaged
 	}
 	for len(encoded) > 0 {
-		var run refusalRun
+		var run run
 		var size uint64
 		if !read(&run.sequence, &run.first, &run.count, &size) || size > uint64(len(encoded)) || run.count > wire.MaxEntries {
 			return Memory{}, errDamaged
 		}
 		run.code, encoded = wire.Code(encoded[:size]), encoded[size:]
-		m.refusals = append(m.refusals, run)
+		m.runs = append(m.runs, run)
 	}
 	return m, nil
 }

@@ -48,7 +48,7 @@ func crashedFolder(t *testing.T) (dir string, keys []store.Info) {
 		store.Change{Op: store.SetBits, Key: "short", Bits: bitmap.Of(1), Length: 3},
 		store.Change{Op: store.SetBits, Key: "long", Bits: bitmap.Of(7, 20_000_000), Length: 5 << 20, Deadline: deadline})
 	storetest.Must(s.Apply(ctx, markedBatch))(t)
-	storetest.Must(s.Swap(ctx, "site:blog", nil, []byte("settings")))(t)
+	storetest.Must(s.Swap(ctx, store.Swap{Name: "site:blog", Value: []byte("settings")}))(t)
 	dir = t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS(options.Dir)))
 	keys = storetest.Must(s.Scan(ctx, "", "", 2*counters))(t)
@@ -117,7 +117,7 @@ func TestAnInterruptedMoveIsFinishedByTheNext(t *testing.T) {
 			t.Errorf("got %+v, want %+v", moved[i], want)
 		}
 	}
-	if records := storetest.Must(s.Records(ctx, "", "", 10))(t); len(records) != 1 || string(records[0].Value) != "settings" {
+	if records := storetest.Must(s.ScanRecords(ctx, "", "", 10))(t); len(records) != 1 || string(records[0].Value) != "settings" {
 		t.Errorf("got %q", records)
 	}
 	other := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{engine.Primaries[0].Address}})

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+// Op is what a Change does.
+type Op uint8
+
+// The operations. All but Delete and Expire create a missing key.
+const (
+	Raise Op = iota + 1
+	SetBits
+	ClearBits
+	Increment
+	Delete
+	Expire
+)
+
+// Change is one operation on one key.
+type Change struct {
+	Op        Op
+	Key       string
+	Registers *hll.Sketch
+	Bits      *bitmap.Bitmap
+	Amount    int64
+	// Length is the least length in bytes that SetBits leaves a bitmap with, as a Redis string.
+	Length uint64
+	// Deadline, in Unix milliseconds, is what Expire sets, 0 meaning never. The other operations
+	// set it only when they create the key.
+	Deadline int64
+	// Item numbers the part of the caller's request that the change serves. Several may serve one.
+	Item int
+	// Memo, if set, is added to the receipt's Memos if the change changes anything. It is not negative.
+	Memo *int
+}
+
+// Batch is a list of changes that are stored together or not at all. A change that its key
+// refuses is skipped, and the rest go ahead.
+type Batch struct {
+	Changes []Change
+	// Swaps are made with the changes. If a record no longer holds its old value, nothing is done.
+	Swaps []Swap
+	// Mark, if set, makes a repeat of the batch change nothing.
+	Mark *Mark
+	// Refusals are the items that were refused before they reached the store. They are kept
+	// with the mark, so that a repeat gets the same answer.
+	Refusals []Refusal
+}
+
+// Refusal says why an item was not stored.
+type Refusal struct {
+	Item int
+	Err  *fault.Error
+}
+
+// Mark identifies a batch by its writer and its number, for deduplication.
+type Mark struct {
+	// Scope names the credentials, so that no caller can use up another's numbers.
+	Scope    string
+	Writer   [16]byte
+	Sequence uint64
+	// Settled is the number up to which the writer will send no batch again.
+	Settled uint64
+}

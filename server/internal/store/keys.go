@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"iter"
+
+	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/hll"
+)
+
+// Keys reads keys. One that is missing or expired reads as an empty value of the type that is asked for.
+type Keys interface {
+	// Sketch returns the union of HLLs.
+	Sketch(ctx context.Context, keys ...string) (*hll.Sketch, error)
+	// CountEach counts each row of a grid, and CountAll the whole of it. They are for reports: cold
+	// keys stay cold, and are read fastest when the names are in order.
+	CountEach(ctx context.Context, grid Grid) ([]int64, error)
+	CountAll(ctx context.Context, grid Grid) (int64, error)
+	// ViewBitmap lends a bitmap to use, which must be quick, and must not change it or call the store.
+	ViewBitmap(ctx context.Context, key string, use func(*bitmap.Bitmap)) error
+	// Bits reads one bit of each of some bitmaps, without bringing cold ones into memory.
+	Bits(ctx context.Context, id uint32, keys ...string) ([]bool, error)
+	// Stat describes each key. It is cheap enough for watches to poll.
+	Stat(ctx context.Context, keys ...string) ([]Info, error)
+	// Exists is a hint for quotas. Unlike the other methods, it does not wait for durability.
+	Exists(ctx context.Context, key string) (bool, error)
+	// Scan describes, in byte order, up to limit keys that start with prefix and sort after after.
+	Scan(ctx context.Context, prefix, after string, limit int) ([]Info, error)
+}
+
+// Grid is the keys that are one of Prefixes followed by one of Names, with a row for each name.
+type Grid struct {
+	// Type is HLL, which counts as a union, or Counter, which counts as a sum.
+	Type            Type
+	Prefixes, Names []string
+}
+
+// Type is the type of a key's value.
+type Type string
+
+// The types of value. Missing is that of a key that does not exist.
+const (
+	Missing Type = ""
+	HLL     Type = "hll"
+	Bitmap  Type = "bitmap"
+	Counter Type = "counter"
+)
+
+// Info describes a key.
+type Info struct {
+	Key  string
+	Type Type
+	// Count is an HLL's estimate, a bitmap's number of set bits, or a counter's value.
+	Count int64
+	// Size is about how many bytes the key takes while it is in memory.
+	Size int64
+	// Deadline is when the key expires, in Unix milliseconds, or 0.
+	Deadline int64
+}
+
+// CountUnion returns the estimated size of the union of HLLs.
+func CountUnion(ctx context.Context, from Keys, keys ...string) (uint64, error) {
+	union, err := from.Sketch(ctx, keys...)
+	if err != nil {
+		return 0, err
+	}
+	return union.Count(), nil
+}
+
+// CopyBitmap returns a bitmap that is the caller's to change.
+func CopyBitmap(ctx context.Context, from Keys, key string) (copied *bitmap.Bitmap, err error) {
+	err = from.ViewBitmap(ctx, key, func(lent *bitmap.Bitmap) { copied = lent.Clone() })
+	return copied, err
+}
+
+// KeyPages yields all the keys that start with prefix, in order, up to size at a time.
+func KeyPages(ctx context.Context, from Keys, prefix string, size int) iter.Seq2[[]Info, error] {
+	fetch := func(after string) ([]Info, error) { return from.Scan(ctx, prefix, after, size) }
+	return Pages(size, fetch, func(info Info) string { return info.Key })
+}

@@ -1,4 +1,0 @@
-package redis
-
-// SplitsBatches is for store.SplitsBatches.
-func (*Store) SplitsBatches() bool { return true }
