@@ -92,7 +92,8 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 		return store.Result{Changed: tx.Delete(change.Key)}
 	}
 	var c cell
-	if tx.open(&c, public, change.Key, toWrite); tx.err != nil {
+	tx.open(&c, public, change.Key, toWrite)
+	if tx.err != nil {
 		return result
 	}
 	existed := c.exists()

@@ -11,8 +11,8 @@ import (
 
 // Backup writes all keys and records as they were at one moment, while writes go on.
 func (s *Store) Backup(destination io.Writer) error {
-	s.scanning.RLock()
-	defer s.scanning.RUnlock()
+	s.closeLock.RLock()
+	defer s.closeLock.RUnlock()
 	if s.closed {
 		return errClosed
 	}

@@ -77,7 +77,7 @@ func TestABackupAndCloseEndWhileTheManifestCannotBeWritten(t *testing.T) {
 		eventually(t, "writes are refused", func() bool { return s.Ready(t.Context()) != nil })
 		var file bytes.Buffer
 		go func() {
-			_, _ = s.Backup(&file), s.Close() // the restore judges the one, and the other must fail
+			_, _ = s.Backup(&file), s.Close() // the restore checks the backup, and Close must fail
 			ended.Store(true)
 		}()
 		eventually(t, "the backup and Close end", ended.Load)

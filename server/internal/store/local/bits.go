@@ -41,7 +41,7 @@ func parseBitString(data []byte) (b bitString, err error) {
 	return b, nil
 }
 
-// value chooses the form in which to keep b, and takes b over.
+// value chooses the form in which to keep b, and takes ownership of b.
 func (b bitString) value(deadline int64) value {
 	if b.bits.PortableSize() > maxSmallBits {
 		return value{kind: kindLargeBits, deadline: deadline, large: &largeBits{bitString: b}}
@@ -49,7 +49,7 @@ func (b bitString) value(deadline int64) value {
 	return value{kind: kindBits, deadline: deadline, data: b.appendTo(nil)}
 }
 
-// bitString reads a missing key, text or a bitmap. A large bitmap is lent, and the rest are copies.
+// bitString reads a missing key, text or a bitmap. A large bitmap is borrowed, and the rest are copied.
 func (v *value) bitString() bitString {
 	switch v.kind {
 	case kindLargeBits:
@@ -64,8 +64,8 @@ func (v *value) bitString() bitString {
 	return bitStringOf(v.data)
 }
 
-// keepBits stores the changed result of c.bitString.
-func (tx *Tx) keepBits(c *cell, b bitString) {
+// storeBits stores the changed result of c.bitString.
+func (tx *Tx) storeBits(c *cell, b bitString) {
 	if c.large == nil {
 		tx.update(c, b.value(c.deadline))
 		return
@@ -89,10 +89,10 @@ func (tx *Tx) changeBits(c *cell, bits *bitmap.Bitmap, on bool) (flipped uint64)
 	}
 	if c.large != nil {
 		for chunk := range chunksOf(bits) {
-			c.large.touch(chunk<<chunkShift, chunk<<chunkShift)
+			c.large.markDirty(chunk<<chunkShift, chunk<<chunkShift)
 		}
 	}
-	tx.keepBits(c, b)
+	tx.storeBits(c, b)
 	tx.record(effect, c, bits.AppendPortable)
 	return flipped
 }

@@ -4,10 +4,10 @@ import "fmt"
 
 const (
 	defaultMemory = 512 << 20
-	leastMemory   = 64 << 20
+	minMemory     = 64 << 20
 )
 
-// budget is how the process's memory is shared out, and how far write-back may lag.
+// budget is how the process's memory is divided, and how far write-back may lag.
 type budget struct {
 	memory int64
 	// program is about how much of the binary is resident.
@@ -26,12 +26,12 @@ type budget struct {
 	dirtyKeys, journalBytes int64
 }
 
-func divide(memory int64) (budget, error) {
+func newBudget(memory int64) (budget, error) {
 	if memory == 0 {
 		memory = defaultMemory
 	}
-	if memory < leastMemory {
-		return budget{}, fmt.Errorf("a memory budget of %d bytes is below the least, %d MiB", memory, leastMemory>>20)
+	if memory < minMemory {
+		return budget{}, fmt.Errorf("a memory budget of %d bytes is below the least, %d MiB", memory, minMemory>>20)
 	}
 	b := budget{
 		memory: memory, program: min(20<<20+memory/16, 40<<20), memtable: min(memory/32, 16<<20), heap: min(8<<20+memory/10, 256<<20), unsynced: min(memory/16, 64<<20),

@@ -61,12 +61,13 @@ func TestAPassOverColdKeysLeavesTheHotSet(t *testing.T) {
 		t.Fatalf("a scan found %d keys of %d, and kept %d bytes", found, len(cold), s.Resident()-before)
 	}
 	onEach(t, s, cold, false, read)
-	if s.upkeep.isFull() {
+	if s.flusher.isOverLimit() {
 		t.Fatalf("reads filled the table to %d bytes", s.Resident())
 	}
 	onEach(t, s, hot, false, func(tx *Tx, key string) {
 		var c cell
-		if tx.openResident(&c, public, key); !c.entry.Exists() {
+		tx.openResident(&c, public, key)
+		if !c.entry.Exists() {
 			t.Fatalf("%s has left memory", key)
 		}
 	})
@@ -112,7 +113,8 @@ func TestWritersWaitForAStalledWriteBack(t *testing.T) {
 	})
 	var seen, unchanged int64
 	eventually(t, "the writer stands still", func() bool {
-		if unchanged++; written.Load() != seen || !s.upkeep.isOverfull() {
+		unchanged++
+		if written.Load() != seen || !s.flusher.isOverHardLimit() {
 			seen, unchanged = written.Load(), 0
 		}
 		return unchanged == 20

@@ -21,35 +21,35 @@ type cell struct {
 	entry table.Entry
 }
 
-// purpose decides whether a cold key is kept in memory once it has been read.
-type purpose int
+// openMode decides whether a key that is read from disk is cached in the table.
+type openMode int
 
 const (
-	toGlance   purpose = iota // never: scans and upkeep leave the hot set alone
-	toDescribe                // like toRead, but a large bitmap's head is enough, and is not kept
-	toRead                    // if there is room, or on its second use in a short while
-	toPrepare                 // always, and its absence too: it is about to be written
-	toWrite                   // always
-	toReplace                 // like toWrite, but a large bitmap's head is enough, as it is about to go
+	toInspect  openMode = iota // never: scans and expiry must not evict hot keys
+	toDescribe                 // like toRead, but a large bitmap's head is enough, and is not kept
+	toRead                     // if memory is free, or on its second use in a short while
+	toPrepare                  // always, and its absence too: it is about to be written
+	toWrite                    // always
+	toReplace                  // like toWrite, but a large bitmap's head is enough, as it is about to be replaced
 )
 
-// open finds a key. An expired one reads as missing, and is deleted if the purpose is to write.
-func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
+// open finds a key. An expired one reads as missing, and is deleted if the mode is a writing one.
+func (tx *Tx) open(c *cell, n namespace, key string, mode openMode) {
 	tx.openResident(c, n, key)
 	switch {
-	case c.entry.Exists() && why != toGlance:
+	case c.entry.Exists() && mode != toInspect:
 		c.entry.Touch()
 	case c.entry.Exists() || c.shard.complete:
 	case tx.peeking:
-		tx.metCold = true
+		tx.missedCache = true
 	default:
-		tx.load(c, why)
+		tx.load(c, mode)
 	}
 	if tx.err != nil {
 		c.value = value{} // so that nothing is changed in place
 	}
 	if tx.expired(c.deadline) {
-		if why >= toWrite {
+		if mode >= toWrite {
 			tx.remove(c)
 		}
 		c.value = value{}
@@ -60,13 +60,13 @@ func (tx *Tx) open(c *cell, n namespace, key string, why purpose) {
 // beforehand, so that one which cannot be read fails it before it has changed anything.
 // One that is only to be deleted is checked, and not kept.
 func (tx *Tx) Prepare(key string, toDelete bool) {
-	why := toPrepare
+	mode := toPrepare
 	if toDelete {
-		why = toGlance
+		mode = toInspect
 	}
 	if len(key) <= wire.MaxKey && !tx.store.shards[public.shardOf(table.Hash(key))].complete {
 		var c cell
-		tx.open(&c, public, key, why)
+		tx.open(&c, public, key, mode)
 	}
 }
 
@@ -77,7 +77,8 @@ func (tx *Tx) openResident(c *cell, n namespace, key string) {
 		panic("local: a transaction used a key that it did not ask for")
 	}
 	*c = cell{namespace: n, key: key, hash: hash, shard: &tx.store.shards[index]}
-	if c.entry = c.shard.table.Find(hash, key); c.entry.Exists() {
+	c.entry = c.shard.table.Find(hash, key)
+	if c.entry.Exists() {
 		c.value = c.shard.valueOf(c.entry)
 	}
 }
@@ -86,7 +87,7 @@ func (tx *Tx) expired(deadline int64) bool {
 	return deadline != 0 && !tx.replaying && deadline <= tx.Now()
 }
 
-func (tx *Tx) load(c *cell, why purpose) {
+func (tx *Tx) load(c *cell, mode openMode) {
 	s := tx.store
 	space := s.space(c.namespace)
 	tx.diskKey = appendValueKey(tx.diskKey[:0], space, c.key)
@@ -99,19 +100,19 @@ func (tx *Tx) load(c *cell, why purpose) {
 		s.coldReads.Add(1)
 	}
 	chunked := loaded.large != nil
-	if why == toDescribe && chunked {
-		why = toGlance
+	if mode == toDescribe && chunked {
+		mode = toInspect
 	}
-	if err == nil && chunked && why != toGlance && why != toReplace {
+	if err == nil && chunked && mode != toInspect && mode != toReplace {
 		err = loaded.large.loadChunks(s.disk, space, c.key)
 	}
 	switch {
 	case err != nil:
 		tx.err = fmt.Errorf("reading key %.80q: %w", c.key, err)
-	case !found && why != toPrepare:
-	case why >= toPrepare || why != toGlance && s.upkeep.welcomes(c.shard, c.hash, tx.Footprint()):
-		c.hold(loaded)
-		c.entry.Set(markChunks, chunked)
+	case !found && mode != toPrepare:
+	case mode >= toPrepare || mode != toInspect && s.flusher.shouldCache(c.shard, c.hash, tx.Footprint()):
+		c.put(loaded)
+		c.entry.Set(flagChunks, chunked)
 	default:
 		c.value = loaded
 	}
@@ -124,12 +125,12 @@ func (tx *Tx) update(c *cell, next value) {
 	}
 	created, removed := !c.exists() && next.exists(), c.exists() && !next.exists()
 	sooner := next.deadline != 0 && (c.deadline == 0 || next.deadline < c.deadline || tx.replaying)
-	c.hold(next)
+	c.put(next)
 	c.shard.table.MarkDirty(c.entry)
-	c.entry.Set(markCounted, false)
+	c.entry.Set(flagCounted, false)
 	if sooner {
-		c.entry.Set(markUnfiled, true)
-		tx.store.noteUnfiled(next.deadline)
+		c.entry.Set(flagUnindexed, true)
+		tx.store.trackUnindexed(next.deadline)
 	}
 	if created && (c.namespace == public || strings.HasPrefix(c.key, recordPrefix)) {
 		tx.store.created[c.namespace].Add(1)

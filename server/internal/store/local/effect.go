@@ -71,8 +71,8 @@ func replacedKey(effects []byte) (key string, ok bool) {
 	return it.key, err == nil && len(rest) == 0 && it.effect == effectPut && it.namespace == public
 }
 
-// replay applies an item again. The key may hold a later value than the item met at first. If that
-// is of another type, then a later item replaces it whole, and this one is skipped.
+// replay applies an item again. The key may already hold a newer value than it did when the item was
+// written. If that has another type, the item is skipped: a later item replaces the value whole.
 func (tx *Tx) replay(it item) error {
 	var c cell
 	tx.open(&c, it.namespace, it.key, toWrite)

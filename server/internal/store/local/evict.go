@@ -3,30 +3,30 @@ package local
 import "github.com/headcount/headcount/server/internal/store/local/table"
 
 // evict frees the oldest segments until the table is within its budget. The batch must be empty.
-func (u *upkeep) evict() error {
-	s := u.store
-	// Hot keys move to the back of the queue, so a round may free nothing. The bound lets
-	// checkpoints have their turn; those who wait for room will ask again.
-	for round := 0; round < shardCount && u.isFull(); round++ {
+func (f *flusher) evict() error {
+	s := f.store
+	// Hot keys move to the newest segment, so a round may free nothing. The bound keeps eviction from starving
+	// checkpoints. Writers that are still waiting will wake the flusher again.
+	for round := 0; round < shardCount && f.isOverLimit(); round++ {
 		index, serial := s.oldestSegment()
-		before := u.saved
-		for at := (table.Cursor{}); !at.Past(serial) && u.gather(index, &at); {
-			if err := u.commit(); err != nil {
+		before := f.savedCost
+		for at := (table.Cursor{}); !at.Past(serial) && f.collectDirty(index, &at); {
+			if err := f.commit(); err != nil {
 				return err
 			}
 		}
-		u.evicted.Add(u.saved - before)
+		f.evictedCost.Add(f.savedCost - before)
 		sh := &s.shards[index]
 		s.lock(1 << index)
 		sh.table.Evict(func(entry table.Entry) {
 			sh.complete = false
 			s.evictions.Add(1)
 			if entry.Kind() == kindLargeBits {
-				sh.release(string(entry.Key()))
+				sh.dropLarge(string(entry.Key()))
 			}
 		})
 		s.unlock(1 << index)
-		u.announce()
+		f.notifyWriters()
 	}
 	return nil
 }

@@ -95,7 +95,8 @@ func (c *Copy) Close() error {
 func (c *Copy) Value(key string) (kept String, exists bool, err error) {
 	err = c.view(public, []string{key}, toRead, func(_ int, found *cell) error {
 		kept, exists = found.string(), found.exists()
-		if kept.text = bytes.Clone(kept.text); kept.bits != nil {
+		kept.text = bytes.Clone(kept.text)
+		if kept.bits != nil {
 			kept.bits = kept.bits.Clone()
 		}
 		return nil
@@ -103,7 +104,7 @@ func (c *Copy) Value(key string) (kept String, exists bool, err error) {
 	return kept, exists, err
 }
 
-// StoredMark is an encoded marks.Memory, under its marks.Name.
+// StoredMark is an encoded dedupe.Memory, under its dedupe.Name.
 type StoredMark struct {
 	Name     string
 	Memory   []byte
@@ -112,7 +113,7 @@ type StoredMark struct {
 
 // Marks lists, in order, up to limit marks whose names sort after after.
 func (c *Copy) Marks(after string, limit int) (found []StoredMark, err error) {
-	err = c.scan(private, markPrefix, following(markPrefix, after), limit, func(mark *cell) {
+	err = c.scan(private, markPrefix, nameAfter(markPrefix, after), limit, func(mark *cell) {
 		found = append(found, StoredMark{mark.key[len(markPrefix):], bytes.Clone(mark.data), mark.deadline})
 	})
 	return found, err

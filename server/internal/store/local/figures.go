@@ -3,7 +3,7 @@ package local
 // Figures describe a store at one moment.
 type Figures struct {
 	Keys int64
-	// Resident is the bytes of keys in memory, and Room is what they may be.
+	// Resident is the bytes of keys in memory, and Room is the limit on that.
 	Resident, Room int64
 	DirtyKeys      int64
 	DiskBytes      int64
@@ -15,11 +15,11 @@ type Figures struct {
 func (s *Store) Figures() Figures {
 	keys, _ := s.journal.Keys()
 	f := Figures{
-		Keys: keys, Resident: s.resident.Load(), Room: s.room.Load(), DirtyKeys: s.dirty.Load(),
+		Keys: keys, Resident: s.resident.Load(), Room: s.tableLimit.Load(), DirtyKeys: s.dirty.Load(),
 		Evictions: s.evictions.Load(), ColdReads: s.coldReads.Load(),
 	}
-	s.scanning.RLock()
-	defer s.scanning.RUnlock()
+	s.closeLock.RLock()
+	defer s.closeLock.RUnlock()
 	// Pebble may be stuck on a bad disk, under the lock that its metrics need.
 	if !s.closed && s.health.CheckWritable() == nil {
 		f.DiskBytes = int64(s.disk.Pebble.Metrics().DiskSpaceUsage())

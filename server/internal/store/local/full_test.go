@@ -13,13 +13,13 @@ import (
 	"github.com/headcount/headcount/server/internal/store/storetest"
 )
 
-func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
+func TestAFullDiskRefusesWritesUntilThereIsSpace(t *testing.T) {
 	t.Parallel()
 	var writesLeft atomic.Int64
 	writesLeft.Store(1 << 40)
 	options := Options{tune: tiny, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
-		takesRoom := op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt
-		if takesRoom && writesLeft.Add(-1) < 0 {
+		takesSpace := op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt
+		if takesSpace && writesLeft.Add(-1) < 0 {
 			return disk.NoSpaceErrors[0]
 		}
 		return nil
@@ -35,7 +35,8 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 				model.Apply(change)
 			}
 			_, err := s.Apply(t.Context(), batch)
-			if full = err != nil; !full {
+			full = err != nil
+			if !full {
 				continue
 			}
 			if !errors.Is(err, disk.ErrFull) || !errors.Is(s.Ready(t.Context()), disk.ErrFull) {

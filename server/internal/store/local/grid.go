@@ -33,10 +33,10 @@ func (s *Store) CountAll(ctx context.Context, grid store.Grid) (count int64, err
 
 // total is a union of HLLs or a sum of counters.
 type total struct {
-	wanted  store.Type
-	union   *hll.Union
-	united  bool
-	counted int64
+	wanted      store.Type
+	union       *hll.Union
+	hasSketches bool
+	sum         int64
 }
 
 func (t *total) add(key string, v *value) error {
@@ -45,25 +45,25 @@ func (t *total) add(key string, v *value) error {
 	}
 	if t.wanted == store.Counter {
 		if number, ok := v.integer(); ok {
-			t.counted += number
+			t.sum += number
 			return nil
 		}
 	} else if sketch, err := v.sketch(); err == nil {
 		t.union.Add(&sketch)
-		t.united = true
+		t.hasSketches = true
 		return nil
 	}
 	return store.WrongType(key, t.wanted)
 }
 
-// addStored spares a sketch from being built.
+// addStored is add for an encoded value. It merges a stored delta without building a sketch.
 func (t *total) addStored(tx *Tx, key string, encoded []byte) error {
 	v, data, err := cutKind(encoded)
 	switch {
 	case err != nil || tx.expired(v.deadline):
 		return err
 	case v.kind == kindSketch && t.wanted == store.HLL:
-		t.united = true
+		t.hasSketches = true
 		return t.union.AddDelta(data)
 	case v.kind == kindCounter:
 		v.data = data
@@ -77,8 +77,9 @@ func (t *total) addStored(tx *Tx, key string, encoded []byte) error {
 
 // take returns the count, and starts again.
 func (t *total) take() (count int64) {
-	if count, t.counted = t.counted, 0; t.united {
-		count, t.united = int64(t.union.Count()), false
+	count, t.sum = t.sum, 0
+	if t.hasSketches {
+		count, t.hasSketches = int64(t.union.Count()), false
 		t.union.Reset()
 	}
 	return count
@@ -96,8 +97,8 @@ type gridReader struct {
 }
 
 func (s *Store) readGrid(ctx context.Context, grid store.Grid, endRow func(row int, total *total)) error {
-	s.scanning.RLock()
-	defer s.scanning.RUnlock()
+	s.closeLock.RLock()
+	defer s.closeLock.RUnlock()
 	if s.closed {
 		return errClosed
 	}
@@ -111,7 +112,8 @@ func (s *Store) readGrid(ctx context.Context, grid store.Grid, endRow func(row i
 				key = append(append(key[:0], grid.Prefixes[column]...), grid.Names[row]...)
 				err = r.read(column%maxColumns, unsafe.String(unsafe.SliceData(key), len(key)), total)
 			}
-			if endRow(row, total); err == nil {
+			endRow(row, total)
+			if err == nil {
 				err = ctx.Err()
 			}
 		}
@@ -123,7 +125,8 @@ func (r *gridReader) read(column int, key string, total *total) (err error) {
 	r.tx.Want(key)
 	r.tx.Peek(func() {
 		var c cell
-		if r.tx.openResident(&c, public, key); !c.entry.Exists() && !c.shard.complete {
+		r.tx.openResident(&c, public, key)
+		if !c.entry.Exists() && !c.shard.complete {
 			err = r.readCold(column, key, total)
 		} else if !r.tx.expired(c.deadline) {
 			err = total.add(key, &c.value)
@@ -134,8 +137,9 @@ func (r *gridReader) read(column int, key string, total *total) (err error) {
 
 func (r *gridReader) readCold(column int, key string, total *total) (err error) {
 	s := r.tx.store
-	if commits, space := s.upkeep.commits.Load(), s.space(public); commits != r.commits || space != r.space {
-		if r.commits, r.space, err = commits, space, r.close(); err != nil {
+	if commits, space := s.flusher.commits.Load(), s.space(public); commits != r.commits || space != r.space {
+		r.commits, r.space = commits, space
+		if err := r.close(); err != nil {
 			return err
 		}
 	}
@@ -146,7 +150,8 @@ func (r *gridReader) readCold(column int, key string, total *total) (err error) 
 		}
 	}
 	iterator := r.columns[column]
-	if r.diskKey = appendValueKey(r.diskKey[:0], r.space, key); !iterator.SeekGE(r.diskKey) || !bytes.Equal(iterator.Key(), r.diskKey) {
+	r.diskKey = appendValueKey(r.diskKey[:0], r.space, key)
+	if !iterator.SeekGE(r.diskKey) || !bytes.Equal(iterator.Key(), r.diskKey) {
 		return iterator.Error()
 	}
 	encoded, err := iterator.ValueAndErr()

@@ -10,25 +10,25 @@ import (
 )
 
 const (
-	governTick = 100 * time.Millisecond
+	balanceTick = 100 * time.Millisecond
 	// Once writes stop, this much unused heap is worth a collection to give it back at once.
 	idleSurplus = 4 << 20
 	quietTicks  = 10
 	trimTicks   = 10
 )
 
-// governHeap keeps the table and the Go heap within one budget until the store closes. The collector
-// gets what the table leaves, and the table gives way to what the collector cannot free.
-func (s *Store) governHeap() {
+// balanceMemory keeps the table and the Go heap within one budget until the store closes. Go's memory
+// limit is what the table leaves, and the table shrinks when the live heap outgrows its share.
+func (s *Store) balanceMemory() {
 	defer debug.SetMemoryLimit(math.MaxInt64)
-	ticker := time.NewTicker(governTick)
+	ticker := time.NewTicker(balanceTick)
 	defer ticker.Stop()
 	var lastGroup uint64
 	var heldAtRest, onHeapAtRest int64
 	for tick, quiet := 0, 0; ; tick, quiet = tick+1, quiet+1 {
 		select {
 		case <-ticker.C:
-		case <-s.upkeep.stopping:
+		case <-s.flusher.stopping:
 			return
 		}
 		if tick%trimTicks == 0 {
@@ -40,9 +40,9 @@ func (s *Store) governHeap() {
 			outside, inside = outside-b.cache, inside+b.cache
 		}
 		// With less than a fifth to spare, the collector would take most of the processor.
-		least := stats.Needed + stats.Needed/5 + 12<<20
-		debug.SetMemoryLimit(max(b.memory-outside, least))
-		s.room.Store(max(b.table-max(least-inside-b.heap, 0), b.table/4))
+		minLimit := stats.Needed + stats.Needed/5 + 12<<20
+		debug.SetMemoryLimit(max(b.memory-outside, minLimit))
+		s.tableLimit.Store(max(b.table-max(minLimit-inside-b.heap, 0), b.table/4))
 
 		if group := s.journal.Durable(); group != lastGroup || s.dirty.Load() > 0 {
 			lastGroup, quiet = group, 0

@@ -19,7 +19,7 @@ const (
 // largeBits is a bitmap that is too large to be parsed for every operation.
 type largeBits struct {
 	bitString
-	// saved says that the disk's chunks are this bitmap's, but for those in dirtyChunks.
+	// saved says that the disk's chunks are this bitmap's, except those in dirtyChunks.
 	saved       bool
 	dirtyChunks bitmap.Bitmap
 	// accounted is this bitmap's part of its shard's largeBytes.
@@ -45,8 +45,8 @@ func (l *largeBits) count() uint64 {
 	return l.bits.Count()
 }
 
-// touch notes that the ids from first to last may have changed.
-func (l *largeBits) touch(first, last uint32) {
+// markDirty records that the chunks of the ids from first to last must be written back.
+func (l *largeBits) markDirty(first, last uint32) {
 	for chunk := first >> chunkShift; l.saved && chunk <= last>>chunkShift; chunk++ {
 		l.dirtyChunks.Set(chunk)
 	}

@@ -10,13 +10,13 @@ import (
 // entryOverhead is about what a key's header, padding and slot in the index take.
 const entryOverhead = 24
 
-// view shows each key's value to use, locking one key at a time, and then waits for durability.
-func (s *Store) view(n namespace, keys []string, why purpose, use func(i int, c *cell) error) error {
+// view calls use with each key's value, locking one key at a time, and then waits for durability.
+func (s *Store) view(n namespace, keys []string, mode openMode, use func(i int, c *cell) error) error {
 	return s.durably(func(tx *Tx) (err error) {
 		var c cell
 		for i := 0; i < len(keys) && err == nil; i++ {
 			err = tx.run(n, keys[i:i+1], false, func() error {
-				tx.open(&c, n, keys[i], why)
+				tx.open(&c, n, keys[i], mode)
 				return use(i, &c)
 			})
 		}

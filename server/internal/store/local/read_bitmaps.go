@@ -12,14 +12,16 @@ func (s *Store) ViewBitmap(_ context.Context, key string, use func(*bitmap.Bitma
 	return s.durably(func(tx *Tx) (err error) {
 		view := func() error {
 			var c cell
-			if tx.open(&c, public, key, toRead); !c.servesAsBitmap() {
+			tx.open(&c, public, key, toRead)
+			if !c.servesAsBitmap() {
 				return store.WrongType(key, store.Bitmap)
-			} else if !tx.metCold || !tx.peeking {
+			} else if !tx.missedCache || !tx.peeking {
 				use(c.bitString().bits)
 			}
 			return nil
 		}
-		if tx.Want(key); tx.Peek(func() { err = view() }) {
+		tx.Want(key)
+		if tx.Peek(func() { err = view() }) {
 			return err
 		}
 		return tx.run(public, nil, false, view)

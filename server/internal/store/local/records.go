@@ -41,12 +41,14 @@ func (s *Store) Swap(ctx context.Context, swaps ...store.Swap) (swapped bool, er
 func (tx *Tx) swap(swaps []store.Swap) (swapped bool) {
 	var c cell
 	for _, swap := range swaps {
-		if tx.open(&c, private, recordPrefix+swap.Name, toPrepare); !bytes.Equal(c.data, swap.Old) {
+		tx.open(&c, private, recordPrefix+swap.Name, toPrepare)
+		if !bytes.Equal(c.data, swap.Old) {
 			return false
 		}
 	}
 	for _, swap := range swaps {
-		if tx.open(&c, private, recordPrefix+swap.Name, toWrite); len(swap.Value) == 0 {
+		tx.open(&c, private, recordPrefix+swap.Name, toWrite)
+		if len(swap.Value) == 0 {
 			tx.remove(&c)
 		} else if !bytes.Equal(c.data, swap.Value) {
 			tx.replace(&c, value{kind: kindText, data: swap.Value})
@@ -57,7 +59,7 @@ func (tx *Tx) swap(swaps []store.Swap) (swapped bool) {
 
 // ScanRecords implements store.Store.
 func (s *Store) ScanRecords(_ context.Context, prefix, after string, limit int) (records []store.Record, err error) {
-	err = s.scan(private, recordPrefix+prefix, following(recordPrefix, after), limit, func(c *cell) {
+	err = s.scan(private, recordPrefix+prefix, nameAfter(recordPrefix, after), limit, func(c *cell) {
 		records = append(records, store.Record{Name: c.key[len(recordPrefix):], Value: bytes.Clone(c.data)})
 	})
 	return records, err

@@ -12,11 +12,12 @@ func (s *Store) recover(options journal.Options) error {
 		return err
 	}
 	s.epoch.Store(last.Epoch)
-	s.upkeep.prepare(s, last)
+	s.flusher.init(s, last)
 	if err := s.findEmptySpaces(); err != nil {
 		return err
 	}
-	// Eviction during the replay needs a journal to ask, and all that it replays is durable.
+	// Eviction during the replay waits on the journal. This temporary one never blocks it, since all that is
+	// replayed is durable.
 	s.journal = journal.New(s.log, s.health, options, last, 0)
 
 	tx := &Tx{store: s, replaying: true}
@@ -56,14 +57,14 @@ func (tx *Tx) replayGroup(effects []byte) error {
 		if err := tx.run(it.namespace, []string{it.key}, false, func() error { return replay(it) }); err != nil {
 			return err
 		}
-		if err := tx.store.upkeep.evict(); err != nil {
+		if err := tx.store.flusher.evict(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// findEmptySpaces spares the misses of a new store their look at the disk.
+// findEmptySpaces marks the shards of an empty namespace complete, so that their misses skip the disk.
 func (s *Store) findEmptySpaces() error {
 	for _, n := range []namespace{public, private} {
 		values := appendSection(nil, s.space(n), sectionValues)

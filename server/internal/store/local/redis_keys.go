@@ -41,11 +41,13 @@ func (tx *Tx) Delete(key string) (existed bool) {
 // Rename moves a value and its deadline to another key.
 func (tx *Tx) Rename(from, to string) (existed bool) {
 	var source, target cell
-	if tx.open(&source, public, from, toWrite); !source.exists() || from == to {
+	tx.open(&source, public, from, toWrite)
+	if !source.exists() || from == to {
 		return source.exists()
 	}
 	moved := source.value
-	if moved.data = bytes.Clone(moved.data); moved.large != nil {
+	moved.data = bytes.Clone(moved.data)
+	if moved.large != nil {
 		moved.large = &largeBits{bitString: moved.large.bitString}
 	}
 	tx.remove(&source)
@@ -57,7 +59,8 @@ func (tx *Tx) Rename(from, to string) (existed bool) {
 // Keys returns the number of keys, with any that have expired and are not yet reclaimed.
 func (tx *Tx) Keys() int64 {
 	keys, group := tx.store.journal.Keys()
-	if tx.group = max(tx.group, group); tx.change.Epoch != 0 {
+	tx.group = max(tx.group, group)
+	if tx.change.Epoch != 0 {
 		keys = 0
 	}
 	return keys + tx.change.Keys
@@ -69,7 +72,7 @@ func (tx *Tx) Flush() {
 		return
 	}
 	epoch := tx.store.epoch.Load() + 1
-	tx.store.moveTo(epoch, true)
+	tx.store.switchEpoch(epoch, true)
 	tx.change.Epoch, tx.change.Keys = epoch, 0
 	tx.record(effectFlush, &cell{}, func(dst []byte) []byte { return appendNumber(dst, uint64(epoch)) })
 }
@@ -80,11 +83,11 @@ func (tx *Tx) replayFlush(it item) error {
 		return disk.ErrDamaged
 	}
 	// Later keys may have been written back to the new space already.
-	tx.store.moveTo(uint32(epoch), false)
+	tx.store.switchEpoch(uint32(epoch), false)
 	return nil
 }
 
-func (s *Store) moveTo(epoch uint32, isEmpty bool) {
+func (s *Store) switchEpoch(epoch uint32, isEmpty bool) {
 	s.epoch.Store(epoch)
 	for i := range keyShardCount {
 		s.shards[i].clear()

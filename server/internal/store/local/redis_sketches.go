@@ -35,8 +35,9 @@ func (tx *Tx) Add(key string, elements [][]byte) (changed bool, err error) {
 			raised = appendRegister(raised, register)
 		}
 	}
-	if changed = len(raised) > 0 || !c.exists(); changed {
-		tx.keepSketch(&c, &sketch, effectRegisters, func(dst []byte) []byte { return append(dst, raised...) })
+	changed = len(raised) > 0 || !c.exists()
+	if changed {
+		tx.storeSketch(&c, &sketch, effectRegisters, func(dst []byte) []byte { return append(dst, raised...) })
 	}
 	tx.scratch = raised
 	if cap(raised) > maxScratchSize {
@@ -50,14 +51,14 @@ func (tx *Tx) Count(keys []string) (uint64, error) {
 	if len(keys) > 1 {
 		union := borrowUnion()
 		defer unions.Put(union)
-		err := tx.unite(union, keys)
+		err := tx.addToUnion(union, keys)
 		return union.Count(), err
 	}
 	var c cell
 	tx.open(&c, public, keys[0], toRead)
 	sketch, err := c.anySketch()
 	if c.kind == kindSketch && c.entry.Exists() {
-		c.entry.Set(markCounted, true)
+		c.entry.Set(flagCounted, true)
 	}
 	return sketch.Count(), err
 }
@@ -81,7 +82,7 @@ func (tx *Tx) Merge(key string, sources []string) error {
 	return err
 }
 
-// sketchOf returns the union of some keys, which is lent if there is only one.
+// sketchOf returns the union of some keys, which is borrowed if there is only one.
 func (tx *Tx) sketchOf(keys []string) (hll.Sketch, error) {
 	if len(keys) == 1 {
 		var c cell
@@ -90,11 +91,11 @@ func (tx *Tx) sketchOf(keys []string) (hll.Sketch, error) {
 	}
 	union := borrowUnion()
 	defer unions.Put(union)
-	err := tx.unite(union, keys)
+	err := tx.addToUnion(union, keys)
 	return *union.Sketch(), err
 }
 
-func (tx *Tx) unite(union *hll.Union, keys []string) error {
+func (tx *Tx) addToUnion(union *hll.Union, keys []string) error {
 	var c cell
 	for _, key := range keys {
 		tx.open(&c, public, key, toRead)
@@ -107,7 +108,7 @@ func (tx *Tx) unite(union *hll.Union, keys []string) error {
 	return nil
 }
 
-// anySketch is sketch, and also takes a bitmap whose bytes spell an HLL.
+// anySketch is sketch, and also takes a bitmap whose bytes are a valid HLL.
 func (c *cell) anySketch() (hll.Sketch, error) {
 	if !c.isBits() {
 		return c.sketch()
@@ -118,19 +119,19 @@ func (c *cell) anySketch() (hll.Sketch, error) {
 	return parseSketch(start)
 }
 
-// sketchText spells a sketch as Redis would.
+// sketchText encodes a sketch as Redis would.
 func (c *cell) sketchText() []byte {
 	sketch, _ := c.sketch()
 	text := sketch.AppendRedis(nil)
 	if c.kind == kindCopied {
 		copy(text[cacheOffset:headerSize], c.data)
-	} else if c.entry.Exists() && c.entry.Has(markCounted) {
+	} else if c.entry.Exists() && c.entry.Has(flagCounted) {
 		binary.LittleEndian.PutUint64(text[cacheOffset:], sketch.Count())
 	}
 	return text
 }
 
-// copiedSketch returns text as the data of a kindCopied, if it would be spelt the same again.
+// copiedSketch returns text as the data of a kindCopied, if that encodes back to the same bytes.
 func copiedSketch(text []byte) (data []byte, ok bool) {
 	sketch, err := hll.ParseRedis(text)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 // MaxLength is the most bytes in a string: enough for every 32-bit offset.
 const MaxLength = 512 << 20
 
-// String is a value as the bytes that Redis would hold, without building them. It is lent: it lasts
+// String is a value as the bytes that Redis would hold, without building them. It is borrowed, and valid
 // until its key is next changed or the transaction ends. The zero value is empty.
 type String struct {
 	text []byte
@@ -25,10 +25,10 @@ func (s String) Len() uint64 { return s.length }
 // AppendTo appends the bytes in [from, to). Those past the end are zero.
 func (s String) AppendTo(dst []byte, from, to uint64) []byte {
 	dst = append(dst, make([]byte, to-from)...)
-	if room := dst[uint64(len(dst))-(to-from):]; s.bits != nil {
-		s.bits.ReadBytes(room, from)
+	if added := dst[uint64(len(dst))-(to-from):]; s.bits != nil {
+		s.bits.ReadBytes(added, from)
 	} else if from < s.length {
-		copy(room, s.text[from:])
+		copy(added, s.text[from:])
 	}
 	return dst
 }
@@ -61,7 +61,7 @@ func (c *cell) string() String {
 	return String{text: text, length: uint64(len(text))}
 }
 
-// Get lends a key's value.
+// Get returns a key's value, borrowed.
 func (tx *Tx) Get(key string) (value String, exists bool) {
 	var c cell
 	tx.open(&c, public, key, toRead)
@@ -71,7 +71,8 @@ func (tx *Tx) Get(key string) (value String, exists bool) {
 // Set replaces a key's value and deadline.
 func (tx *Tx) Set(key string, text []byte, deadline int64) {
 	var c cell
-	if tx.open(&c, public, key, toReplace); tx.expired(deadline) {
+	tx.open(&c, public, key, toReplace)
+	if tx.expired(deadline) {
 		tx.remove(&c)
 	} else if len(text) > maxTextSize {
 		tx.replace(&c, bitStringOf(text).value(deadline))
@@ -82,7 +83,7 @@ func (tx *Tx) Set(key string, text []byte, deadline int64) {
 	}
 }
 
-// SetBitmap replaces a key with a string of some length that has no deadline. It takes bits over.
+// SetBitmap replaces a key with a string of some length that has no deadline. It takes ownership of bits.
 func (tx *Tx) SetBitmap(key string, bits *bitmap.Bitmap, length uint64) {
 	var c cell
 	tx.open(&c, public, key, toReplace)
@@ -103,10 +104,11 @@ func (tx *Tx) Write(key string, offset uint64, data []byte) {
 	tx.write(&c, offset, data)
 }
 
-// Increment adds to a string that spells an integer. It fails with ErrNotInteger or ErrOverflow.
+// Increment adds to a string that holds an integer. It fails with ErrNotInteger or ErrOverflow.
 func (tx *Tx) Increment(key string, amount int64) (int64, error) {
 	var c cell
-	if tx.open(&c, public, key, toWrite); c.kind == kindBits {
+	tx.open(&c, public, key, toWrite)
+	if c.kind == kindBits {
 		s := c.string()
 		c.kind, c.data = kindText, s.AppendTo(nil, 0, min(s.length, uint64(maxIntegerSize)+1))
 	}
@@ -115,7 +117,8 @@ func (tx *Tx) Increment(key string, amount int64) (int64, error) {
 
 // openAsString opens a key to change some of its bytes, which turns a sketch into text.
 func (tx *Tx) openAsString(c *cell, key string) {
-	if tx.open(c, public, key, toWrite); c.isSketch() {
+	tx.open(c, public, key, toWrite)
+	if c.isSketch() {
 		tx.replace(c, value{kind: kindText, deadline: c.deadline, data: c.sketchText()})
 	}
 }
@@ -130,9 +133,9 @@ func (tx *Tx) write(c *cell, offset uint64, data []byte) {
 		b := bitString{old.Bits(), max(old.length, end)}
 		b.bits.WriteBytes(data, offset)
 		if c.large != nil && len(data) > 0 {
-			c.large.touch(uint32(offset*8), uint32(end*8-1))
+			c.large.markDirty(uint32(offset*8), uint32(end*8-1))
 		}
-		tx.keepBits(c, b)
+		tx.storeBits(c, b)
 	} else {
 		text := slices.Concat(old.text, make([]byte, max(end, old.length)-old.length))
 		copy(text[offset:], data)

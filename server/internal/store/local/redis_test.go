@@ -65,7 +65,8 @@ func (m flatModel) step(tx *Tx, random *rand.Rand) {
 		}
 	default:
 		elements := slices.Collect(slices.Chunk(data, 8))
-		if _, _ = tx.Add(key, elements); err == nil {
+		_, _ = tx.Add(key, elements)
+		if err == nil {
 			changed := m[key] == nil
 			for _, element := range elements {
 				changed = sketch.Add(element) || changed
@@ -119,7 +120,8 @@ func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
 					})
 				})
 			}
-			if s = open(t, Options{FS: <-cut.survivor, tune: tiny}); !acked.equals(t, s) && !attempted.equals(t, s) {
+			s = open(t, Options{FS: <-cut.survivor, tune: tiny})
+			if !acked.equals(t, s) && !attempted.equals(t, s) {
 				t.Fatal("the store holds neither the last acked state nor the next")
 			}
 		})

@@ -25,7 +25,7 @@ func Restore(dir string, source io.Reader, replace bool) (aside string, err erro
 }
 
 func buildFromBackup(options Options, source io.Reader) error {
-	budget, _ := divide(0)
+	budget, _ := newBudget(0)
 	health := disk.NewHealth(slog.New(slog.DiscardHandler))
 	if err := health.RunUnlessFull(func() error {
 		db, log, err := openFiles(options, budget, health)

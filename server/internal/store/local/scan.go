@@ -11,12 +11,12 @@ import (
 
 // Scan implements store.Store.
 func (s *Store) Scan(_ context.Context, prefix, after string, limit int) (infos []store.Info, err error) {
-	err = s.scan(public, prefix, following("", after), limit, func(c *cell) { infos = append(infos, c.describe(c.key)) })
+	err = s.scan(public, prefix, nameAfter("", after), limit, func(c *cell) { infos = append(infos, c.describe(c.key)) })
 	return infos, err
 }
 
-// following returns the least name that sorts after a cursor, which is empty at the start.
-func following(prefix, after string) string {
+// nameAfter returns the least name that sorts after a cursor, which is empty at the start.
+func nameAfter(prefix, after string) string {
 	if after == "" {
 		return prefix
 	}
@@ -74,17 +74,17 @@ type walk struct {
 // Nothing is kept.
 func (s *Store) walk(w walk, visit func(*cell)) error {
 	n, prefix, from, limit := w.namespace, w.prefix, w.from, w.limit
-	s.scanning.RLock()
-	defer s.scanning.RUnlock()
+	s.closeLock.RLock()
+	defer s.closeLock.RUnlock()
 	if s.closed {
 		return errClosed
 	}
 	if w.fresh {
-		if err := s.upkeep.awaitListing(n); err != nil {
+		if err := s.flusher.waitForNamesOnDisk(n); err != nil {
 			return err
 		}
 	}
-	space, commits := s.space(n), s.upkeep.commits.Load()
+	space, commits := s.space(n), s.flusher.commits.Load()
 	lower, upper := appendValueKey(nil, space, max(prefix, from)), pastPrefix(appendValueKey(nil, space, prefix))
 	if limit <= 0 || string(lower) >= string(upper) {
 		return nil
@@ -95,8 +95,9 @@ func (s *Store) walk(w walk, visit func(*cell)) error {
 			key := string(diskKey[sectionPrefixSize:])
 			err := tx.run(n, []string{key}, false, func() (err error) {
 				// The iterator's value is current unless something has been written back since it opened.
-				if tx.openResident(&c, n, key); c.entry.Exists() || s.upkeep.commits.Load() != commits || s.space(n) != space {
-					tx.open(&c, n, key, toGlance)
+				tx.openResident(&c, n, key)
+				if c.entry.Exists() || s.flusher.commits.Load() != commits || s.space(n) != space {
+					tx.open(&c, n, key, toInspect)
 				} else if c.value, err = w.decode(encoded); err != nil {
 					return err
 				}

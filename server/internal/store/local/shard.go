@@ -19,12 +19,12 @@ const (
 )
 
 const (
-	// markChunks says that the disk holds chunks for this key.
-	markChunks = table.FirstMark << iota
-	// markUnfiled says that the expiry index on disk lacks this key's deadline.
-	markUnfiled
-	// markCounted says that PFCOUNT came after the last change, which Redis shows in an HLL's header.
-	markCounted
+	// flagChunks says that the disk holds chunks for this key.
+	flagChunks = table.FirstFlag << iota
+	// flagUnindexed says that the expiry index on disk lacks this key's deadline.
+	flagUnindexed
+	// flagCounted says that PFCOUNT came after the last change, which Redis shows in an HLL's header.
+	flagCounted
 )
 
 type shardSet uint64
@@ -70,8 +70,8 @@ type shard struct {
 	lastGroup uint64
 	// The reported numbers are this shard's part of the store's sums.
 	reportedBytes, reportedOnHeap, reportedDirty int
-	// missed remembers the cold keys that were read lately without being kept.
-	missed [256]uint32
+	// recentMisses has the hashes of keys that were lately read from disk and not cached.
+	recentMisses [256]uint32
 }
 
 // lock takes locks in one order, so that transactions cannot deadlock.
@@ -85,8 +85,8 @@ func (s *Store) lock(set shardSet) {
 func (s *Store) unlock(set shardSet) {
 	for ; set != 0; set &= set - 1 {
 		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
-		if sh.table.Untidy() {
-			sh.table.Tidy()
+		if sh.table.NeedsCompaction() {
+			sh.table.Compact()
 		}
 		if bytes := sh.table.Bytes() + sh.largeBytes; bytes != sh.reportedBytes {
 			s.resident.Add(int64(bytes - sh.reportedBytes))
@@ -112,10 +112,10 @@ func (sh *shard) valueOf(entry table.Entry) value {
 	return v
 }
 
-// hold puts next in the table in place of the cell's value.
-func (c *cell) hold(next value) {
+// put replaces the cell's value in the table, without marking it dirty.
+func (c *cell) put(next value) {
 	if c.large != next.large {
-		c.shard.release(c.key)
+		c.shard.dropLarge(c.key)
 		if next.large != nil {
 			if c.shard.large == nil {
 				c.shard.large = map[string]*largeBits{}
@@ -133,7 +133,7 @@ func (c *cell) hold(next value) {
 	c.data = c.entry.Value()
 }
 
-func (sh *shard) release(key string) {
+func (sh *shard) dropLarge(key string) {
 	if large := sh.large[key]; large != nil {
 		sh.largeBytes -= large.accounted
 		large.accounted = 0
@@ -141,9 +141,9 @@ func (sh *shard) release(key string) {
 	}
 }
 
-// missedLately notes a miss, and reports whether the same key was missed a short while ago.
-func (sh *shard) missedLately(hash uint64) bool {
-	slot := &sh.missed[byte(hash)]
+// repeatsMiss records a cache miss, and reports whether the same key missed a short while ago.
+func (sh *shard) repeatsMiss(hash uint64) bool {
+	slot := &sh.recentMisses[byte(hash)]
 	again := *slot == uint32(hash)
 	*slot = uint32(hash)
 	return again

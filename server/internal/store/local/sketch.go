@@ -8,7 +8,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
-// sketch lends the value as an HLL. Any string that is one in Redis's format will do, and the
+// sketch returns the value as an HLL that may share its memory. Any string that is one in Redis's format will do, and the
 // error for another is hll.ErrNotRedis or hll.ErrCorrupt.
 func (v *value) sketch() (hll.Sketch, error) {
 	if v.kind == kindSketch || !v.exists() {
@@ -31,8 +31,8 @@ func parseSketch(text []byte) (hll.Sketch, error) {
 	return *parsed, nil
 }
 
-// keepSketch stores the changed result of c.sketch, and journals the raises that delta appends.
-func (tx *Tx) keepSketch(c *cell, sketch *hll.Sketch, effect effect, delta func([]byte) []byte) {
+// storeSketch stores the changed result of c.sketch, and journals the raises that delta appends.
+func (tx *Tx) storeSketch(c *cell, sketch *hll.Sketch, effect effect, delta func([]byte) []byte) {
 	next := value{kind: kindSketch, deadline: c.deadline, data: sketch.State()}
 	if c.exists() && c.kind != kindSketch {
 		tx.replace(c, next)
@@ -44,8 +44,9 @@ func (tx *Tx) keepSketch(c *cell, sketch *hll.Sketch, effect effect, delta func(
 
 // raise merges registers into a cell's sketch.
 func (tx *Tx) raise(c *cell, sketch, registers *hll.Sketch) (changed bool) {
-	if changed = sketch.Merge(registers); changed || !c.exists() {
-		tx.keepSketch(c, sketch, effectRaise, registers.AppendDelta)
+	changed = sketch.Merge(registers)
+	if changed || !c.exists() {
+		tx.storeSketch(c, sketch, effectRaise, registers.AppendDelta)
 	}
 	return changed
 }

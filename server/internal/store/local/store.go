@@ -1,14 +1,18 @@
 // Package local is the embedded store: a table of hot keys in memory, over Pebble.
 //
-// A write changes the table and appends its effects to the journal, all under its shards' locks,
-// and is answered once its group of the journal is on disk. One background goroutine writes dirty
-// keys back, trims the journal behind them, evicts and reclaims expired keys.
+// A write changes the table and appends its effects to the journal, all under its shards' locks, and is
+// answered once its group of the journal is on disk. One background goroutine, the flusher, writes dirty
+// keys back, trims the journal behind them, evicts keys and deletes expired ones.
 //
 // Three invariants make recovery right:
 //   - A value is never written back ahead of the journal that produced it.
-//   - Every effect is absolute or monotone, and every change of type is a whole value, so replaying
-//     the journal over a newer written-back value ends in the same state.
+//   - Every effect is absolute or monotone, and every change of type is a whole value, so replaying the
+//     journal over a newer written-back value ends in the same state.
 //   - After a failed write to disk nothing more is acked, and nothing that is not durable is read.
+//
+// This package owns transactions, values and their encodings. The packages beneath it never import it:
+// table holds the keys in memory, journal is the write-ahead log, disk wraps Pebble, backup is the backup
+// format, and heap measures memory.
 package local
 
 import (
@@ -36,12 +40,12 @@ type Options struct {
 	Dir string
 	// Memory is the budget for the whole process, in bytes.
 	Memory int64
-	// OwnsProcess lets the store set Go's memory limit, and give way when the rest of the heap grows.
+	// OwnsProcess lets the store set Go's memory limit, and shrink its table when the rest of the heap grows.
 	OwnsProcess bool
 	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
 	SyncInterval time.Duration
 	Logger       *slog.Logger
-	// OnSync hears how long each write and sync of the journal took.
+	// OnSync is told how long each write and sync of the journal took.
 	OnSync func(time.Duration)
 	FS     vfs.FS
 	// Now is the clock that deadlines are read by.
@@ -63,7 +67,7 @@ type Store struct {
 	budget  budget
 	now     func() time.Time
 	shards  [shardCount]shard
-	upkeep  upkeep
+	flusher flusher
 
 	// epoch is the space on disk that holds the keys. It changes under all the keys' shard locks.
 	epoch atomic.Uint32
@@ -72,17 +76,18 @@ type Store struct {
 	// onHeap is the part of resident that large bitmaps take.
 	onHeap               atomic.Int64
 	evictions, coldReads atomic.Int64
-	// room is what resident may be: the table's budget, less what the rest of the process has taken of it.
-	room atomic.Int64
-	// created counts the keys and the records that have come into being, so that a scan can tell if
-	// the disk lacks any.
+	// tableLimit is the limit on resident: the table's budget, less what the Go heap has taken beyond its own.
+	tableLimit atomic.Int64
+	// created counts the keys and the records ever created, so that a scan can tell whether the disk lacks any
+	// names.
 	created [2]atomic.Uint64
-	// soonestUnfiled is the earliest deadline that the expiry index on disk may lack, or 0.
-	soonestUnfiled atomic.Int64
+	// soonestUnindexed is the earliest deadline that the expiry index on disk may lack, or 0.
+	soonestUnindexed atomic.Int64
 
-	// scanning keeps Close from pulling Pebble away from under an iterator.
-	scanning sync.RWMutex
-	// closed is set under scanning and all shard locks.
+	// closeLock is held for reading by scans and backups, so that Close does not close Pebble under their
+	// iterators.
+	closeLock sync.RWMutex
+	// closed is set under closeLock and all shard locks.
 	closed    bool
 	closeOnce func() error
 	txs       sync.Pool
@@ -101,7 +106,7 @@ func Open(options Options) (*Store, error) {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	budget, err := divide(options.Memory)
+	budget, err := newBudget(options.Memory)
 	if err != nil {
 		return nil, err
 	}
@@ -112,9 +117,9 @@ func Open(options Options) (*Store, error) {
 		options.tune(&budget)
 	}
 	s := &Store{health: disk.NewHealth(options.Logger), logger: options.Logger, budget: budget, now: options.Now}
-	s.room.Store(budget.table)
+	s.tableLimit.Store(budget.table)
 	if options.OwnsProcess {
-		debug.SetMemoryLimit(budget.memory - budget.program) // for the replay; governHeap refines it
+		debug.SetMemoryLimit(budget.memory - budget.program) // for the replay; balanceMemory refines it
 	}
 	s.txs.New = func() any { return s.NewTx() }
 	s.closeOnce = sync.OnceValue(s.close)
@@ -122,9 +127,9 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("opening the store in %s: %w", options.Dir, err)
 	}
 	go s.journal.Run()
-	go s.upkeep.run()
+	go s.flusher.run()
 	if options.OwnsProcess {
-		go s.governHeap()
+		go s.balanceMemory()
 	}
 	return s, nil
 }
@@ -166,13 +171,13 @@ func (s *Store) Ready(context.Context) error { return s.health.CheckWritable() }
 func (s *Store) Close() error { return s.closeOnce() }
 
 func (s *Store) close() error {
-	s.scanning.Lock()
+	s.closeLock.Lock()
 	s.lock(allShards)
 	s.closed = true
 	s.unlock(allShards)
-	s.scanning.Unlock()
+	s.closeLock.Unlock()
 	return s.health.RunUnlessFull(func() error {
-		if err := s.upkeep.stop(); err != nil {
+		if err := s.flusher.stop(); err != nil {
 			return err
 		}
 		s.journal.Stop()

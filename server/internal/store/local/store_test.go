@@ -130,7 +130,7 @@ func TestExpiredKeysAndWritersAreReclaimedUnread(t *testing.T) {
 	skipped.Store(int64(2 * time.Hour))
 	eventually(t, "two keys are left", func() bool { return keyCount(s) == 2 })
 	skipped.Store(int64(9 * 24 * time.Hour))
-	eventually(t, "the key that was put off is gone", func() bool { return keyCount(s) == 1 })
+	eventually(t, "the key whose TTL was extended is gone", func() bool { return keyCount(s) == 1 })
 	eventually(t, "the writer is forgotten", func() bool {
 		return storetest.Must(s.disk.IsEmpty(appendSpace(nil, privateSpace), appendSpace(nil, firstEpoch)))(t)
 	})

@@ -25,10 +25,10 @@ type Tx struct {
 	err error
 	// replaying is set during recovery, when nothing expires and nothing is journalled.
 	replaying bool
-	// peeking is set during Peek, and metCold if that has missed a key that may be on disk.
-	peeking, metCold bool
-	diskKey          []byte
-	scratch          []byte
+	// peeking is set during Peek, and missedCache if that has missed a key that may be on disk.
+	peeking, missedCache bool
+	diskKey              []byte
+	scratch              []byte
 }
 
 // NewTx returns a Tx on the store.
@@ -46,13 +46,15 @@ func (tx *Tx) want(n namespace, key string) { tx.shards |= 1 << n.shardOf(table.
 // After an error there is no transaction to end.
 func (tx *Tx) Begin(writes bool) error {
 	s := tx.store
-	// The check comes under the locks, or all who queue for them would pass it at once.
-	for s.lock(tx.shards); writes && s.upkeep.isPressed(); s.lock(tx.shards) {
+	s.lock(tx.shards)
+	// Check while holding the locks. Otherwise all the writers that queue for them would pass at once.
+	for writes && s.flusher.needsBackpressure() {
 		s.unlock(tx.shards)
-		if err := s.upkeep.awaitRoom(); err != nil {
+		if err := s.flusher.waitForCapacity(); err != nil {
 			tx.shards = 0
 			return err
 		}
+		s.lock(tx.shards)
 	}
 	if tx.shards != 0 && s.closed {
 		s.unlock(tx.shards)
@@ -64,7 +66,7 @@ func (tx *Tx) Begin(writes bool) error {
 }
 
 // End journals the transaction's effects as one record and unlocks its keys. If it returns an
-// error, the transaction's results are void.
+// error, the transaction's results must be discarded.
 func (tx *Tx) End() error {
 	s, err := tx.store, tx.err
 	var written uint64
@@ -89,14 +91,16 @@ func (tx *Tx) End() error {
 	return err
 }
 
-// Peek is a whole transaction that only reads, beside others of its kind. If it reports false, it
-// met a key that is not in memory: its results are void, and the keys are still wanted for Begin.
+// Peek runs a read-only transaction under shared locks. It returns false if a key was not in memory. The
+// caller must then discard the results and use Begin, for which the keys are still wanted.
 func (tx *Tx) Peek(read func()) (complete bool) {
 	s := tx.store
 	for set := tx.shards; set != 0; set &= set - 1 {
 		s.shards[bits.TrailingZeros64(uint64(set))].mutex.RLock()
 	}
-	if tx.clock, tx.peeking, tx.metCold = 0, true, s.closed; !s.closed {
+	tx.clock, tx.peeking = 0, true
+	tx.missedCache = s.closed // so that the caller goes on to Begin, which reports it
+	if !s.closed {
 		read()
 	}
 	for set := tx.shards; set != 0; set &= set - 1 {
@@ -104,10 +108,11 @@ func (tx *Tx) Peek(read func()) (complete bool) {
 		tx.group = max(tx.group, sh.lastGroup)
 		sh.mutex.RUnlock()
 	}
-	if tx.peeking = false; !tx.metCold {
+	tx.peeking = false
+	if !tx.missedCache {
 		tx.shards = 0
 	}
-	return !tx.metCold
+	return !tx.missedCache
 }
 
 // Wait returns once everything that the ended transactions wrote or saw is durable.
@@ -133,11 +138,11 @@ func (tx *Tx) run(n namespace, names []string, writes bool, work func() error) e
 	if err := tx.Begin(writes); err != nil {
 		return err
 	}
-	refusal := work()
+	workErr := work()
 	if err := tx.End(); err != nil {
 		return err
 	}
-	return refusal
+	return workErr
 }
 
 // durably runs transactions on a pooled Tx, and waits for them.
@@ -145,8 +150,8 @@ func (s *Store) durably(work func(*Tx) error) error {
 	tx := s.txs.Get().(*Tx)
 	defer s.txs.Put(tx)
 	err := work(tx)
-	if failure := tx.Wait(); failure != nil {
-		return failure
+	if waitErr := tx.Wait(); waitErr != nil {
+		return waitErr
 	}
 	return err
 }

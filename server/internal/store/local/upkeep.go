@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	upkeepTick = 500 * time.Millisecond
+	flusherTick = 500 * time.Millisecond
 	// Under a steady load, a hot key is written back this often at least.
 	checkpointInterval = 30 * time.Second
 )
 
-// upkeep is the one goroutine that writes values to disk and takes them out of memory. Because it
-// does both, a key is never evicted while its write-back is still in an uncommitted batch.
-type upkeep struct {
+// flusher is the background goroutine that writes values to disk, evicts them and deletes expired ones.
+// Because one goroutine does all that, a key is never evicted while its write-back is still in an
+// uncommitted batch.
+type flusher struct {
 	store *Store
 	wake  chan struct{}
 	// requests carries the channels of those who wait for a checkpoint.
@@ -27,10 +28,11 @@ type upkeep struct {
 	stopping chan struct{}
 	stopped  chan error
 
-	// listed is the store's count of created names when the last checkpoint began.
-	listed [2]atomic.Uint64
-	// evicted weighs the dirty keys that eviction has written back since then. Recovery would read them again.
-	evicted atomic.Int64
+	// createdAtCheckpoint is Store.created as it was when the last checkpoint began.
+	createdAtCheckpoint [2]atomic.Uint64
+	// evictedCost is the cost of the dirty keys that eviction has written back since then. Recovery would have
+	// to read them again.
+	evictedCost atomic.Int64
 	// commits counts the batches written back.
 	commits atomic.Uint64
 
@@ -39,122 +41,123 @@ type upkeep struct {
 	progress chan struct{}
 
 	// The rest belongs to the goroutine.
-	batch       *pebble.Batch
-	batchGroup  uint64   // the latest journal group whose effects the batch may hold
-	batchShards shardSet // the shards whose entries it holds
-	key, value  []byte
-	saved       int64            // the weight of all values written back
-	last        journal.Position // of the last checkpoint
-	lastTime    time.Time
-	// reapedUntil is the time up to which each namespace's expiry index has been worked off.
-	reapedUntil [2]int64
+	batch              *pebble.Batch
+	batchGroup         uint64   // the latest journal group whose effects the batch may hold
+	batchShards        shardSet // the shards whose entries it holds
+	key, value         []byte
+	savedCost          int64            // of all values written back, in lookups on disk
+	lastCheckpoint     journal.Position // of the last checkpoint
+	lastCheckpointTime time.Time
+	// expiredUntil is the time up to which each namespace's expiry index has been processed.
+	expiredUntil [2]int64
 }
 
-func (u *upkeep) prepare(s *Store, last journal.Position) {
-	u.store, u.last, u.lastTime = s, last, time.Now()
-	u.wake, u.requests, u.progress = make(chan struct{}, 1), make(chan chan struct{}), make(chan struct{})
-	u.stopping, u.stopped = make(chan struct{}), make(chan error, 1)
+func (f *flusher) init(s *Store, last journal.Position) {
+	f.store, f.lastCheckpoint, f.lastCheckpointTime = s, last, time.Now()
+	f.wake, f.requests, f.progress = make(chan struct{}, 1), make(chan chan struct{}), make(chan struct{})
+	f.stopping, f.stopped = make(chan struct{}), make(chan error, 1)
 }
 
-func (u *upkeep) run() {
-	err := u.workUntilStopped()
+func (f *flusher) run() {
+	err := f.workUntilStopped()
 	if err != nil {
-		u.store.health.Fail(err)
+		f.store.health.Fail(err)
 	}
-	u.stopped <- err
+	f.stopped <- err
 }
 
-func (u *upkeep) stop() error {
-	close(u.stopping)
-	return <-u.stopped
+func (f *flusher) stop() error {
+	close(f.stopping)
+	return <-f.stopped
 }
 
 // wakeUp makes the goroutine look for work. It never blocks.
-func (u *upkeep) wakeUp() {
+func (f *flusher) wakeUp() {
 	select {
-	case u.wake <- struct{}{}:
+	case f.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (u *upkeep) workUntilStopped() error {
-	ticker := time.NewTicker(upkeepTick)
+func (f *flusher) workUntilStopped() error {
+	ticker := time.NewTicker(flusherTick)
 	defer ticker.Stop()
 	var backlogAtLastTick int64
 	for {
 		var requested chan struct{}
 		idle := false
 		select {
-		case <-u.stopping:
-			return u.checkpoint()
-		case requested = <-u.requests:
-		case <-u.wake:
+		case <-f.stopping:
+			return f.checkpoint()
+		case requested = <-f.requests:
+		case <-f.wake:
 		case <-ticker.C:
-			backlog := u.store.journal.Backlog()
+			backlog := f.store.journal.Backlog()
 			idle, backlogAtLastTick = backlog == backlogAtLastTick, backlog
 		}
-		if err := u.evict(); err != nil {
+		if err := f.evict(); err != nil {
 			return err
 		}
-		if requested != nil || idle || u.checkpointIsDue() {
-			if err := u.checkpoint(); err != nil {
+		if requested != nil || idle || f.checkpointIsDue() {
+			if err := f.checkpoint(); err != nil {
 				return err
 			}
 		}
 		if requested != nil {
 			close(requested)
 		}
-		if err := u.reap(); err != nil {
+		if err := f.deleteExpired(); err != nil {
 			return err
 		}
-		u.announce()
+		f.notifyWriters()
 	}
 }
 
-func (u *upkeep) checkpointIsDue() bool {
-	since, soonest := time.Since(u.lastTime), u.store.soonestUnfiled.Load()
-	return u.lags(1) || since >= checkpointInterval ||
-		since >= upkeepTick && soonest != 0 && soonest <= u.store.now().UnixMilli()
+func (f *flusher) checkpointIsDue() bool {
+	since, soonest := time.Since(f.lastCheckpointTime), f.store.soonestUnindexed.Load()
+	return f.isBehind(1) || since >= checkpointInterval ||
+		since >= flusherTick && soonest != 0 && soonest <= f.store.now().UnixMilli()
 }
 
-// lags reports whether write-back is behind by the given multiple of its budget.
-func (u *upkeep) lags(times int64) bool {
-	s := u.store
-	return s.dirty.Load()+u.evicted.Load() >= times*s.budget.dirtyKeys || s.journal.Backlog() >= times*s.budget.journalBytes
+// isBehind reports whether write-back is behind by the given multiple of its budget.
+func (f *flusher) isBehind(times int64) bool {
+	s := f.store
+	return s.dirty.Load()+f.evictedCost.Load() >= times*s.budget.dirtyKeys || s.journal.Backlog() >= times*s.budget.journalBytes
 }
 
-func (u *upkeep) isFull() bool { return u.store.resident.Load() > u.store.room.Load() }
+func (f *flusher) isOverLimit() bool { return f.store.resident.Load() > f.store.tableLimit.Load() }
 
-func (u *upkeep) isOverfull() bool {
-	return u.store.resident.Load() > u.store.room.Load()/16*17
+func (f *flusher) isOverHardLimit() bool {
+	return f.store.resident.Load() > f.store.tableLimit.Load()/16*17
 }
 
-// isPressed reports whether writers must wait, or be refused. It wakes the goroutine well before that.
-func (u *upkeep) isPressed() bool {
-	s := u.store
-	if u.isFull() || u.lags(1) {
-		u.wakeUp()
+// needsBackpressure reports whether writers must wait, or be refused. It also wakes the flusher, at lower
+// thresholds, so that they rarely have to.
+func (f *flusher) needsBackpressure() bool {
+	s := f.store
+	if f.isOverLimit() || f.isBehind(1) {
+		f.wakeUp()
 	}
-	return u.isOverfull() || u.lags(2) || s.journal.Unsynced() > s.budget.unsynced || s.health.CheckWritable() != nil
+	return f.isOverHardLimit() || f.isBehind(2) || s.journal.Unsynced() > s.budget.unsynced || s.health.CheckWritable() != nil
 }
 
-// awaitRoom holds a writer back while memory or the journal is past its budget.
-func (u *upkeep) awaitRoom() error {
-	s := u.store
+// waitForCapacity blocks a writer while memory or the journal is over its budget.
+func (f *flusher) waitForCapacity() error {
+	s := f.store
 	if s.journal.Unsynced() > s.budget.unsynced {
 		_, group := s.journal.Keys()
 		if err := s.journal.WaitDurable(group); err != nil {
 			return err
 		}
 	}
-	for u.isOverfull() || u.lags(2) {
-		u.mutex.Lock()
-		progress := u.progress
-		u.mutex.Unlock()
-		u.wakeUp()
+	for f.isOverHardLimit() || f.isBehind(2) {
+		f.mutex.Lock()
+		progress := f.progress
+		f.mutex.Unlock()
+		f.wakeUp()
 		select {
 		case <-progress:
-		case <-u.stopping:
+		case <-f.stopping:
 			return errClosed
 		case <-s.health.WhenFailed():
 			return s.health.Err()
@@ -165,42 +168,45 @@ func (u *upkeep) awaitRoom() error {
 	return s.health.CheckWritable()
 }
 
-// welcomes reports whether a cold key that is only being read should stay in memory. Once memory is
-// nearly full that takes a second read, so that a pass over many keys does not push out the hot ones.
-// Unreported is what the reader's own transaction has brought in.
-func (u *upkeep) welcomes(sh *shard, hash uint64, unreported int) bool {
-	resident, room := u.store.resident.Load()+int64(unreported), u.store.room.Load()
-	if resident < room/16*14 {
+// shouldCache reports whether a key that was read from disk should stay in memory. Once memory is nearly
+// full it must be read twice, so that a pass over many keys does not evict the hot ones. Unreported is the
+// bytes that the reader's transaction has added, which Store.resident lacks so far.
+func (f *flusher) shouldCache(sh *shard, hash uint64, unreported int) bool {
+	resident, limit := f.store.resident.Load()+int64(unreported), f.store.tableLimit.Load()
+	if resident < limit/16*14 {
 		return true
 	}
-	if !sh.missedLately(hash) || resident > room/16*17 {
+	if !sh.repeatsMiss(hash) || resident > limit/16*17 {
 		return false
 	}
-	u.wakeUp()
+	f.wakeUp()
 	return true
 }
 
-func (u *upkeep) announce() {
-	u.mutex.Lock()
-	defer u.mutex.Unlock()
-	close(u.progress)
-	u.progress = make(chan struct{})
+// notifyWriters makes those in waitForCapacity check again.
+func (f *flusher) notifyWriters() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	close(f.progress)
+	f.progress = make(chan struct{})
 }
 
-// awaitListing returns once the disk has the name of every key, or every record, that exists now.
-func (u *upkeep) awaitListing(n namespace) error {
-	if u.listed[n].Load() == u.store.created[n].Load() {
+// waitForNamesOnDisk returns once the disk has the name of every key, or every record, that exists now.
+func (f *flusher) waitForNamesOnDisk(n namespace) error {
+	if f.createdAtCheckpoint[n].Load() == f.store.created[n].Load() {
 		return nil
 	}
 	done := make(chan struct{})
-	for requests := u.requests; ; requests = nil {
+	requests := f.requests
+	for {
 		select {
 		case requests <- done:
+			requests = nil // ask only once
 		case <-done:
 			return nil
-		case <-u.store.health.WhenFailed():
-			return u.store.health.Err()
-		case <-u.store.health.WhenFull():
+		case <-f.store.health.WhenFailed():
+			return f.store.health.Err()
+		case <-f.store.health.WhenFull():
 			return disk.ErrFull
 		}
 	}

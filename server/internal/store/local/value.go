@@ -74,7 +74,8 @@ func cutKind(encoded []byte) (v value, data []byte, err error) {
 		return value{}, nil, disk.ErrDamaged
 	}
 	var deadline uint64
-	if data = encoded[1:]; encoded[0]&hasDeadline != 0 {
+	data = encoded[1:]
+	if encoded[0]&hasDeadline != 0 {
 		deadline, data, err = cutNumber(data)
 	}
 	return value{kind: table.Kind(encoded[0] &^ hasDeadline), deadline: int64(deadline)}, data, err

@@ -16,132 +16,134 @@ const writeBackBatchSize = 256 << 10
 const bytesPerLookup = 512
 
 // checkpoint writes back every dirty key, and then trims the journal that is no longer needed.
-func (u *upkeep) checkpoint() error {
-	s := u.store
+func (f *flusher) checkpoint() error {
+	s := f.store
 	keys, records := s.created[public].Load(), s.created[private].Load()
-	s.soonestUnfiled.Store(0)
+	s.soonestUnindexed.Store(0)
 	end, size, err := s.journal.BeginCheckpoint()
 	if err != nil {
 		return err
 	}
-	u.lastTime = time.Now()
-	defer u.evicted.Add(-u.evicted.Load())
-	if end == u.last && keys == u.listed[public].Load() && records == u.listed[private].Load() {
+	f.lastCheckpointTime = time.Now()
+	defer f.evictedCost.Add(-f.evictedCost.Load())
+	if end == f.lastCheckpoint && keys == f.createdAtCheckpoint[public].Load() && records == f.createdAtCheckpoint[private].Load() {
 		return nil
 	}
 	for index := range s.shards {
-		for at := (table.Cursor{}); u.gather(index, &at); {
-			if err := u.commitIfFull(); err != nil {
+		for at := (table.Cursor{}); f.collectDirty(index, &at); {
+			if err := f.commitIfFull(); err != nil {
 				return err
 			}
 		}
 	}
-	batch := u.openBatch()
+	batch := f.openBatch()
 	disk.Set(batch, checkpointKey, end.AppendTo(nil))
-	if end.Epoch != u.last.Epoch {
+	if end.Epoch != f.lastCheckpoint.Epoch {
 		disk.DeleteRange(batch, appendSpace(nil, firstEpoch), appendSpace(nil, end.Epoch))
 	}
-	if err := u.commitWith(pebble.Sync); err != nil {
+	if err := f.commitWith(pebble.Sync); err != nil {
 		return err
 	}
-	u.last = end
-	u.listed[public].Store(keys)
-	u.listed[private].Store(records)
+	f.lastCheckpoint = end
+	f.createdAtCheckpoint[public].Store(keys)
+	f.createdAtCheckpoint[private].Store(records)
 	s.journal.EndCheckpoint(size)
-	u.announce()
+	f.notifyWriters()
 	return s.log.Trim(end.Group)
 }
 
-func (u *upkeep) commitIfFull() error {
-	if !u.batchIsFull() {
+func (f *flusher) commitIfFull() error {
+	if !f.batchIsFull() {
 		return nil
 	}
-	if err := u.commit(); err != nil {
+	if err := f.commit(); err != nil {
 		return err
 	}
-	return u.evict()
+	return f.evict()
 }
 
-func (u *upkeep) batchIsFull() bool { return u.batch != nil && u.batch.Len() >= writeBackBatchSize }
+func (f *flusher) batchIsFull() bool { return f.batch != nil && f.batch.Len() >= writeBackBatchSize }
 
-func (u *upkeep) openBatch() *pebble.Batch {
-	if u.batch == nil {
-		u.batch = u.store.disk.Pebble.NewBatch()
+func (f *flusher) openBatch() *pebble.Batch {
+	if f.batch == nil {
+		f.batch = f.store.disk.Pebble.NewBatch()
 	}
-	return u.batch
+	return f.batch
 }
 
-// gather moves the next few of a shard's dirty entries to the batch, and reports false at the end.
-func (u *upkeep) gather(index int, at *table.Cursor) bool {
-	s, sh := u.store, &u.store.shards[index]
+// collectDirty adds the next few of a shard's dirty entries to the batch, and returns false when there are
+// no more.
+func (f *flusher) collectDirty(index int, at *table.Cursor) bool {
+	s, sh := f.store, &f.store.shards[index]
 	s.lock(1 << index)
 	defer s.unlock(1 << index)
 	n := namespaceOf(index)
 	// Even with nothing to save: a flush may have dropped the dirty keys, and must be durable first.
-	u.batchGroup = max(u.batchGroup, sh.lastGroup)
+	f.batchGroup = max(f.batchGroup, sh.lastGroup)
 	return sh.table.Clean(at, func(entry table.Entry) bool {
-		u.batchShards |= 1 << index
-		u.save(n, entry, sh.valueOf(entry))
-		return !u.batchIsFull()
+		f.batchShards |= 1 << index
+		f.save(n, entry, sh.valueOf(entry))
+		return !f.batchIsFull()
 	})
 }
 
-func (u *upkeep) save(n namespace, entry table.Entry, v value) {
-	batch, space, key := u.openBatch(), u.store.space(n), string(entry.Key())
-	if entry.Has(markChunks) && (v.large == nil || !v.large.saved) {
+func (f *flusher) save(n namespace, entry table.Entry, v value) {
+	batch, space, key := f.openBatch(), f.store.space(n), string(entry.Key())
+	if entry.Has(flagChunks) && (v.large == nil || !v.large.saved) {
 		disk.DeleteRange(batch, chunkKey(space, key, 0), chunkKey(space, key, chunkCount))
 	}
-	entry.Set(markChunks, v.large != nil)
+	entry.Set(flagChunks, v.large != nil)
 	if v.large != nil {
 		v.large.saveChunks(batch, space, key)
 	}
-	if entry.Has(markUnfiled) && v.deadline != 0 {
-		u.file(n, space, key, v.deadline)
+	if entry.Has(flagUnindexed) && v.deadline != 0 {
+		f.indexDeadline(n, space, key, v.deadline)
 	}
-	entry.Set(markUnfiled, false)
-	u.key = appendValueKey(u.key[:0], space, key)
+	entry.Set(flagUnindexed, false)
+	f.key = appendValueKey(f.key[:0], space, key)
 	if !v.exists() {
-		disk.Delete(batch, u.key)
+		disk.Delete(batch, f.key)
 		return
 	}
-	u.value = appendValue(u.value[:0], v)
-	disk.Set(batch, u.key, u.value)
-	u.saved += 1 + v.size(key)/bytesPerLookup
+	f.value = appendValue(f.value[:0], v)
+	disk.Set(batch, f.key, f.value)
+	f.savedCost += 1 + v.size(key)/bytesPerLookup
 }
 
-// commit writes the batch behind the journal that it depends on. It needs no sync of its own: the
-// checkpoint that trims that journal has one.
-func (u *upkeep) commit() error { return u.commitWith(pebble.NoSync) }
+// commit writes the batch, once the journal groups that it depends on are durable. It needs no sync of its
+// own, since the checkpoint that trims those groups has one.
+func (f *flusher) commit() error { return f.commitWith(pebble.NoSync) }
 
-func (u *upkeep) commitWith(options *pebble.WriteOptions) error {
-	if u.batch == nil {
+func (f *flusher) commitWith(options *pebble.WriteOptions) error {
+	if f.batch == nil {
 		return nil
 	}
-	s := u.store
-	if err := s.journal.Sync(u.batchGroup); err != nil {
+	s := f.store
+	if err := s.journal.Sync(f.batchGroup); err != nil {
 		return err
 	}
-	if err := s.disk.Commit(u.batch, options); err != nil {
+	if err := s.disk.Commit(f.batch, options); err != nil {
 		return err
 	}
-	u.commits.Add(1)
+	f.commits.Add(1)
 	for index := range s.shards {
-		if u.batchShards&(1<<index) != 0 {
-			u.tidy(index)
+		if f.batchShards&(1<<index) != 0 {
+			f.compact(index)
 		}
 	}
-	u.batch, u.batchShards = nil, 0
-	u.announce()
+	f.batch, f.batchShards = nil, 0
+	f.notifyWriters()
 	return nil
 }
 
-// tidy frees what deleted keys took, a segment at a time so that others get their turns at the lock.
-func (u *upkeep) tidy(index int) {
-	s, sh := u.store, &u.store.shards[index]
+// compact frees the memory of deleted keys. It releases the lock after each segment, so that others can
+// run.
+func (f *flusher) compact(index int) {
+	s, sh := f.store, &f.store.shards[index]
 	s.lock(1 << index)
 	sh.table.DropTombstones()
-	for sh.table.Untidy() {
-		s.unlock(1 << index)
+	for sh.table.NeedsCompaction() {
+		s.unlock(1 << index) // which compacts one segment
 		s.lock(1 << index)
 	}
 	s.unlock(1 << index)

@@ -13,18 +13,18 @@ import (
 	"github.com/headcount/headcount/core/wire"
 )
 
-// A backup is one zstd stream that holds backupMagic, the version as a number, and then items: a
+// A backup is one zstd stream that holds fileMagic, the version as a number, and then items: a
 // type byte, a sized name and a sized value. Its pairs may be newer than its checkpoint, and the
 // groups since then make them consistent, as they do after a crash.
 const (
-	backupMagic   = "headcount backup\n"
-	backupVersion = 1
+	fileMagic     = "headcount backup\n"
+	formatVersion = 1
 
 	itemGroup = 'j' // a position, and the group's effects
 	itemPair  = 'p' // a key in Pebble, and its value
 	itemEnd   = 'z' // no name, and the SHA-256 of all that comes before this item
 
-	backupWindow = 1 << 20
+	windowSize = 1 << 20
 	// maxItemName is well above the longest key in Pebble.
 	maxItemName = 8 * wire.MaxKey
 )

@@ -39,11 +39,11 @@ func itemsOf(backup []byte) (items string, err error) {
 func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
 	t.Parallel()
 	backup := sampleBackup(t)
-	sound := storetest.Must(itemsOf(backup))(t)
+	want := storetest.Must(itemsOf(backup))(t)
 	for at := range backup {
 		flipped := bytes.Clone(backup)
 		flipped[at] ^= 0xff
-		if items, err := itemsOf(flipped); err == nil && items != sound || err != nil && !strings.Contains(err.Error(), "damaged") {
+		if items, err := itemsOf(flipped); err == nil && items != want || err != nil && !strings.Contains(err.Error(), "damaged") {
 			t.Errorf("byte %d: %v", at, err)
 		}
 		if Verify(bytes.NewReader(backup[:at])) == nil {
@@ -54,10 +54,10 @@ func TestNoFlippedByteOrCutChangesABackupUnseen(t *testing.T) {
 
 func FuzzBackup(f *testing.F) {
 	backup := sampleBackup(f)
-	sound := storetest.Must(itemsOf(backup))(f)
+	want := storetest.Must(itemsOf(backup))(f)
 	f.Add(backup)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if items, err := itemsOf(data); err == nil && (items == "") != (sound == "") {
+		if items, err := itemsOf(data); err == nil && (items == "") != (want == "") {
 			t.Fatal("an empty backup passed")
 		}
 	})

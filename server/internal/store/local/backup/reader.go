@@ -34,14 +34,14 @@ func Read(source io.Reader, group func(end journal.Position, effects []byte) err
 
 var errNotBackup = errors.New("it is not a Headcount backup, or its start is damaged")
 
-// readItems shows use each item. They are to be trusted only if it then returns nil.
+// readItems calls use for each item. They can be trusted only if it then returns nil.
 func readItems(source io.Reader, use func(kind byte, name, value []byte) error) error {
-	decompressor, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128*backupWindow))
+	decompressor, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128*windowSize))
 	if err != nil {
 		return err
 	}
 	defer decompressor.Close()
-	r := backupReader{source: bufio.NewReader(decompressor), digest: sha256.New()}
+	r := reader{source: bufio.NewReader(decompressor), digest: sha256.New()}
 	if err := r.checkHeader(); err != nil {
 		return err
 	}
@@ -58,29 +58,29 @@ func readItems(source io.Reader, use func(kind byte, name, value []byte) error) 
 	}
 }
 
-type backupReader struct {
+type reader struct {
 	source      *bufio.Reader
 	digest      hash.Hash
 	name, value bytes.Buffer
 	scratch     []byte
 }
 
-func (r *backupReader) checkHeader() error {
-	magic := make([]byte, len(backupMagic))
-	if _, err := io.ReadFull(r.source, magic); err != nil || string(magic) != backupMagic {
+func (r *reader) checkHeader() error {
+	magic := make([]byte, len(fileMagic))
+	if _, err := io.ReadFull(r.source, magic); err != nil || string(magic) != fileMagic {
 		return errNotBackup
 	}
 	version, err := binary.ReadUvarint(r.source)
 	if err != nil {
 		return errNotBackup
-	} else if version != backupVersion {
-		return fmt.Errorf("the backup has format version %d, and this Headcount reads version %d: use a newer Headcount", version, backupVersion)
+	} else if version != formatVersion {
+		return fmt.Errorf("the backup has format version %d, and this Headcount reads version %d: use a newer Headcount", version, formatVersion)
 	}
 	r.digest.Write(binary.AppendUvarint(magic, version))
 	return nil
 }
 
-func (r *backupReader) next() (kind byte, err error) {
+func (r *reader) next() (kind byte, err error) {
 	if kind, err = r.source.ReadByte(); err == nil {
 		err = r.field(&r.name, maxItemName)
 	}
@@ -105,13 +105,14 @@ func (r *backupReader) next() (kind byte, err error) {
 	return kind, nil
 }
 
-// field takes memory only as bytes arrive.
-func (r *backupReader) field(into *bytes.Buffer, limit uint64) error {
+// field reads a sized field. It allocates only as bytes arrive, since the size may be damaged.
+func (r *reader) field(into *bytes.Buffer, limit uint64) error {
 	size, err := binary.ReadUvarint(r.source)
 	if err == nil && size > limit {
 		return errors.New("it has an impossible size")
 	}
-	if into.Reset(); err == nil {
+	into.Reset()
+	if err == nil {
 		_, err = io.CopyN(into, r.source, int64(size))
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 
 const draftSuffix = ".restoring"
 
-// ErrOccupied is the refusal to restore over a store unasked.
+// ErrOccupied is returned if the folder holds data and replace is not set.
 var ErrOccupied = errors.New("the folder already holds data")
 
 // ReplaceFolder has build fill a draft folder beside dir, and renames the draft to dir if build succeeds.
@@ -37,7 +37,8 @@ func ReplaceFolder(files vfs.FS, dir string, replace bool, build func(draft stri
 	if err = errors.Join(build(draft), checkUnused(files, dir)); err != nil {
 		return "", errors.Join(err, files.RemoveAll(draft))
 	}
-	if names, _ = files.List(dir); len(names) == 0 {
+	names, _ = files.List(dir)
+	if len(names) == 0 {
 		err = files.RemoveAll(dir)
 	} else {
 		aside = dir + ".replaced-" + time.Now().UTC().Format("20060102T150405.000")
@@ -49,7 +50,8 @@ func ReplaceFolder(files vfs.FS, dir string, replace bool, build func(draft stri
 	return aside, errors.Join(err, disk.SyncFolder(files, files.PathDir(dir)))
 }
 
-// CheckNotRestoring keeps a start from making an empty store where a restore was to put one.
+// CheckNotRestoring fails if a restore into dir was interrupted. Opening dir would create an empty store
+// in its place.
 func CheckNotRestoring(files vfs.FS, dir string) error {
 	if names, _ := files.List(dir); len(names) == 0 {
 		if _, err := files.Stat(dir + draftSuffix); err == nil {

@@ -18,13 +18,13 @@ type Writer struct{ buffer *bufio.Writer }
 // Write writes a backup of the items that fill adds. If fill fails, the backup gets no end, so
 // no reader accepts it.
 func Write(destination io.Writer, fill func(*Writer) error) error {
-	compressor, err := zstd.NewWriter(destination, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(backupWindow))
+	compressor, err := zstd.NewWriter(destination, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(windowSize))
 	if err != nil {
 		return err
 	}
 	digest := sha256.New()
 	w := &Writer{bufio.NewWriterSize(io.MultiWriter(compressor, digest), 64<<10)}
-	_, _ = w.buffer.Write(binary.AppendUvarint([]byte(backupMagic), backupVersion)) // Flush repeats any error
+	_, _ = w.buffer.Write(binary.AppendUvarint([]byte(fileMagic), formatVersion)) // Flush repeats any error
 	if err := errors.Join(fill(w), w.buffer.Flush()); err != nil {
 		return err
 	}

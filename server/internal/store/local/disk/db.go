@@ -63,7 +63,7 @@ func Open(options Options, health *Health) (*DB, error) {
 
 func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
 	settings := &pebble.Options{
-		// Pinned, so that upgrading Pebble never changes the files unasked.
+		// Pinned, so that upgrading Pebble never changes the format of the files.
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
 		CacheSize:             options.CacheSize,
 		MemTableSize:          uint64(options.MemTableSize),

@@ -7,7 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// MakeFolder creates a folder and any parents so that they outlast a power cut.
+// MakeFolder creates a folder and any parents, and syncs them so that they survive a power cut.
 func MakeFolder(files vfs.FS, path string) error {
 	parent := files.PathDir(path)
 	if _, err := files.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
@@ -22,6 +22,7 @@ func MakeFolder(files vfs.FS, path string) error {
 	return SyncFolder(files, parent)
 }
 
+// SyncFolder makes the creation, renaming and removal of a folder's files durable.
 func SyncFolder(files vfs.FS, path string) error {
 	folder, err := files.OpenDir(path)
 	if err != nil {

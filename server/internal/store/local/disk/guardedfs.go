@@ -6,8 +6,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// guardedFS keeps failed writes from Pebble, which answers some of them by panicking in goroutines
-// of its own. Instead the store fails, and the goroutine that met the error is parked for good.
+// guardedFS hides failed writes from Pebble, which would panic in its own goroutines on some of them.
+// Instead the store fails, and the goroutine that met the error blocks forever.
 type guardedFS struct {
 	vfs.FS
 	health *Health
@@ -20,7 +20,7 @@ type guardedFile struct {
 
 func (g guardedFS) open(attempt func() (vfs.File, error)) (vfs.File, error) {
 	file := guardedFile{health: g.health}
-	g.health.insist(func() (err error) {
+	g.health.mustWrite(func() (err error) {
 		file.File, err = attempt()
 		return err
 	})
@@ -31,7 +31,7 @@ func (g guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	// Pebble creates a marker that names its new manifest before it has synced the folder, so a power
 	// cut could keep the one and lose the other.
 	if strings.HasPrefix(g.PathBase(name), "marker.") {
-		g.health.insistOnce(func() error { return SyncFolder(g.FS, g.PathDir(name)) })
+		g.health.mustSync(func() error { return SyncFolder(g.FS, g.PathDir(name)) })
 	}
 	return g.open(func() (vfs.File, error) { return g.FS.Create(name, category) })
 }
@@ -49,14 +49,14 @@ func (g guardedFS) OpenDir(name string) (vfs.File, error) {
 }
 
 func (g guardedFS) Rename(oldName, newName string) error {
-	g.health.insist(func() error { return g.FS.Rename(oldName, newName) })
+	g.health.mustWrite(func() error { return g.FS.Rename(oldName, newName) })
 	return nil
 }
 
 func (g guardedFS) Unwrap() vfs.FS { return g.FS }
 
 func (g guardedFile) Write(data []byte) (written int, _ error) {
-	g.health.insist(func() error {
+	g.health.mustWrite(func() error {
 		more, err := g.File.Write(data[written:])
 		written += more
 		return err
@@ -65,17 +65,17 @@ func (g guardedFile) Write(data []byte) (written int, _ error) {
 }
 
 func (g guardedFile) Sync() error {
-	g.health.insistOnce(g.File.Sync)
+	g.health.mustSync(g.File.Sync)
 	return nil
 }
 
 func (g guardedFile) SyncData() error {
-	g.health.insistOnce(g.File.SyncData)
+	g.health.mustSync(g.File.SyncData)
 	return nil
 }
 
 func (g guardedFile) SyncTo(length int64) (fullSync bool, _ error) {
-	g.health.insistOnce(func() (err error) {
+	g.health.mustSync(func() (err error) {
 		fullSync, err = g.File.SyncTo(length)
 		return err
 	})

@@ -13,14 +13,15 @@ import (
 	"github.com/headcount/headcount/server/internal/fault"
 )
 
-// roomPause is the time between attempts to write to a full disk.
-const roomPause = 200 * time.Millisecond
+// fullDiskRetryInterval is the time between attempts to write to a full disk.
+const fullDiskRetryInterval = 200 * time.Millisecond
 
+// ErrFull is what callers get while the disk is full.
 var ErrFull = fault.New(wire.CodeStorageFailed, "the disk is full; writes will be taken again once there is room")
 
 // Health remembers the first failure to write. From then on the store refuses writes, since what
 // is in memory can no longer be matched to what is on disk; a restart recovers from the journal.
-// A full disk is no such failure: the write waits for room, and callers are refused meanwhile.
+// A full disk is no such failure: the write waits for space, and callers are refused meanwhile.
 type Health struct {
 	logger *slog.Logger
 	once   sync.Once
@@ -28,15 +29,17 @@ type Health struct {
 	cause  error
 
 	mutex sync.Mutex
-	// stalled counts the writes that wait for room. While there are any, full is closed.
+	// stalled counts the writes that wait for space. While there are any, full is closed.
 	stalled atomic.Int64
 	full    chan struct{}
 }
 
+// NewHealth returns the Health of a working disk.
 func NewHealth(logger *slog.Logger) *Health {
 	return &Health{logger: logger, failed: make(chan struct{}), full: make(chan struct{})}
 }
 
+// Fail records a failure of storage. Only the first one counts.
 func (h *Health) Fail(cause error) {
 	h.once.Do(func() {
 		h.cause = fmt.Errorf("storage failed: %w", cause)
@@ -45,6 +48,7 @@ func (h *Health) Fail(cause error) {
 	})
 }
 
+// Err returns the failure of storage, if there has been one.
 func (h *Health) Err() error {
 	select {
 	case <-h.failed:
@@ -54,7 +58,7 @@ func (h *Health) Err() error {
 	}
 }
 
-// CheckWritable is why a caller cannot write now, if there is a reason.
+// CheckWritable returns an error if storage has failed or the disk is full.
 func (h *Health) CheckWritable() error {
 	if err := h.Err(); err != nil || h.stalled.Load() == 0 {
 		return err
@@ -72,7 +76,7 @@ func (h *Health) WhenFull() <-chan struct{} {
 	return h.full
 }
 
-func (h *Health) noteStalled(change int64) {
+func (h *Health) addStalled(change int64) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if stalled := h.stalled.Add(change); stalled == 0 {
@@ -84,25 +88,28 @@ func (h *Health) noteStalled(change int64) {
 	}
 }
 
-// RetryWhileFull repeats a write for as long as it fails for lack of room.
+// RetryWhileFull repeats a write for as long as it fails for lack of space.
 func (h *Health) RetryWhileFull(write func() error) error {
 	err := write()
 	if !IsNoSpace(err) {
 		return err
 	}
-	h.noteStalled(1)
-	defer h.noteStalled(-1)
-	for ; IsNoSpace(err) && h.Err() == nil; err = write() {
-		time.Sleep(roomPause)
+	h.addStalled(1)
+	defer h.addStalled(-1)
+	for IsNoSpace(err) && h.Err() == nil {
+		time.Sleep(fullDiskRetryInterval)
+		err = write()
 	}
 	return err
 }
 
+// IsNoSpace reports whether err is one of NoSpaceErrors.
 func IsNoSpace(err error) bool {
 	return err != nil && slices.ContainsFunc(NoSpaceErrors, func(cause error) bool { return errors.Is(err, cause) })
 }
 
-// RunUnlessFull is guard for opening and closing, which should not wait for room.
+// RunUnlessFull is RunUnlessFailed, but treats a full disk as a failure. Opening and closing use it, since
+// they should not wait for space.
 func (h *Health) RunUnlessFull(work func() error) error {
 	done := make(chan struct{})
 	defer close(done)
@@ -116,7 +123,8 @@ func (h *Health) RunUnlessFull(work func() error) error {
 	return h.RunUnlessFailed(work)
 }
 
-// RunUnlessFailed runs work that may never return once storage has failed, and gives up on it in that case.
+// RunUnlessFailed runs work in a goroutine, and stops waiting for it if storage fails: it may then be
+// blocked forever.
 func (h *Health) RunUnlessFailed(work func() error) error {
 	if err := h.Err(); err != nil {
 		return err
@@ -131,14 +139,15 @@ func (h *Health) RunUnlessFailed(work func() error) error {
 	}
 }
 
-// insist returns only if a write succeeds.
-func (h *Health) insist(write func() error) {
-	h.insistOnce(func() error { return h.RetryWhileFull(write) })
+// mustWrite retries a write while the disk is full. On any other error it fails storage and blocks
+// forever.
+func (h *Health) mustWrite(write func() error) {
+	h.mustSync(func() error { return h.RetryWhileFull(write) })
 }
 
-// insistOnce is for a sync. After one has failed, the system may have dropped the data, and a second
-// would prove nothing.
-func (h *Health) insistOnce(sync func() error) {
+// mustSync is mustWrite without retries. After a failed sync the system may have dropped the data, so a
+// second one that succeeded would prove nothing.
+func (h *Health) mustSync(sync func() error) {
 	if err := sync(); err != nil {
 		h.Fail(err)
 		select {}

@@ -4,4 +4,5 @@ package disk
 
 import "syscall"
 
+// NoSpaceErrors are the system's errors for a full disk.
 var NoSpaceErrors = []error{syscall.ENOSPC, syscall.EDQUOT}

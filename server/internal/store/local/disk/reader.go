@@ -7,16 +7,16 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// Reader is Pebble, or a snapshot of it.
+// Reader reads the database, or a snapshot of it.
 type Reader struct{ source pebble.Reader }
 
-// Get shows use the value of key, which is valid only during the call.
+// Get calls use with the value of key, which is valid only during the call.
 func (r Reader) Get(key []byte, use func(value []byte) error) (found bool, err error) {
 	value, closer, err := r.source.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return false, nil
 	} else if err != nil {
-		return false, nameDamage(err)
+		return false, wrapCorruption(err)
 	}
 	return true, errors.Join(use(value), closer.Close())
 }
@@ -27,17 +27,22 @@ func (r Reader) Each(lower, upper []byte, visit func(key, value []byte) (more bo
 	if err != nil {
 		return err
 	}
-	for more := iterator.First(); more; more = more && err == nil && iterator.Next() {
+	for valid := iterator.First(); valid; valid = iterator.Next() {
 		var value []byte
-		if value, err = iterator.ValueAndErr(); err == nil {
-			more, err = visit(iterator.Key(), value)
+		if value, err = iterator.ValueAndErr(); err != nil {
+			break
+		}
+		var more bool
+		if more, err = visit(iterator.Key(), value); err != nil || !more {
+			break
 		}
 	}
-	return errors.Join(nameDamage(err), nameDamage(iterator.Close()))
+	return errors.Join(wrapCorruption(err), wrapCorruption(iterator.Close()))
 }
 
-// nameDamage lets a caller hear that data is damaged. Only the log gets Pebble's details, which hold paths.
-func nameDamage(err error) error {
+// wrapCorruption turns Pebble's corruption errors into ErrDamaged, which clients may see. Pebble's details
+// hold paths, so only the log shows them.
+func wrapCorruption(err error) error {
 	if err != nil && pebble.IsCorruptionError(err) {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

@@ -2,13 +2,13 @@ package journal
 
 import "sync"
 
-// A change of at least this many bytes is handed to the journal, not copied.
+// LargeChange is the size from which Append takes over a change's buffer instead of copying it.
 const LargeChange = 64 << 10
 
-// Change is what a transaction hands to the journal.
+// Change is what one transaction appends to the journal.
 type Change struct {
 	Effects []byte
-	// Keys is how many more keys there are: than before or, if epoch is set, than none.
+	// Keys is the change in the number of keys. After a flush, which sets Epoch, it counts from zero.
 	Keys  int64
 	Epoch uint32
 }
@@ -21,7 +21,7 @@ func (c *Change) UseLargeBuffer() { c.Effects = (*largeBuffers.Get().(*[]byte))[
 // Reset empties the change for the next transaction.
 func (c *Change) Reset() { *c = Change{Effects: recycle(c.Effects, LargeChange)} }
 
-// recycle empties a buffer, and lets go of one that a rare large value has swollen.
+// recycle empties a buffer for reuse, or drops it if a rare large value has grown it past limit.
 func recycle(buffer []byte, limit int) []byte {
 	if cap(buffer) > limit {
 		return nil

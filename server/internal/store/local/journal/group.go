@@ -2,19 +2,20 @@ package journal
 
 import "slices"
 
-// cost is about how long some effects take to replay, in bytes of small ones.
+// cost estimates the time to replay some bytes of effects, in bytes of small changes. Large ones replay
+// faster.
 func cost(effects int) int64 { return int64(min(effects, LargeChange+effects/16)) }
 
 // group is the effects that one sync makes durable.
 type group struct {
-	// small is room for a header, and then the small changes.
+	// small holds space for the header, and then the small changes.
 	small []byte
 	large []largePiece
 	size  int
 	cost  int64
 }
 
-// largePiece is a large change, which comes before the bytes of small from at onwards.
+// largePiece is a large change. In the file it comes just before small[at:].
 type largePiece struct {
 	at       int
 	effects  []byte
@@ -29,7 +30,7 @@ func (g *group) reset() {
 	*g = group{small: append(recycle(g.small, 2*eagerGroupSize), make([]byte, groupHeaderSize)...)}
 }
 
-// add takes a large change's buffer away from it.
+// add appends a change. It copies a small one, and takes over a large one's buffer.
 func (g *group) add(c *Change, replacedKey func([]byte) (string, bool)) {
 	g.size, g.cost = g.size+len(c.Effects), g.cost+cost(len(c.Effects))
 	if len(c.Effects) < LargeChange {
@@ -39,7 +40,7 @@ func (g *group) add(c *Change, replacedKey func([]byte) (string, bool)) {
 	piece := largePiece{at: len(g.small), effects: c.Effects}
 	piece.key, piece.replaces = replacedKey(c.Effects)
 	c.Effects = nil
-	// A group is stored whole or not at all, so a value that it replaces again need not be in it.
+	// A group is stored whole or not at all, so it can drop a value that a later change in it replaces.
 	g.large = append(slices.DeleteFunc(g.large, func(old largePiece) bool {
 		if !piece.replaces || !old.replaces || old.key != piece.key {
 			return false

@@ -21,7 +21,7 @@ import (
 const (
 	// A group this large is committed though nobody waits for it yet.
 	eagerGroupSize = 1 << 20
-	longestPause   = 500 * time.Microsecond
+	maxCommitDelay = 500 * time.Microsecond
 )
 
 // Options configure a Journal.
@@ -38,7 +38,7 @@ type Options struct {
 // Journal gathers the effects of all writers into groups, and commits each with one sync.
 // A transaction's effects are appended in one piece, so they are in one group.
 type Journal struct {
-	files    *Log
+	log      *Log
 	health   *disk.Health
 	options  Options
 	wake     chan struct{}
@@ -53,21 +53,21 @@ type Journal struct {
 	unsynced atomic.Int64
 
 	mutex sync.Mutex
-	// sealed belongs to the goroutine that commits.
+	// filling is the open group. sealed is the one being committed, and only Run uses it.
 	filling, sealed group
 	open            Position // at the end of filling
 	// Each of these is closed when its group is durable or has failed.
 	openDone, committingDone chan struct{}
 	committed                Position
-	// waiters is how many wait for the open group, and quorum how many it is worth pausing for.
+	// waiters is how many wait for the open group, and quorum is how many a commit is delayed for.
 	waiters, quorum int
-	committedCost   int64 // since the last call of cut
+	committedCost   int64 // since the last BeginCheckpoint
 }
 
 // New returns a journal that continues after last. Backlog is the cost of what was replayed.
 func New(log *Log, health *disk.Health, options Options, last Position, backlog int64) *Journal {
 	j := &Journal{
-		files: log, health: health, options: options, open: last, committed: last, committedCost: backlog,
+		log: log, health: health, options: options, open: last, committed: last, committedCost: backlog,
 		wake: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{}), openDone: make(chan struct{}),
 	}
 	j.filling.reset()
@@ -97,7 +97,7 @@ func (j *Journal) Append(c *Change) (group uint64) {
 	return group
 }
 
-// Keys returns the number of keys, and the group that makes it so.
+// Keys returns the number of keys, and the latest group that has any effects.
 func (j *Journal) Keys() (keys int64, group uint64) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -107,7 +107,8 @@ func (j *Journal) Keys() (keys int64, group uint64) {
 	return j.open.Keys, j.open.Group
 }
 
-// WaitToAnswer returns once an answer that depends on a group may go out.
+// WaitToAnswer returns once an answer that depends on a group may be sent: when the group is durable or,
+// with a SyncInterval, at once.
 func (j *Journal) WaitToAnswer(group uint64) error {
 	if j.options.SyncInterval > 0 && j.durable.Load() < group {
 		return j.health.CheckWritable()
@@ -115,7 +116,7 @@ func (j *Journal) WaitToAnswer(group uint64) error {
 	return j.WaitDurable(group)
 }
 
-// WaitDurable returns once a group is on disk, or the disk is full.
+// WaitDurable returns once a group is on disk. It fails if the disk is full.
 func (j *Journal) WaitDurable(group uint64) error {
 	if j.durable.Load() >= group {
 		return nil
@@ -123,7 +124,7 @@ func (j *Journal) WaitDurable(group uint64) error {
 	return j.syncUnless(j.health.WhenFull(), group)
 }
 
-// Sync is await for the background, which can wait for room.
+// Sync is WaitDurable, but keeps waiting while the disk is full. It is for background work.
 func (j *Journal) Sync(group uint64) error { return j.syncUnless(nil, group) }
 
 func (j *Journal) syncUnless(full <-chan struct{}, group uint64) error {
@@ -134,7 +135,8 @@ func (j *Journal) syncUnless(full <-chan struct{}, group uint64) error {
 	done := j.committingDone
 	if group == j.open.Group {
 		done = j.openDone
-		if j.waiters++; j.waiters == 1 || j.waiters == j.quorum {
+		j.waiters++
+		if j.waiters == 1 || j.waiters == j.quorum {
 			j.wakeUp()
 		}
 	}
@@ -150,16 +152,17 @@ func (j *Journal) syncUnless(full <-chan struct{}, group uint64) error {
 	return j.health.Err()
 }
 
-// BeginCheckpoint makes all effects so far durable. It returns their end, and their cost since the last cut.
-func (j *Journal) BeginCheckpoint() (end Position, size int64, err error) {
+// BeginCheckpoint makes all effects so far durable. It returns their end, and their cost since its last
+// call.
+func (j *Journal) BeginCheckpoint() (end Position, cost int64, err error) {
 	_, group := j.Keys()
 	if err := j.Sync(group); err != nil {
 		return Position{}, 0, err
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	size, j.committedCost = j.committedCost, 0
-	return j.committed, size, nil
+	cost, j.committedCost = j.committedCost, 0
+	return j.committed, cost, nil
 }
 
 // EndCheckpoint takes the cost that BeginCheckpoint returned off the backlog.
@@ -174,7 +177,7 @@ func (j *Journal) Backlog() int64 { return j.backlog.Load() }
 // Unsynced returns the bytes of effects that are only in memory.
 func (j *Journal) Unsynced() int64 { return j.unsynced.Load() }
 
-// DropBuffers frees what a burst of writes has left behind.
+// DropBuffers frees the buffers that a burst of writes has grown.
 func (j *Journal) DropBuffers() {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -183,11 +186,13 @@ func (j *Journal) DropBuffers() {
 	}
 }
 
+// Stop ends Run and waits for it. It does not commit the open group.
 func (j *Journal) Stop() {
 	close(j.stopping)
 	<-j.stopped
 }
 
+// Run commits groups until Stop, or until storage fails.
 func (j *Journal) Run() {
 	// Waiters are released at any failure of storage, even if a commit hangs.
 	if err := j.health.RunUnlessFailed(j.commitUntilStopped); err != nil {
@@ -204,7 +209,7 @@ func (j *Journal) Run() {
 func (j *Journal) commitUntilStopped() error {
 	ticker := time.NewTicker(cmp.Or(j.options.SyncInterval, time.Second))
 	defer ticker.Stop()
-	pause := time.NewTimer(longestPause)
+	delay := time.NewTimer(maxCommitDelay)
 	for {
 		select {
 		case <-j.wake:
@@ -212,37 +217,38 @@ func (j *Journal) commitUntilStopped() error {
 		case <-j.stopping:
 			return nil
 		}
-		j.awaitQuorum(pause)
+		j.waitForQuorum(delay)
 		if err := j.commit(); err != nil {
 			return err
 		}
 	}
 }
 
-// awaitQuorum lets a group gather two thirds of the writers that were lately at work. A sync costs as much
-// processor time as several commands, and 50 clients would otherwise share each one among only 12.
-func (j *Journal) awaitQuorum(pause *time.Timer) {
+// waitForQuorum delays a commit briefly, until two thirds of the recently active writers have joined the
+// group. A sync costs as much processor time as several commands, and without the delay 50 clients would
+// share each sync among only 12.
+func (j *Journal) waitForQuorum(delay *time.Timer) {
 	j.mutex.Lock()
 	short := j.waiters > 0 && j.waiters < j.quorum && j.filling.size < eagerGroupSize
 	j.mutex.Unlock()
 	if short {
-		pause.Reset(longestPause)
+		delay.Reset(maxCommitDelay)
 		select {
 		case <-j.wake:
-		case <-pause.C:
+		case <-delay.C:
 		}
-		pause.Stop()
+		delay.Stop()
 	}
 }
 
 func (j *Journal) commit() error {
-	end, served, ok := j.seal()
+	end, waiters, ok := j.seal()
 	if !ok {
 		return j.health.Err()
 	}
-	var room [1][]byte
+	var buffer [1][]byte
 	began := time.Now()
-	if err := j.health.RetryWhileFull(func() error { return j.files.write(end, j.sealed.pieces(room[:0])) }); err != nil {
+	if err := j.health.RetryWhileFull(func() error { return j.log.write(end, j.sealed.pieces(buffer[:0])) }); err != nil {
 		j.health.Fail(err)
 		return err
 	}
@@ -252,9 +258,9 @@ func (j *Journal) commit() error {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	if err := j.health.Err(); err != nil {
-		return err // run has released the waiters, or is about to
+		return err // Run has released the waiters, or is about to
 	}
-	j.committed, j.quorum = end, (served+j.waiters)*2/3
+	j.committed, j.quorum = end, (waiters+j.waiters)*2/3
 	j.committedCost += j.sealed.cost
 	j.unsynced.Add(-int64(j.sealed.size))
 	j.sealed.reset()

@@ -47,12 +47,12 @@ type Log struct {
 	fs     vfs.FS
 	folder string
 
-	// trimming is held for reading by backups.
+	// trimming is held for reading while the log is pinned.
 	trimming sync.RWMutex
 	mutex    sync.Mutex
 	files    []logFile
-	// endsTorn says that replay dropped a bad group at the end.
-	endsTorn bool
+	// tornTail says that Replay dropped a bad group at the end.
+	tornTail bool
 
 	// current is the last of files, once something has been written.
 	current         vfs.File
@@ -60,6 +60,7 @@ type Log struct {
 	written, zeroed int64
 }
 
+// OpenLog lists the files in a folder, which it creates if need be.
 func OpenLog(fs vfs.FS, folder string) (*Log, error) {
 	if err := disk.MakeFolder(fs, folder); err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func (l *Log) path(file logFile) string {
 	return l.fs.PathJoin(l.folder, fmt.Sprintf(logNameFormat, file.first, file.salt))
 }
 
-// each shows use the groups after last in some files, in order, up to and including until.
+// each calls use for the groups after last in some files, in order, up to and including until.
 func (l *Log) each(files []logFile, last, until uint64, use func(end Position, effects []byte) error) error {
 	for _, file := range files {
 		if last >= until {
@@ -92,11 +93,16 @@ func (l *Log) each(files []logFile, last, until uint64, use func(end Position, e
 		if err != nil {
 			return err
 		}
-		for end, effects, ok := nextGroup(&data, file.salt); ok && last < until; end, effects, ok = nextGroup(&data, file.salt) {
+		for last < until {
+			end, effects, ok := nextGroup(&data, file.salt)
+			if !ok {
+				break
+			}
 			if end.Group <= last {
 				continue
 			}
-			if last++; end.Group != last {
+			last++
+			if end.Group != last {
 				err = disk.ErrDamaged
 			} else {
 				err = use(end, effects)
@@ -106,7 +112,7 @@ func (l *Log) each(files []logFile, last, until uint64, use func(end Position, e
 			}
 		}
 		if until == math.MaxUint64 {
-			l.endsTorn = bytes.Contains(data, binary.BigEndian.AppendUint64(nil, file.salt))
+			l.tornTail = bytes.Contains(data, binary.BigEndian.AppendUint64(nil, file.salt))
 		}
 	}
 	return nil
@@ -127,9 +133,9 @@ func (l *Log) ReadGroups(last, until uint64, use func(end Position, effects []by
 }
 
 // HasTornTail reports whether Replay dropped an incomplete group at the end.
-func (l *Log) HasTornTail() bool { return l.endsTorn }
+func (l *Log) HasTornTail() bool { return l.tornTail }
 
-// Replay shows use all groups after last, and makes them durable if they were not.
+// Replay syncs the files, and calls use for every group after last.
 func (l *Log) Replay(last uint64, use func(end Position, effects []byte) error) error {
 	for _, file := range l.files {
 		opened, err := l.fs.OpenReadWrite(l.path(file), vfs.WriteCategoryUnspecified)
@@ -193,7 +199,7 @@ func (l *Log) WriteGroup(end Position, effects []byte) error {
 	return l.write(end, [][]byte{make([]byte, groupHeaderSize), effects})
 }
 
-// write adds a group and syncs it. The first piece starts with room for the header. After an error
+// write adds a group and syncs it. The first piece starts with space for the header. After an error
 // the same group may be written again.
 func (l *Log) write(end Position, pieces [][]byte) error {
 	if l.current == nil || l.written >= logFileSize {
@@ -213,7 +219,7 @@ func (l *Log) write(end Position, pieces [][]byte) error {
 		at += int64(len(piece))
 	}
 	if at > l.zeroed && size < smallGroup {
-		// On a disk that is nearly full the group goes without.
+		// On a disk that is nearly full the group is written without them.
 		if _, err := l.current.WriteAt(zeros[:], at); err != nil && !disk.IsNoSpace(err) {
 			return err
 		}
@@ -259,6 +265,7 @@ func (l *Log) rotate(first uint64) (err error) {
 	return nil
 }
 
+// Close closes the file being written. The next write starts a new one.
 func (l *Log) Close() (err error) {
 	if l.current != nil {
 		err, l.current = l.current.Close(), nil
@@ -266,10 +273,10 @@ func (l *Log) Close() (err error) {
 	return err
 }
 
-// Trim removes the files that hold no group after last, but for the one being written.
+// Trim removes the files that hold no group after last, except the one being written.
 func (l *Log) Trim(last uint64) error {
 	if !l.trimming.TryLock() {
-		return nil // a later checkpoint will
+		return nil // the log is pinned, and a later checkpoint will trim it
 	}
 	defer l.trimming.Unlock()
 	l.mutex.Lock()

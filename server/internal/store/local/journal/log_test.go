@@ -15,14 +15,14 @@ import (
 
 func effectsOf(group uint64) []byte { return fmt.Appendf(nil, "effects of group %d", group) }
 
-func withHeaderRoom(effects []byte) [][]byte {
+func withHeaderSpace(effects []byte) [][]byte {
 	return [][]byte{append(make([]byte, groupHeaderSize), effects...)}
 }
 
 func writeGroups(t *testing.T, log *Log, first, last uint64) {
 	t.Helper()
 	for group := first; group <= last; group++ {
-		if err := log.write(Position{Group: group}, withHeaderRoom(effectsOf(group))); err != nil {
+		if err := log.write(Position{Group: group}, withHeaderSpace(effectsOf(group))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -41,8 +41,8 @@ func threeFiles(t *testing.T) *Log {
 	return log
 }
 
-// spoil rewrites the file that holds one of threeFiles' groups, which lies in data[from:to].
-func spoil(t *testing.T, log *Log, group uint64, edit func(data []byte, from, to int) []byte) {
+// corrupt rewrites the file that holds one of threeFiles' groups, which lies in data[from:to].
+func corrupt(t *testing.T, log *Log, group uint64, edit func(data []byte, from, to int) []byte) {
 	t.Helper()
 	file, size := log.files[(group-1)/3], groupHeaderSize+len(effectsOf(group))
 	from := int(group-file.first) * size
@@ -58,7 +58,8 @@ func restart(t *testing.T, old *Log, checkpoint uint64) (log *Log, last uint64, 
 	t.Helper()
 	log, last = storetest.Must(OpenLog(old.fs, old.folder))(t), checkpoint
 	err = log.Replay(checkpoint, func(end Position, effects []byte) error {
-		if last++; end.Group != last || !bytes.Equal(effects, effectsOf(last)) {
+		last++
+		if end.Group != last || !bytes.Equal(effects, effectsOf(last)) {
 			t.Fatalf("in place of group %d came %d: %q", last, end.Group, effects)
 		}
 		return nil
@@ -71,7 +72,7 @@ func TestATornTailIsDroppedAndWrittenAgain(t *testing.T) {
 	for _, torn := range []uint64{7, 9} { // the first of its file, and not
 		for kept := range groupHeaderSize + len(effectsOf(torn)) {
 			log := threeFiles(t)
-			spoil(t, log, torn, func(data []byte, from, _ int) []byte {
+			corrupt(t, log, torn, func(data []byte, from, _ int) []byte {
 				return append(data[:from+kept], zeros[:kept%2*100]...)
 			})
 			log, last, err := restart(t, log, 0)
@@ -91,7 +92,7 @@ func TestAFlippedByteBeforeAGoodGroupIsDamage(t *testing.T) {
 	for _, group := range []uint64{1, 6, 8} {
 		for at := range groupHeaderSize + len(effectsOf(group)) {
 			log := threeFiles(t)
-			spoil(t, log, group, func(data []byte, from, _ int) []byte {
+			corrupt(t, log, group, func(data []byte, from, _ int) []byte {
 				data[from+at] ^= 0x10
 				return data
 			})
@@ -125,7 +126,7 @@ func TestAMissingFileIsDamageUnlessACheckpointCoversIt(t *testing.T) {
 func FuzzNextGroup(f *testing.F) {
 	log := &Log{salt: 0x0123456789abcdef}
 	encode := func(end Position, effects []byte) []byte {
-		pieces := withHeaderRoom(effects)
+		pieces := withHeaderSpace(effects)
 		log.fillHeader(end, pieces)
 		return pieces[0]
 	}

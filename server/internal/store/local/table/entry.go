@@ -5,10 +5,10 @@ import (
 	"hash/maphash"
 )
 
-// An entry is an 8-byte header, a deadline if it ever had one, the key, the value and room to grow.
+// An entry is an 8-byte header, a deadline if it ever had one, the key, the value and spare capacity.
 const (
 	atFlags     = 0
-	atMarks     = 1 // the kind in the low three bits, the owner's marks above
+	atOwner     = 1 // the kind in the low three bits, the owner's Flags above
 	atKeySize   = 2
 	atValueSize = 4
 	atWords     = 6
@@ -16,7 +16,7 @@ const (
 
 	wordSize = 8
 
-	flagLives    = 0b11 // passes of eviction that the entry will survive
+	flagUses     = 0b11 // a count of recent uses: each lets the entry survive one eviction pass
 	flagDead     = 1 << 2
 	flagDirty    = 1 << 3
 	flagDeadline = 1 << 4
@@ -30,11 +30,11 @@ type Kind byte
 // Tombstone is the kind of an entry that hides a deleted key until the disk has caught up.
 const Tombstone Kind = 0
 
-// Mark is one of five bits that the owner may keep with an entry: FirstMark and those above it.
-type Mark byte
+// Flag is one of five bits that the owner may keep with an entry: FirstFlag and those above it.
+type Flag byte
 
-// FirstMark is the lowest Mark.
-const FirstMark Mark = kindMask + 1
+// FirstFlag is the lowest Flag.
+const FirstFlag Flag = kindMask + 1
 
 // Entry is a view of one key and its value. The zero Entry stands for none.
 type Entry struct {
@@ -46,7 +46,7 @@ type Entry struct {
 func (e Entry) Exists() bool { return e.ref != 0 }
 
 // Kind returns the form of the value.
-func (e Entry) Kind() Kind { return Kind(e.bytes[atMarks] & kindMask) }
+func (e Entry) Kind() Kind { return Kind(e.bytes[atOwner] & kindMask) }
 
 // Key returns the key.
 func (e Entry) Key() []byte {
@@ -54,7 +54,7 @@ func (e Entry) Key() []byte {
 	return e.bytes[start : start+e.field(atKeySize)]
 }
 
-// Value returns the value, with the entry's spare room as its capacity.
+// Value returns the value, with the entry's spare bytes as its capacity.
 // After changing it in place, the owner calls Put to record the new length.
 func (e Entry) Value() []byte {
 	start := e.keyStart() + e.field(atKeySize)
@@ -69,21 +69,21 @@ func (e Entry) Deadline() int64 {
 	return int64(binary.LittleEndian.Uint64(e.bytes[headerSize:]))
 }
 
-// Has reports whether mark is set.
-func (e Entry) Has(mark Mark) bool { return e.bytes[atMarks]&byte(mark) != 0 }
+// Has reports whether flag is set.
+func (e Entry) Has(flag Flag) bool { return e.bytes[atOwner]&byte(flag) != 0 }
 
-// Set sets or clears mark.
-func (e Entry) Set(mark Mark, on bool) {
-	e.bytes[atMarks] &^= byte(mark)
+// Set sets or clears flag.
+func (e Entry) Set(flag Flag, on bool) {
+	e.bytes[atOwner] &^= byte(flag)
 	if on {
-		e.bytes[atMarks] |= byte(mark)
+		e.bytes[atOwner] |= byte(flag)
 	}
 }
 
-// Touch notes a use, which lets the entry survive one more pass of eviction, up to three.
-// Readers may do so at the same time, and at worst one use goes unnoted.
+// Touch records a use, which lets the entry survive one more pass of eviction, up to three.
+// Readers may do so at the same time, and at worst one use is lost.
 func (e Entry) Touch() {
-	if flags := e.bytes[atFlags]; flags&flagLives != flagLives {
+	if flags := e.bytes[atFlags]; flags&flagUses != flagUses {
 		e.bytes[atFlags] = flags + 1
 	}
 }
@@ -101,16 +101,16 @@ func (e Entry) keyStart() int {
 	return headerSize
 }
 
-func entrySize(keySize int, hasDeadline bool, valueRoom int) int {
-	size := headerSize + keySize + valueRoom
+func entrySize(keySize int, hasDeadline bool, valueCapacity int) int {
+	size := headerSize + keySize + valueCapacity
 	if hasDeadline {
 		size += wordSize
 	}
 	return (size + wordSize - 1) &^ (wordSize - 1)
 }
 
-// suits reports whether a value can go in this entry without overflowing or wasting it.
-func (e Entry) suits(deadline int64, valueSize int) bool {
+// fits reports whether a value can go in this entry without overflowing or wasting it.
+func (e Entry) fits(deadline int64, valueSize int) bool {
 	if !e.Exists() || deadline != 0 && e.bytes[atFlags]&flagDeadline == 0 {
 		return false
 	}
@@ -118,9 +118,9 @@ func (e Entry) suits(deadline int64, valueSize int) bool {
 	return spare >= 0 && spare <= 64+valueSize/4
 }
 
-// slackFor gives a growing value room to go on growing, so that it moves once in many adds.
-// A value that is as large as a dense sketch has mostly stopped.
-func (e Entry) slackFor(valueSize int) int {
+// spareFor returns the spare capacity to give a growing value, so that it moves only once in many adds. A
+// value as large as a dense sketch rarely grows further, and gets little.
+func (e Entry) spareFor(valueSize int) int {
 	switch {
 	case !e.Exists() || e.Kind() == Tombstone || valueSize <= e.field(atValueSize):
 		return 0
@@ -140,7 +140,7 @@ func (e Entry) format(key string, hasDeadline bool) {
 }
 
 func (e Entry) fill(kind Kind, deadline int64, value []byte) {
-	e.bytes[atMarks] = e.bytes[atMarks]&^kindMask | byte(kind)
+	e.bytes[atOwner] = e.bytes[atOwner]&^kindMask | byte(kind)
 	if e.bytes[atFlags]&flagDeadline != 0 {
 		binary.LittleEndian.PutUint64(e.bytes[headerSize:], uint64(deadline))
 	}

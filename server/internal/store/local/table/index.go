@@ -18,7 +18,7 @@ type index struct {
 	count  int
 }
 
-func (x *index) home(hash uint32) int { return int(uint64(hash) * uint64(len(x.slots)) >> 32) }
+func (x *index) firstSlot(hash uint32) int { return int(uint64(hash) * uint64(len(x.slots)) >> 32) }
 
 func (x *index) next(at int) int {
 	if at+1 == len(x.slots) {
@@ -36,7 +36,7 @@ func (x *index) insert(hash, ref uint32) {
 }
 
 func (x *index) place(filled slot) {
-	at := x.home(filled.hash)
+	at := x.firstSlot(filled.hash)
 	for x.slots[at].ref != 0 {
 		at = x.next(at)
 	}
@@ -45,7 +45,7 @@ func (x *index) place(filled slot) {
 
 // locate returns the position of a reference that is known to be in the index.
 func (x *index) locate(hash, ref uint32) int {
-	at := x.home(hash)
+	at := x.firstSlot(hash)
 	for x.slots[at].ref != ref {
 		at = x.next(at)
 	}
@@ -55,7 +55,7 @@ func (x *index) locate(hash, ref uint32) int {
 // remove empties a slot, and pulls back the later ones whose probe would stop at the hole.
 func (x *index) remove(hole int) {
 	for at := x.next(hole); x.slots[at].ref != 0; at = x.next(at) {
-		if x.distance(x.home(x.slots[at].hash), at) >= x.distance(hole, at) {
+		if x.distance(x.firstSlot(x.slots[at].hash), at) >= x.distance(hole, at) {
 			x.slots[hole], hole = x.slots[at], at
 		}
 	}

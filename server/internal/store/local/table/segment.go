@@ -36,7 +36,7 @@ func (s *segment) view(offset, size int) Entry {
 	return Entry{s.memory[offset : offset+size : offset+size], uint32((s.id+1)<<offsetBits | offset/wordSize)}
 }
 
-func (s *segment) living(offset int) iter.Seq[Entry] {
+func (s *segment) liveEntries(offset int) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for offset < s.used {
 			entry := s.entryAt(offset)
@@ -56,7 +56,7 @@ func (t *Table) entry(ref uint32) Entry {
 
 func offsetOf(ref uint32) int { return int(ref&(1<<offsetBits-1)) * wordSize }
 
-// allocate returns zeroed room at the end of the newest segment.
+// allocate returns zeroed space at the end of the newest segment.
 func (t *Table) allocate(size int) Entry {
 	if len(t.queue) == 0 || t.queue[len(t.queue)-1].used+size > segmentSize {
 		t.addSegment()
@@ -77,15 +77,15 @@ func (t *Table) addSegment() {
 	t.queue = append(t.queue, t.segments[id])
 }
 
-// retire frees the segment at a place in the queue. The entries that keep approves move to the
-// newest segment, and the rest leave the table.
-func (t *Table) retire(place int, keep func(Entry) bool) {
-	retired := t.queue[place]
-	if place == len(t.queue)-1 {
+// freeSegment frees the segment at a position in the queue. The entries for which keep returns true move
+// to the newest segment, and the rest leave the table.
+func (t *Table) freeSegment(position int, keep func(Entry) bool) {
+	freed := t.queue[position]
+	if position == len(t.queue)-1 {
 		t.addSegment() // or the entries would move to an older one
 	}
-	t.queue = slices.Delete(t.queue, place, place+1)
-	for entry := range retired.living(0) {
+	t.queue = slices.Delete(t.queue, position, position+1)
+	for entry := range freed.liveEntries(0) {
 		if !keep(entry) {
 			t.remove(entry)
 			continue
@@ -94,19 +94,19 @@ func (t *Table) retire(place int, keep func(Entry) bool) {
 		copy(moved.bytes, entry.bytes)
 		t.replace(entry.hash(), entry, moved)
 	}
-	t.segments[retired.id] = nil
-	t.used -= retired.used
-	t.garbage -= retired.garbage
-	unmapMemory(retired.memory)
+	t.segments[freed.id] = nil
+	t.used -= freed.used
+	t.garbage -= freed.garbage
+	unmapMemory(freed.memory)
 }
 
-// Untidy reports whether garbage has passed a twelfth of the table, which calls for Tidy.
-func (t *Table) Untidy() bool { return t.garbage > t.used/12+segmentSize/4 }
+// NeedsCompaction reports whether more than a twelfth of the table is garbage.
+func (t *Table) NeedsCompaction() bool { return t.garbage > t.used/12+segmentSize/4 }
 
-// Tidy compacts the segment with the most garbage.
-func (t *Table) Tidy() {
+// Compact compacts the segment with the most garbage.
+func (t *Table) Compact() {
 	worst := slices.MaxFunc(t.queue, func(a, b *segment) int { return cmp.Compare(a.garbage, b.garbage) })
-	t.retire(slices.Index(t.queue, worst), func(Entry) bool { return true })
+	t.freeSegment(slices.Index(t.queue, worst), func(Entry) bool { return true })
 	t.index.shrinkIfSparse()
 }
 
@@ -118,19 +118,19 @@ func (t *Table) Oldest() (serial uint64, ok bool) {
 	return t.queue[0].serial, true
 }
 
-// Evict frees the oldest segment. Its dirty and recently used entries stay in the table, and each
-// of the others is shown to leaving first.
-func (t *Table) Evict(leaving func(Entry)) {
+// Evict frees the oldest segment. Its dirty and recently used entries stay in the table. Each of the
+// others is passed to onEvict, and removed.
+func (t *Table) Evict(onEvict func(Entry)) {
 	if len(t.queue) == 0 {
 		return
 	}
-	t.retire(0, func(entry Entry) bool {
-		if entry.bytes[atFlags]&flagLives != 0 {
+	t.freeSegment(0, func(entry Entry) bool {
+		if entry.bytes[atFlags]&flagUses != 0 {
 			entry.bytes[atFlags]--
 			return true
 		}
 		if !entry.dirty() {
-			leaving(entry)
+			onEvict(entry)
 		}
 		return entry.dirty()
 	})
@@ -144,25 +144,25 @@ type Cursor struct {
 	offset int
 }
 
-// Clean shows save the dirty entries of the next segment that has any, and marks them clean. It
+// Clean passes the dirty entries of the next dirty segment to save, and marks them clean. It
 // stops early if save returns false, and reports false once the walk is over. The caller must not
 // evict or drop tombstones until what it saved can be read from disk.
 func (t *Table) Clean(at *Cursor, save func(Entry) (more bool)) bool {
-	place, found := slices.BinarySearchFunc(t.queue, at.serial, func(s *segment, serial uint64) int { return cmp.Compare(s.serial, serial) })
+	position, found := slices.BinarySearchFunc(t.queue, at.serial, func(s *segment, serial uint64) int { return cmp.Compare(s.serial, serial) })
 	if !found || at.offset == 0 {
-		for place < len(t.queue) && t.queue[place].dirty == 0 {
-			place++
+		for position < len(t.queue) && t.queue[position].dirty == 0 {
+			position++
 		}
-		if place == len(t.queue) {
+		if position == len(t.queue) {
 			return false
 		}
-		*at = Cursor{serial: t.queue[place].serial}
+		*at = Cursor{serial: t.queue[position].serial}
 	}
-	for entry := range t.queue[place].living(at.offset) {
+	for entry := range t.queue[position].liveEntries(at.offset) {
 		if entry.dirty() {
 			entry.bytes[atFlags] &^= flagDirty
 			t.dirty--
-			t.queue[place].dirty--
+			t.queue[position].dirty--
 			if !save(entry) {
 				at.offset = offsetOf(entry.ref) + len(entry.bytes)
 				return true
@@ -183,7 +183,7 @@ func (t *Table) DropTombstones() {
 			continue
 		}
 		segment.hasTombstones = false
-		for entry := range segment.living(0) {
+		for entry := range segment.liveEntries(0) {
 			switch {
 			case entry.Kind() != Tombstone:
 			case entry.dirty():

@@ -2,10 +2,10 @@
 // garbage collector's work does not grow with the number of keys.
 //
 // Entries are appended to segments, which are mapped outside the Go heap. An entry that outgrows
-// its place is appended again and leaves garbage; Tidy moves the survivors out of the emptiest
+// its place is appended again and leaves garbage; Compact moves the live entries out of the emptiest
 // segments and returns those to the system. Segments are also the unit of write-back and eviction.
 //
-// A Table is not safe for concurrent use. An Entry's bytes stay readable until the next Tidy,
+// A Table is not safe for concurrent use. An Entry's bytes stay readable until the next Compact,
 // Evict, DropTombstones or Clear, but only the Entry from the latest Find or Put is current.
 package table
 
@@ -36,7 +36,7 @@ func (t *Table) Dirty() int { return t.dirty }
 // All yields every entry, tombstones too, in no order. The table must not change meanwhile.
 func (t *Table) All(yield func(Entry) bool) {
 	for _, segment := range t.queue {
-		for entry := range segment.living(0) {
+		for entry := range segment.liveEntries(0) {
 			if !yield(entry) {
 				return
 			}
@@ -50,7 +50,7 @@ func (t *Table) Find(hash uint64, key string) Entry {
 	if len(slots) == 0 {
 		return Entry{}
 	}
-	for at := t.index.home(uint32(hash)); slots[at].ref != 0; at = t.index.next(at) {
+	for at := t.index.firstSlot(uint32(hash)); slots[at].ref != 0; at = t.index.next(at) {
 		if slots[at].hash == uint32(hash) {
 			if entry := t.entry(slots[at].ref); string(entry.Key()) == key {
 				return entry
@@ -61,15 +61,15 @@ func (t *Table) Find(hash uint64, key string) Entry {
 }
 
 // Put stores a value under key, whose current entry is old, and returns the new current entry.
-// Marks carry over. The value may overlap old's.
+// Flags carry over. The value may overlap old's.
 func (t *Table) Put(old Entry, hash uint64, key string, kind Kind, deadline int64, value []byte) Entry {
 	entry := old
-	if !old.suits(deadline, len(value)) {
-		entry = t.allocate(entrySize(len(key), deadline != 0, len(value)+old.slackFor(len(value))))
+	if !old.fits(deadline, len(value)) {
+		entry = t.allocate(entrySize(len(key), deadline != 0, len(value)+old.spareFor(len(value))))
 		entry.format(key, deadline != 0)
 		if old.Exists() {
 			entry.bytes[atFlags] |= old.bytes[atFlags] &^ flagDeadline
-			entry.bytes[atMarks] = old.bytes[atMarks]
+			entry.bytes[atOwner] = old.bytes[atOwner]
 			t.replace(uint32(hash), old, entry)
 		} else {
 			t.index.insert(uint32(hash), entry.ref)
@@ -82,7 +82,7 @@ func (t *Table) Put(old Entry, hash uint64, key string, kind Kind, deadline int6
 	return entry
 }
 
-// MarkDirty notes that an entry differs from what is on disk.
+// MarkDirty records that an entry differs from what is on disk.
 func (t *Table) MarkDirty(entry Entry) {
 	if !entry.dirty() {
 		entry.bytes[atFlags] |= flagDirty
@@ -103,12 +103,12 @@ func (t *Table) Clear() {
 // replace points the index at entry, which takes the place of old.
 func (t *Table) replace(hash uint32, old, entry Entry) {
 	t.index.slots[t.index.locate(hash, old.ref)].ref = entry.ref
-	home := t.segmentOf(entry)
+	target := t.segmentOf(entry)
 	if entry.dirty() {
 		t.segmentOf(old).dirty--
-		home.dirty++
+		target.dirty++
 	}
-	home.hasTombstones = home.hasTombstones || old.Kind() == Tombstone
+	target.hasTombstones = target.hasTombstones || old.Kind() == Tombstone
 	t.discard(old)
 }
 

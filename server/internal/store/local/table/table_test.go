@@ -21,8 +21,8 @@ func put(t *Table, key string, m modelled) {
 
 func cleanAll(t *Table, save func(Entry) bool) {
 	for at := (Cursor{}); t.Clean(&at, save); {
-		if t.Untidy() {
-			t.Tidy()
+		if t.NeedsCompaction() {
+			t.Compact()
 		}
 	}
 }
@@ -45,7 +45,8 @@ func TestAgreesWithAMap(t *testing.T) {
 			cleanAll(&table, func(e Entry) bool {
 				saved := model[string(e.Key())]
 				saved.dirty = false
-				if model[string(e.Key())] = saved; saved.kind == Tombstone {
+				model[string(e.Key())] = saved
+				if saved.kind == Tombstone {
 					delete(model, string(e.Key()))
 				}
 				return random.IntN(50) > 0
@@ -77,8 +78,8 @@ func TestAgreesWithAMap(t *testing.T) {
 			model[key] = modelled{Kind(1 + random.IntN(7)), random.Int64N(3), value, true}
 			put(&table, key, model[key])
 		}
-		if table.Untidy() {
-			table.Tidy()
+		if table.NeedsCompaction() {
+			table.Compact()
 		}
 	}
 }
@@ -103,8 +104,8 @@ func TestMemoryIsSmallAndGoesBackAfterDeletes(t *testing.T) {
 	}
 	cleanAll(&table, func(Entry) bool { return true })
 	table.DropTombstones()
-	for table.Untidy() {
-		table.Tidy()
+	for table.NeedsCompaction() {
+		table.Compact()
 	}
 	if table.Bytes() > full/25 {
 		t.Errorf("a hundredth of the keys takes %d of %d bytes", table.Bytes(), full)
