@@ -10,21 +10,20 @@ import (
 )
 
 const (
-	// Rounds start further apart the more callers the last ones had, so a few who each wait for their
-	// answer still get 2,000 a second. A round has up to three round trips to each primary, which at
-	// 5,000 visits a second 200 of them share.
+	// The interval between rounds grows with the number of recent callers. A few callers who each wait for
+	// their answer still get 2,000 answers a second between them. At 5,000 visits a second, 200 visits share a
+	// round and its round trips, of which there are up to three to each primary.
 	intervalPerCaller = 500 * time.Microsecond
-	longestInterval   = 40 * time.Millisecond
-	// A round stops gathering at this weight, some 20,000 small changes, since the engine does nothing
-	// else during a script.
-	fullRound = 10 << 20
-	// The next round does not wait longer for one that a moving slot or a silent node holds up.
-	roundPatience = 200 * time.Millisecond
-	mostRounds    = 8
+	maxRoundInterval  = 40 * time.Millisecond
+	// maxRoundWeight is about 20,000 small changes. Rounds are bounded because a script blocks the engine.
+	maxRoundWeight = 10 << 20
+	// slowRoundTimeout is how long the next round waits for one that a migrating slot or a silent node delays.
+	slowRoundTimeout    = 200 * time.Millisecond
+	maxConcurrentRounds = 8
 
-	// noteGrace is how long a note outlasts its use, for a copy of the batch that is still under way.
-	noteGrace       = 2 * time.Minute
-	releaseInterval = time.Second
+	// dedupeGrace is how long an obsolete dedupe key is kept, in case a copy of its batch is still in flight.
+	dedupeGrace          = 2 * time.Minute
+	dedupeExpiryInterval = time.Second
 )
 
 // submission is one call of Apply, or as much of it as fits in a round.
@@ -36,8 +35,8 @@ type submission struct {
 	done     chan struct{}
 }
 
-func (own *submission) isOneDeletion() bool {
-	return len(own.batches) == 1 && !slices.ContainsFunc(own.batches[0].Changes, func(c store.Change) bool { return c.Op != store.Delete })
+func (sub *submission) isOneDeletion() bool {
+	return len(sub.batches) == 1 && !slices.ContainsFunc(sub.batches[0].Changes, func(c store.Change) bool { return c.Op != store.Delete })
 }
 
 // Apply implements store.Store.
@@ -49,84 +48,88 @@ func (s *Store) Apply(ctx context.Context, batches ...store.Batch) ([]store.Rece
 	}
 	receipts := make([]store.Receipt, len(batches))
 	for next := 0; next < len(batches); {
-		own, first := &submission{done: make(chan struct{})}, next
-		for ; next < len(batches) && own.weight < fullRound; next++ {
-			own.weight += changeWeight
+		sub, first := &submission{done: make(chan struct{})}, next
+		for ; next < len(batches) && sub.weight < maxRoundWeight; next++ {
+			sub.weight += changeWeight
 			for i := range batches[next].Changes {
-				own.weight += weightOf(&batches[next].Changes[i])
+				sub.weight += weightOf(&batches[next].Changes[i])
 			}
 		}
-		own.batches, own.receipts = batches[first:next], receipts[first:next]
-		if err := waitTurn(ctx, s, s.queue, own); err != nil {
+		sub.batches, sub.receipts = batches[first:next], receipts[first:next]
+		if err := enqueue(ctx, s, s.submissions, sub); err != nil {
 			return nil, err
 		}
-		if <-own.done; own.err != nil {
-			return nil, own.err
+		<-sub.done
+		if sub.err != nil {
+			return nil, sub.err
 		}
 	}
 	return receipts, nil
 }
 
-// gatherRounds may have several under way, which is no different from having several servers.
-func (s *Store) gatherRounds() {
+// runRounds batches submissions into rounds until the store closes. Rounds may overlap, which is as safe
+// as having several servers.
+func (s *Store) runRounds() {
 	var next time.Time
-	underWay := make(chan struct{}, mostRounds)
-	for crowd := 0; ; {
-		underWay <- struct{}{}
+	inFlight := make(chan struct{}, maxConcurrentRounds)
+	for callers := 0; ; {
+		inFlight <- struct{}{}
 		var gathered []*submission
 		select {
-		case first := <-s.queue:
+		case first := <-s.submissions:
 			time.Sleep(time.Until(next))
-			gathered = gatherWaiting(s.queue, first, fullRound, func(own *submission) int { return own.weight })
+			gathered = drainQueue(s.submissions, first, maxRoundWeight, func(sub *submission) int { return sub.weight })
 		case <-s.stopped:
 			return
 		}
-		// The crowd fades slowly, or one thin round would lead to a run of them.
-		crowd = min(max(len(gathered), crowd*7/8), int(2*longestInterval/intervalPerCaller))
-		next = time.Now().Add(min(time.Duration(crowd-1)*intervalPerCaller, longestInterval))
+		// The estimate decays slowly. Otherwise one small round would shorten the interval, and cause more small
+		// rounds.
+		callers = min(max(len(gathered), callers*7/8), int(2*maxRoundInterval/intervalPerCaller))
+		next = time.Now().Add(min(time.Duration(callers-1)*intervalPerCaller, maxRoundInterval))
 		ended := make(chan struct{})
 		s.running.Go(func() {
 			newRound(s, gathered).run()
-			for _, own := range gathered {
-				close(own.done)
+			for _, sub := range gathered {
+				close(sub.done)
 			}
 			close(ended)
-			<-underWay
+			<-inFlight
 		})
 		select {
 		case <-ended:
-		case <-time.After(roundPatience):
+		case <-time.After(slowRoundTimeout):
 		}
 	}
 }
 
-// spentNotes are those whose batches the writers' marks now have.
-type spentNotes struct {
+// obsoleteKeys are the dedupe keys of batches that their writers' marks now record.
+type obsoleteKeys struct {
 	mutex sync.Mutex
 	keys  []string
 }
 
-func (n *spentNotes) add(keys []string) {
+func (n *obsoleteKeys) add(keys []string) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.keys = append(n.keys, keys...)
 }
 
-// releaseNotes shortens the lives of spent notes. One that it misses goes when its writer's mark does.
-func (s *Store) releaseNotes() {
+// expireDedupeKeys shortens the TTL of obsolete dedupe keys to dedupeGrace. Errors are ignored, since a
+// key that it misses expires with its writer's mark.
+func (s *Store) expireDedupeKeys() {
 	for stopping := false; !stopping; {
 		select {
-		case <-time.After(releaseInterval):
+		case <-time.After(dedupeExpiryInterval):
 		case <-s.stopped:
 			stopping = true
 		}
-		s.spent.mutex.Lock()
-		keys := s.spent.keys
-		s.spent.keys = nil
-		s.spent.mutex.Unlock()
+		s.obsolete.mutex.Lock()
+		keys := s.obsolete.keys
+		s.obsolete.keys = nil
+		s.obsolete.mutex.Unlock()
 		requests := make([]*request, len(keys))
 		for i, key := range keys {
-			requests[i] = command("pexpire", key, noteGrace.Milliseconds())
+			requests[i] = command("pexpire", key, dedupeGrace.Milliseconds())
 		}
 		s.engine.run(context.Background(), 0, requests)
 	}

@@ -1,8 +1,11 @@
 
--- Applies the parts of several batches that fall in one slot. KEYS starts with two scratch keys if a
--- change needs them. ARGV has, for each part: the index of its note's key or 0, the note's life, the number of
--- changes, and six arguments for each. The reply has a line for each part and a word for each change:
--- a digit (1 for changed, plus 2 for created) and perhaps a count, or w (wrong type), o (overflow) or h (HYLL).
+-- Applies the parts of several batches that fall in one slot.
+--
+-- KEYS starts with two scratch keys, if a change needs them.
+-- ARGV has, for each part: the index in KEYS of its dedupe key, or 0; that key's TTL; the number of
+-- changes; and six arguments for each change.
+-- The reply has a line for each part, with a word for each change. A word is a digit (1 for changed,
+-- plus 2 for created) and perhaps a count, or an error: w (wrong type), o (overflow) or h (HYLL).
 
 local function raise(key, elements)
   local changed = false
@@ -21,8 +24,8 @@ local function grow(key, length)
   if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, length - 1, '\0') end
 end
 
--- encodeBits describes a payload of bits.
-local function wouldSpellHYLL(key, payload, value)
+-- A bitmap that starts with HYLL would be read as an HLL. encodeBits in bits.go describes the payload.
+local function wouldStartWithHYLL(key, payload, value)
   if #payload < 4 then return false end
   local changing = struct.unpack('>i4', payload)
   if changing == 0 then return false end
@@ -66,7 +69,8 @@ local operations = {
   increment = { 'counter', increment },
 }
 
--- Increments cannot be merged as raises are, since each has its note. So a hot counter's type is read once.
+-- Increments cannot be merged as raises are, since each has its dedupe key. This caches which keys
+-- are counters, so that a hot counter's type is read only once.
 local counters = {}
 
 local function apply(name, key, payload, deadline, length, counts)
@@ -85,11 +89,11 @@ local function apply(name, key, payload, deadline, length, counts)
   if kind == 'counter' then counters[key] = kind end
   if kind ~= '' and kind ~= operation[1] then return 'w' end
   if operation[1] == 'bitmap' then
-    if wouldSpellHYLL(key, payload, operation[3]) then return 'h' end
-    grow(key, math.max(tonumber(length), LEAST_BITMAP))
+    if wouldStartWithHYLL(key, payload, operation[3]) then return 'h' end
+    grow(key, math.max(tonumber(length), MIN_BITMAP_LENGTH))
   end
-  local changed, refusal = operation[2](key, payload, operation[3])
-  if refusal then return refusal end
+  local changed, failure = operation[2](key, payload, operation[3])
+  if failure then return failure end
   local word = (changed and 1 or 0) + (kind == '' and 2 or 0) .. (counts == '1' and countOf(key, operation[1]) or '')
   if kind == '' and deadline ~= '0' then redis.call('PEXPIREAT', key, deadline) end
   return word
@@ -97,8 +101,8 @@ end
 
 local lines, at = {}, 1
 while at <= #ARGV do
-  local note, life, changes = KEYS[tonumber(ARGV[at])], ARGV[at + 1], tonumber(ARGV[at + 2])
-  local line = note and redis.call('GET', note)
+  local dedupeKey, ttl, changes = KEYS[tonumber(ARGV[at])], ARGV[at + 1], tonumber(ARGV[at + 2])
+  local line = dedupeKey and redis.call('GET', dedupeKey)
   if not line then
     local words = {}
     for i = 1, changes do
@@ -108,7 +112,7 @@ while at <= #ARGV do
     line = table.concat(words, ' ')
   end
   -- Writing it again also gives WAIT something to wait for.
-  if note then redis.call('SET', note, line, 'PX', life) end
+  if dedupeKey then redis.call('SET', dedupeKey, line, 'PX', ttl) end
   lines[#lines + 1] = line
   at = at + 3 + 6 * changes
 end

@@ -17,7 +17,8 @@ const (
 	maxBatchWeight = 64 << 20
 	// Up to this many SETBITs cost no more than the commands that merge a string.
 	fewBits = 16
-	// spanBits are decided on together, so that a far bit does not bring the zeros between with it.
+	// spanBits is the most bits in a span. Each span is encoded by itself, so the zeros between distant bits
+	// are not sent.
 	spanBits = 1 << 16
 )
 
@@ -30,7 +31,8 @@ func spansOf(bits *bitmap.Bitmap) iter.Seq[span] {
 		for s := (span{}); ; {
 			lowest, found := bits.NextSet(s.to)
 			s = span{from: uint64(lowest), to: uint64(min(lowest|(spanBits-1), highest)) + 1}
-			if s.count = bits.CountRange(s.from, s.to); !found || !yield(s) {
+			s.count = bits.CountRange(s.from, s.to)
+			if !found || !yield(s) {
 				return
 			}
 		}
@@ -39,7 +41,8 @@ func spansOf(bits *bitmap.Bitmap) iter.Seq[span] {
 
 func (s span) bytes() uint64 { return (s.to-1)/8 - s.from/8 + 1 }
 
-func (s span) goesFlat() bool { return s.count > fewBits && s.bytes() < bitWeight*s.count }
+// isDense reports whether a span is cheaper to send as bytes than as a SETBIT for each bit.
+func (s span) isDense() bool { return s.count > fewBits && s.bytes() < bitWeight*s.count }
 
 func weightOf(change *store.Change) int {
 	weight := changeWeight
@@ -51,7 +54,7 @@ func weightOf(change *store.Change) int {
 	return weight
 }
 
-// encodeBits starts with the bitmap's first four bytes, by which the script sees a HYLL coming. Then
+// encodeBits starts with the bitmap's first four bytes, so that the script can refuse to write HYLL there. Then
 // each piece is an id and a 0, or an offset, a length and that many bytes.
 func encodeBits(bits *bitmap.Bitmap) []byte {
 	payload := make([]byte, 4)
@@ -60,7 +63,7 @@ func encodeBits(bits *bitmap.Bitmap) []byte {
 		payload = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(payload, uint32(at)), uint16(length))
 	}
 	for s := range spansOf(bits) {
-		if s.goesFlat() {
+		if s.isDense() {
 			appendHead(s.from/8, s.bytes())
 			payload = append(payload, make([]byte, s.bytes())...)
 			bits.ReadBytes(payload[len(payload)-int(s.bytes()):], s.from/8)

@@ -55,11 +55,11 @@ func TestAHeavyCallIsSplitAndAHeavyBatchRefused(t *testing.T) {
 	s := open(t, "redis://"+testbed.StartRedis(t))
 	var batches []store.Batch
 	for i := range 3 {
-		batches = append(batches, store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: fmt.Sprint(i), Bits: run(0, 8*fullRound)}}})
+		batches = append(batches, store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: fmt.Sprint(i), Bits: run(0, 8*maxRoundWeight)}}})
 	}
 	before := s.Figures().RoundTrips
 	for _, receipt := range storetest.Must(s.Apply(t.Context(), batches...))(t) {
-		if receipt.Results[0].Count != 8*fullRound {
+		if receipt.Results[0].Count != 8*maxRoundWeight {
 			t.Errorf("got %+v", receipt)
 		}
 	}
@@ -72,7 +72,7 @@ func TestAHeavyCallIsSplitAndAHeavyBatchRefused(t *testing.T) {
 	}
 }
 
-func TestABitmapCannotComeToSpellHYLL(t *testing.T) {
+func TestABitmapCannotStartWithHYLL(t *testing.T) {
 	t.Parallel()
 	s, spelling := open(t, "redis://"+testbed.StartRedis(t)), new(bitmap.Bitmap)
 	spelling.WriteBytes([]byte("HYLL"), 0)

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	leastMajorVersion = 7
-	dialTimeout       = 2 * time.Second
-	// answerTimeout is the default of read_timeout. It allows for a script that merges a large import.
-	answerTimeout = 10 * time.Second
-	poolSize      = 32
+	minMajorVersion = 7
+	dialTimeout     = 2 * time.Second
+	// defaultReadTimeout is the default of read_timeout. It allows for a script that merges a large import.
+	defaultReadTimeout = 10 * time.Second
+	poolSize           = 32
 )
 
 func connect(ctx context.Context, options Options) (*engine, error) {
@@ -44,11 +44,12 @@ func connect(ctx context.Context, options Options) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.timeout = cmp.Or(settings.ReadTimeout, answerTimeout); e.timeout < 0 {
+	e.timeout = cmp.Or(settings.ReadTimeout, defaultReadTimeout)
+	if e.timeout < 0 {
 		return nil, errors.New("read_timeout must be a duration such as 10s")
 	}
 	if err := e.dial(ctx, settings, append([]string{settings.Addr}, seeds...)); err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w%s", settings.Addr, err, adviceOn(err))
+		return nil, fmt.Errorf("connecting to %s: %w%s", settings.Addr, err, hintFor(err))
 	}
 	if err := e.eachNode(ctx, checkNode); err != nil {
 		return nil, errors.Join(err, e.close())
@@ -56,7 +57,7 @@ func connect(ctx context.Context, options Options) (*engine, error) {
 	return e, nil
 }
 
-func adviceOn(err error) string {
+func hintFor(err error) string {
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		return " (to trust a private authority, name its PEM file in SSL_CERT_FILE, or add it to the system's)"
 	} else if redis.IsAuthError(err) {
@@ -74,15 +75,16 @@ func (e *engine) dial(ctx context.Context, settings *redis.Options, seeds []stri
 		settings.TLSConfig.ServerName = "" // each node is checked against its own name
 	}
 	for _, seed := range seeds {
-		own := *settings
-		own.Addr = seed
-		node := redis.NewClient(&own)
+		seedSettings := *settings
+		seedSettings.Addr = seed
+		node := redis.NewClient(&seedSettings)
 		info := node.InfoMap(ctx, "cluster")
 		if err = info.Err(); err == nil && info.Item("Cluster", "cluster_enabled") != "1" {
 			e.single, e.close = node, sync.OnceValue(node.Close)
 			return nil
 		}
-		if _ = node.Close(); err == nil || redis.IsAuthError(err) {
+		_ = node.Close()
+		if err == nil || redis.IsAuthError(err) {
 			break
 		}
 	}
@@ -109,8 +111,8 @@ func checkNode(ctx context.Context, node *redis.Client) error {
 	}
 	version, policy := info.Item("Server", "redis_version"), info.Item("Memory", "maxmemory_policy")
 	major, _, _ := strings.Cut(version, ".")
-	if number, _ := strconv.Atoi(major); number < leastMajorVersion {
-		return fmt.Errorf("%s runs version %s, and Headcount needs Redis %d or later, or Valkey", address, version, leastMajorVersion)
+	if number, _ := strconv.Atoi(major); number < minMajorVersion {
+		return fmt.Errorf("%s runs version %s, and Headcount needs Redis %d or later, or Valkey", address, version, minMajorVersion)
 	}
 	if policy != "noeviction" {
 		return fmt.Errorf("%s has maxmemory-policy %s, which could drop counts: set it to noeviction", address, policy)

@@ -19,16 +19,17 @@ import (
 )
 
 const (
-	// patience is how long a request is tried again before its caller is told to come back later.
-	patience   = time.Second
-	retryPause = 25 * time.Millisecond
-	// replicaWait is how long a write waits for its replicas.
-	replicaWait = time.Second
+	// retryTimeout is how long a request is retried before its caller gets errUnavailable.
+	retryTimeout = time.Second
+	retryBackoff = 25 * time.Millisecond
+	// replicaTimeout is how long a write waits for its replicas.
+	replicaTimeout = time.Second
 )
 
-var errAway = fault.New(wire.CodeBusy, "the store's engine cannot be reached, or is busy")
+var errUnavailable = fault.New(wire.CodeBusy, "the store's engine cannot be reached, or is busy")
 
-// engine is one server or a Cluster. Every request to it may safely be made twice.
+// engine is the connection to one server or a Cluster. Every request to it is idempotent, and so can be
+// retried.
 type engine struct {
 	single  *redis.Client
 	cluster *redis.ClusterClient
@@ -36,7 +37,7 @@ type engine struct {
 	log     *slog.Logger
 	// replicas must have a write before it counts.
 	replicas int
-	// timeout is the longest wait for an answer, and for a turn in a round.
+	// timeout is the longest wait for a reply, and for a place in a round.
 	timeout time.Duration
 
 	roundTrips, commands, lastLogged atomic.Int64
@@ -77,13 +78,13 @@ func (r *request) text() string {
 
 func (r *request) isWrongType() bool { return redis.HasErrorPrefix(r.err, "WRONGTYPE") }
 
-func (r *request) isUnanswered() bool {
+func (r *request) gotNoReply() bool {
 	_, refused := errors.AsType[redis.Error](r.err)
 	return r.err != nil && !refused
 }
 
-func (r *request) isWorthRetrying() bool {
-	if r.err == nil || r.isUnanswered() {
+func (r *request) isRetryable() bool {
+	if r.err == nil || r.gotNoReply() {
 		return r.err != nil
 	}
 	refusal, _ := errors.AsType[redis.Error](r.err)
@@ -91,12 +92,12 @@ func (r *request) isWorthRetrying() bool {
 	return slices.Contains([]string{"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "READONLY", "MASTERDOWN", "BUSY", "NOSCRIPT", "NOREPLICAS"}, code)
 }
 
-// read runs requests, and fails if any did, but for a key of the wrong type.
+// read runs requests, and returns the first error other than WRONGTYPE.
 func (e *engine) read(ctx context.Context, requests ...*request) error {
 	e.run(ctx, 0, requests)
 	for _, r := range requests {
 		if r.err != nil && !r.isWrongType() {
-			return e.name(r.err)
+			return e.clientError(r.err)
 		}
 	}
 	return nil
@@ -107,7 +108,7 @@ func (e *engine) write(requests []*request) { e.run(context.Background(), e.repl
 
 // run sends each node its requests in one pipeline, and all nodes at once.
 func (e *engine) run(ctx context.Context, replicas int, requests []*request) {
-	for attempt, deadline := 0, time.Now().Add(patience); len(requests) > 0; attempt++ {
+	for attempt, deadline := 0, time.Now().Add(retryTimeout); len(requests) > 0; attempt++ {
 		byNode, known := map[*redis.Client][]*request{}, sync.OnceValue(func() *sync.Map { return e.nodesByAddress(ctx) })
 		for _, r := range requests {
 			if node, err := e.nodeOf(ctx, r, known); err != nil {
@@ -117,11 +118,11 @@ func (e *engine) run(ctx context.Context, replicas int, requests []*request) {
 			}
 		}
 		var nodes sync.WaitGroup
-		for node, own := range byNode {
-			nodes.Go(func() { e.exchange(ctx, node, replicas, own) })
+		for node, nodeRequests := range byNode {
+			nodes.Go(func() { e.sendPipeline(ctx, node, replicas, nodeRequests) })
 		}
 		nodes.Wait()
-		requests = slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return !r.isWorthRetrying() })
+		requests = slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return !r.isRetryable() })
 		if len(requests) == 0 || ctx.Err() != nil {
 			return
 		}
@@ -129,14 +130,14 @@ func (e *engine) run(ctx context.Context, replicas int, requests []*request) {
 			e.cluster.ReloadState(ctx)
 		}
 		// A first attempt that was slow but answered still gets a second, as it may only have lacked its script.
-		if time.Now().After(deadline) && (attempt > 0 || slices.ContainsFunc(requests, (*request).isUnanswered)) {
+		if time.Now().After(deadline) && (attempt > 0 || slices.ContainsFunc(requests, (*request).gotNoReply)) {
 			return
 		}
-		time.Sleep(time.Duration(attempt) * retryPause)
+		time.Sleep(time.Duration(attempt) * retryBackoff)
 	}
 }
 
-func (e *engine) exchange(ctx context.Context, node *redis.Client, replicas int, requests []*request) {
+func (e *engine) sendPipeline(ctx context.Context, node *redis.Client, replicas int, requests []*request) {
 	pipeline, sent, loaded := node.Pipeline(), make([]*redis.Cmd, len(requests)), map[string]bool{}
 	for i, r := range requests {
 		if r.err != nil && r.source != "" && !loaded[r.source] {
@@ -150,7 +151,7 @@ func (e *engine) exchange(ctx context.Context, node *redis.Client, replicas int,
 	}
 	var wait *redis.Cmd
 	if replicas > 0 {
-		wait = pipeline.Do(ctx, "wait", replicas, replicaWait.Milliseconds())
+		wait = pipeline.Do(ctx, "wait", replicas, replicaTimeout.Milliseconds())
 	}
 	e.roundTrips.Add(1)
 	e.commands.Add(int64(pipeline.Len()))
@@ -165,20 +166,21 @@ func (e *engine) exchange(ctx context.Context, node *redis.Client, replicas int,
 		}
 	}
 	for i, r := range requests {
-		if r.reply, r.err = sent[i].Result(); errors.Is(r.err, redis.Nil) {
+		r.reply, r.err = sent[i].Result()
+		if errors.Is(r.err, redis.Nil) {
 			r.err = nil
 		}
 		r.err = cmp.Or(r.err, err)
 	}
 }
 
-// name logs a failure, at most once a second, and returns what a caller may be told.
-func (e *engine) name(err error) error {
+// clientError logs a failure, at most once a second, and returns an error that is safe to show to clients.
+func (e *engine) clientError(err error) error {
 	if now := time.Now().Unix(); e.lastLogged.Swap(now) != now && !errors.Is(err, context.Canceled) {
 		e.log.Error("a request to the engine failed", "cause", err)
 	}
 	if redis.HasErrorPrefix(err, "OOM") {
 		return fault.New(wire.CodeStorageFailed, "the store's engine is out of memory")
 	}
-	return errAway
+	return errUnavailable
 }

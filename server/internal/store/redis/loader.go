@@ -20,8 +20,8 @@ const (
 	movedField = "moved-from"
 
 	loadPiece = 1 << 20
-	// leastBitmap is LEAST_BITMAP of types.lua.
-	leastBitmap = 24
+	// minBitmapLength is MIN_BITMAP_LENGTH of types.lua.
+	minBitmapLength = 24
 )
 
 var (
@@ -29,7 +29,7 @@ var (
 	errUsed      = errors.New("a Headcount server or another move has used this engine, or the folder has changed since it was moved: choose an empty engine")
 	errHalfMoved = errors.New("the engine holds half a move of another folder, or of this one before it changed: delete what was copied, with FLUSHALL if there is nothing else, and run this again")
 
-	spellsInteger = regexp.MustCompile(`^(0|-?[1-9][0-9]{0,19})$`)
+	integerPattern = regexp.MustCompile(`^(0|-?[1-9][0-9]{0,19})$`)
 
 	claimScript = newScript(`#!lua
 redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2])
@@ -46,7 +46,7 @@ const (
 	Finished
 )
 
-// Loader fills an engine that no server has used. Every write sets a whole value, so any may be made again.
+// Loader fills an engine that no server has used. Every write sets a whole value, so any can be repeated.
 type Loader struct {
 	engine  *engine
 	source  string
@@ -61,7 +61,8 @@ func OpenLoader(ctx context.Context, url, source string) (*Loader, Stage, error)
 		return nil, 0, err
 	}
 	l, format, moved := &Loader{engine: e, source: source}, command("hget", recordsKey, formatRecord), command("hget", recordsKey, movedField)
-	switch err = l.run(ctx, 0, format, moved); {
+	err = l.run(ctx, 0, format, moved)
+	switch {
 	case err != nil:
 	case moved.text() == source:
 		return l, Finished, nil
@@ -91,7 +92,8 @@ func (l *Loader) run(ctx context.Context, replicas int, requests ...*request) er
 func (l *Loader) CheckFree(ctx context.Context, infos []store.Info) error {
 	requests := make([]*request, len(infos))
 	for i, info := range infos {
-		if requests[i] = command("exists", info.Key); isOwnKey(info.Key) {
+		requests[i] = command("exists", info.Key)
+		if isInternalKey(info.Key) {
 			return fmt.Errorf("key %.80q starts with a hash tag and hc:, which is reserved in the engine: delete or rename it", info.Key)
 		}
 	}
@@ -133,19 +135,20 @@ func (l *Loader) PutKey(ctx context.Context, info store.Info, value String) erro
 		return l.putInPieces(ctx, info, value)
 	}
 	text := value.AppendTo([]byte{}, 0, value.Len())
-	if info.Type == store.Bitmap && spellsInteger.Match(text) {
-		text = value.AppendTo(nil, 0, leastBitmap)
+	if info.Type == store.Bitmap && integerPattern.Match(text) {
+		text = value.AppendTo(nil, 0, minBitmapLength)
 	}
 	return l.set(ctx, info.Key, text, info.Deadline)
 }
 
-// putInPieces starts with the last byte, so that the engine makes room once and zeros need not be sent.
+// putInPieces starts with the last byte, so that the engine allocates once and zeros need not be sent.
 func (l *Loader) putInPieces(ctx context.Context, info store.Info, value String) error {
 	write := func(r *request) error { return l.run(ctx, l.engine.replicas, r) }
 	err := write(command("setrange", info.Key, value.Len()-1, []byte{0}))
 	var piece []byte
 	for from := uint64(0); from < value.Len() && err == nil; from += loadPiece {
-		if piece = value.AppendTo(piece[:0], from, min(from+loadPiece, value.Len())); bytes.Count(piece, []byte{0}) < len(piece) {
+		piece = value.AppendTo(piece[:0], from, min(from+loadPiece, value.Len()))
+		if bytes.Count(piece, []byte{0}) < len(piece) {
 			err = write(command("setrange", info.Key, from, piece))
 		}
 	}
@@ -155,7 +158,7 @@ func (l *Loader) putInPieces(ctx context.Context, info store.Info, value String)
 	return write(command("pexpireat", info.Key, info.Deadline))
 }
 
-// PutMark takes a marks.Name and an encoded marks.Memory.
+// PutMark takes a dedupe.Name and an encoded dedupe.Memory.
 func (l *Loader) PutMark(ctx context.Context, name string, memory []byte, deadline int64) error {
 	return l.set(ctx, markKey(name), memory, deadline)
 }
@@ -173,7 +176,8 @@ func (l *Loader) set(ctx context.Context, key string, text []byte, deadline int6
 }
 
 func (l *Loader) queue(ctx context.Context, size int, requests ...*request) error {
-	if l.pending, l.size = append(l.pending, requests...), l.size+size; len(l.pending) < readsAtOnce && l.size < loadPiece {
+	l.pending, l.size = append(l.pending, requests...), l.size+size
+	if len(l.pending) < maxPipeline && l.size < loadPiece {
 		return nil
 	}
 	return l.flush(ctx)

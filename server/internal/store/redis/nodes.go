@@ -79,7 +79,7 @@ func (e *engine) ready(ctx context.Context) error {
 		return node.Eval(ctx, "#!lua\nreturn 1", nil).Err()
 	})
 	if err != nil {
-		return e.name(err)
+		return e.clientError(err)
 	}
 	return nil
 }

@@ -5,26 +5,27 @@ import (
 	"time"
 )
 
-// waitTurn hands a call to the goroutine that serves its queue. It waits for a limited time, so
-// nothing piles up here while the engine is away.
-func waitTurn[Call any](ctx context.Context, s *Store, queue chan<- Call, call Call) error {
+// enqueue hands a call to the goroutine that serves its queue. It has a timeout, so that calls do not pile
+// up while the engine is unavailable.
+func enqueue[Call any](ctx context.Context, s *Store, queue chan<- Call, call Call) error {
 	select {
 	case queue <- call:
 		return nil
 	case <-ctx.Done():
-		return errAway
+		return errUnavailable
 	case <-time.After(s.engine.timeout):
-		return errAway
+		return errUnavailable
 	case <-s.stopped:
 		return errClosed
 	}
 }
 
-// gatherWaiting adds to latest the calls that are waiting, until their sizes reach full.
-func gatherWaiting[Call any](queue <-chan Call, latest Call, full int, size func(Call) int) (gathered []Call) {
+// drainQueue returns latest and the calls that are already waiting, stopping once their sizes reach full.
+func drainQueue[Call any](queue <-chan Call, latest Call, full int, size func(Call) int) (gathered []Call) {
 	for total := 0; ; {
 		gathered = append(gathered, latest)
-		if total += size(latest); total >= full {
+		total += size(latest)
+		if total >= full {
 			return gathered
 		}
 		select {

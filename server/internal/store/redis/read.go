@@ -11,19 +11,19 @@ import (
 )
 
 const (
-	// readsAtOnce keeps the replies in memory to 12 MB of dense sketches.
-	readsAtOnce = 1000
-	// longestSketch is past the end of any HLL, so a huge value of another type is not fetched.
-	longestSketch = 16 + 2*hll.Registers
+	// maxPipeline keeps the replies in memory to 12 MB of dense sketches.
+	maxPipeline = 1000
+	// maxSketchSize is past the end of any HLL, so a huge value of another type is not fetched.
+	maxSketchSize = 16 + 2*hll.Registers
 	bitmapPiece   = 4 << 20
 )
 
-// each makes a request for each of count keys, some at a time, and shows use the replies in order.
-func (s *Store) each(ctx context.Context, count int, ask func(i int) *request, use func(i int, r *request) error) error {
-	for from := 0; from < count; from += readsAtOnce {
-		requests := make([]*request, min(readsAtOnce, count-from))
+// each makes a request for each of count keys, some at a time, and calls use with the replies in order.
+func (s *Store) each(ctx context.Context, count int, build func(i int) *request, use func(i int, r *request) error) error {
+	for from := 0; from < count; from += maxPipeline {
+		requests := make([]*request, min(maxPipeline, count-from))
 		for i := range requests {
-			requests[i] = ask(from + i)
+			requests[i] = build(from + i)
 		}
 		err := s.engine.read(ctx, requests...)
 		for i := 0; i < len(requests) && err == nil; i++ {
@@ -36,14 +36,14 @@ func (s *Store) each(ctx context.Context, count int, ask func(i int) *request, u
 	return nil
 }
 
-func fetch(key string) *request { return command("getrange", key, 0, longestSketch) }
+func fetch(key string) *request { return command("getrange", key, 0, maxSketchSize) }
 
 // total is a union of HLLs or a sum of counters.
 type total struct {
-	wanted store.Type
-	union  hll.Union
-	united bool
-	sum    int64
+	wanted      store.Type
+	union       hll.Union
+	hasSketches bool
+	sum         int64
 }
 
 func (t *total) add(r *request) error {
@@ -57,7 +57,7 @@ func (t *total) add(r *request) error {
 		}
 	} else if sketch, err := hll.ParseRedis([]byte(r.text())); err == nil {
 		t.union.Add(sketch)
-		t.united = true
+		t.hasSketches = true
 		return nil
 	}
 	return store.WrongType(r.key, t.wanted)
@@ -65,8 +65,9 @@ func (t *total) add(r *request) error {
 
 // take returns the count, and starts again.
 func (t *total) take() (count int64) {
-	if count, t.sum = t.sum, 0; t.united {
-		count, t.united = int64(t.union.Count()), false
+	count, t.sum = t.sum, 0
+	if t.hasSketches {
+		count, t.hasSketches = int64(t.union.Count()), false
 		t.union.Reset()
 	}
 	return count
@@ -94,8 +95,8 @@ func (s *Store) CountAll(ctx context.Context, grid store.Grid) (int64, error) {
 
 func (s *Store) readGrid(ctx context.Context, grid store.Grid, t *total, endRow func(row int)) error {
 	columns := len(grid.Prefixes)
-	ask := func(i int) *request { return fetch(grid.Prefixes[i%columns] + grid.Names[i/columns]) }
-	return s.each(ctx, columns*len(grid.Names), ask, func(i int, r *request) error {
+	build := func(i int) *request { return fetch(grid.Prefixes[i%columns] + grid.Names[i/columns]) }
+	return s.each(ctx, columns*len(grid.Names), build, func(i int, r *request) error {
 		err := t.add(r)
 		if i%columns == columns-1 {
 			endRow(i / columns)
@@ -119,7 +120,8 @@ func (s *Store) bitmap(ctx context.Context, key string) (*bitmap.Bitmap, error) 
 		offset, _ := fields[0].(int64)
 		piece, _ := fields[1].(string)
 		bits.WriteBytes([]byte(piece), uint64(offset))
-		if from = offset + bitmapPiece; len(piece) < bitmapPiece || from >= 512<<20 {
+		from = offset + bitmapPiece
+		if len(piece) < bitmapPiece || from >= 512<<20 {
 			return bits, nil
 		}
 	}
@@ -138,7 +140,8 @@ func (s *Store) ViewBitmap(ctx context.Context, key string, use func(*bitmap.Bit
 func (s *Store) Bits(ctx context.Context, id uint32, keys ...string) ([]bool, error) {
 	set := make([]bool, len(keys))
 	return set, s.each(ctx, len(keys), func(i int) *request { return bitScript.call(keys[i:i+1], id) }, func(i int, r *request) error {
-		if set[i] = r.reply == int64(1); r.isWrongType() {
+		set[i] = r.reply == int64(1)
+		if r.isWrongType() {
 			return store.WrongType(keys[i], store.Bitmap)
 		}
 		return nil

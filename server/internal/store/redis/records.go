@@ -7,8 +7,8 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// inquiry is one call of record.
-type inquiry struct {
+// recordRead is one call of record.
+type recordRead struct {
 	name  string
 	value []byte
 	err   error
@@ -29,41 +29,41 @@ func (s *Store) Lookup(ctx context.Context, names ...string) ([][]byte, error) {
 func (s *Store) record(ctx context.Context, name string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.engine.timeout)
 	defer cancel()
-	own := &inquiry{name: name, done: make(chan struct{})}
-	if err := waitTurn(ctx, s, s.inquiries, own); err != nil {
+	read := &recordRead{name: name, done: make(chan struct{})}
+	if err := enqueue(ctx, s, s.recordReads, read); err != nil {
 		return nil, err
 	}
 	select {
-	case <-own.done:
-		return own.value, own.err
+	case <-read.done:
+		return read.value, read.err
 	case <-ctx.Done():
-		return nil, errAway
+		return nil, errUnavailable
 	}
 }
 
-func (s *Store) answerInquiries(life context.Context) {
+func (s *Store) serveRecordReads(ctx context.Context) {
 	for {
-		var gathered []*inquiry
+		var gathered []*recordRead
 		select {
-		case first := <-s.inquiries:
-			gathered = gatherWaiting(s.inquiries, first, readsAtOnce, func(*inquiry) int { return 1 })
+		case first := <-s.recordReads:
+			gathered = drainQueue(s.recordReads, first, maxPipeline, func(*recordRead) int { return 1 })
 		case <-s.stopped:
 			return
 		}
 		names := make([]string, len(gathered))
-		for i, own := range gathered {
-			names[i] = own.name
+		for i, read := range gathered {
+			names[i] = read.name
 		}
-		values, err := s.records(life, names...)
-		for i, own := range gathered {
-			own.value, own.err = values[i], err
-			close(own.done)
+		values, err := s.records(ctx, names...)
+		for i, read := range gathered {
+			read.value, read.err = values[i], err
+			close(read.done)
 		}
 	}
 }
 
 func (s *Store) records(ctx context.Context, names ...string) ([][]byte, error) {
-	values, groups := make([][]byte, len(names)), slices.Collect(slices.Chunk(names, readsAtOnce))
+	values, groups := make([][]byte, len(names)), slices.Collect(slices.Chunk(names, maxPipeline))
 	return values, s.each(ctx, len(groups), func(group int) *request {
 		r := command("hmget", recordsKey)
 		for _, name := range groups[group] {
@@ -74,7 +74,7 @@ func (s *Store) records(ctx context.Context, names ...string) ([][]byte, error) 
 		found, _ := r.reply.([]any)
 		for i, value := range found {
 			if text, ok := value.(string); ok {
-				values[group*readsAtOnce+i] = []byte(text)
+				values[group*maxPipeline+i] = []byte(text)
 			}
 		}
 		return r.err
@@ -97,7 +97,8 @@ func (s *Store) ScanRecords(ctx context.Context, prefix, after string, limit int
 		}
 		values, err := s.records(ctx, names...)
 		for i, name := range names {
-			if after = name; values[i] != nil && name != formatRecord {
+			after = name
+			if values[i] != nil && name != formatRecord {
 				records = append(records, store.Record{Name: name, Value: values[i]})
 			}
 		}

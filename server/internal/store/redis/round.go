@@ -14,35 +14,36 @@ import (
 // job is one batch on its way through a round.
 type job struct {
 	*store.Batch
-	from    *submission
-	receipt *store.Receipt
-	// id names its notes. It is the same for every copy of a marked batch.
-	id      string
-	notes   []string
-	results []store.Result
-	failed  bool
+	submission *submission
+	receipt    *store.Receipt
+	// id is part of the job's dedupe keys. It is the same for every copy of a marked batch.
+	id         string
+	dedupeKeys []string
+	results    []store.Result
+	failed     bool
 }
 
-func (j *job) fail(err error) { j.failed, j.from.err = true, err }
+func (j *job) fail(err error) { j.failed, j.submission.err = true, err }
 
-func (j *job) goesAhead() bool { return !j.failed && j.receipt.Status == store.Applied }
+func (j *job) shouldApply() bool { return !j.failed && j.receipt.Status == store.Applied }
 
-// note returns the key of the job's note in a slot, and its life in milliseconds.
-func (j *job) note(slotPrefix, kind string) (key string, life int64) {
-	key = slotPrefix + kind + j.id
+// dedupeKey returns the job's dedupe key in a slot, and its TTL in milliseconds.
+func (j *job) dedupeKey(slotPrefix, infix string) (key string, ttl int64) {
+	key = slotPrefix + infix + j.id
 	if j.Mark == nil {
-		return key, noteGrace.Milliseconds() // only this round can repeat it
+		return key, dedupeGrace.Milliseconds() // only this round can repeat it
 	}
-	j.notes = append(j.notes, key)
+	j.dedupeKeys = append(j.dedupeKeys, key)
 	return key, dedupe.LifetimeMillis
 }
 
-// writer is a mark, with the round's batches that bear it.
+// writer is a writer's mark, with that writer's batches in this round.
 type writer struct {
 	key, stored string
 	jobs        []*job
 }
 
+// round is the batches that are sent to the engine together.
 type round struct {
 	*Store
 	jobs    []*job
@@ -53,8 +54,9 @@ func newRound(s *Store, submissions []*submission) *round {
 	r := &round{Store: s, writers: map[string]*writer{}}
 	for _, from := range submissions {
 		for i := range from.batches {
-			j := &job{Batch: &from.batches[i], from: from, receipt: &from.receipts[i]}
-			if r.jobs = append(r.jobs, j); j.Mark == nil {
+			j := &job{Batch: &from.batches[i], submission: from, receipt: &from.receipts[i]}
+			r.jobs = append(r.jobs, j)
+			if j.Mark == nil {
 				j.id = digest(rand.Text())
 				continue
 			}
@@ -72,14 +74,15 @@ func newRound(s *Store, submissions []*submission) *round {
 }
 
 func (r *round) run() {
-	r.judge()
-	r.swap()
-	r.change()
-	r.remember()
+	r.deduplicate()
+	r.applySwaps()
+	r.applyChanges()
+	r.updateMarks()
 }
 
-// judge reads the marks, and decides on each writer's batches as if those before had been applied.
-func (r *round) judge() {
+// deduplicate reads the marks, and finds the batches that are repeats or out of order. It checks each as
+// if the writer's earlier batches in the round had been applied.
+func (r *round) deduplicate() {
 	writers := slices.Collect(maps.Values(r.writers))
 	requests := make([]*request, len(writers))
 	for i, w := range writers {
@@ -90,7 +93,7 @@ func (r *round) judge() {
 		w.stored = requests[i].text()
 		memory, err := dedupe.Decode([]byte(w.stored))
 		if requests[i].err != nil {
-			err = r.engine.name(requests[i].err)
+			err = r.engine.clientError(requests[i].err)
 		}
 		for _, j := range w.jobs {
 			if err != nil {
@@ -104,38 +107,38 @@ func (r *round) judge() {
 	}
 }
 
-func (r *round) swap() {
+func (r *round) applySwaps() {
 	var swapping []*job
 	var requests []*request
 	for _, j := range r.jobs {
-		if len(j.Swaps) == 0 || !j.goesAhead() {
+		if len(j.Swaps) == 0 || !j.shouldApply() {
 			continue
 		}
-		note, life := j.note("{hc}hc:", "swap:")
-		arguments := []any{life}
+		dedupeKey, ttl := j.dedupeKey(recordsPrefix, swapDedupeInfix)
+		arguments := []any{ttl}
 		for _, swap := range j.Swaps {
 			arguments = append(arguments, swap.Name, string(swap.Old), string(swap.Value))
 		}
 		script := swapScript
 		if len(j.Swaps) == 1 && len(j.Changes) == 0 {
-			script = loneSwapScript
+			script = singleSwapScript
 		}
-		swapping, requests = append(swapping, j), append(requests, script.call([]string{recordsKey, recordNamesKey, note}, arguments...))
+		swapping, requests = append(swapping, j), append(requests, script.call([]string{recordsKey, recordNamesKey, dedupeKey}, arguments...))
 	}
 	r.engine.write(requests)
 	for i, j := range swapping {
 		if requests[i].err != nil {
-			j.fail(r.engine.name(requests[i].err))
+			j.fail(r.engine.clientError(requests[i].err))
 		} else if requests[i].reply != int64(1) {
 			j.receipt.Status = store.Conflict
 		}
 	}
 }
 
-func (r *round) change() {
+func (r *round) applyChanges() {
 	slots := map[string]*slot{}
 	for _, j := range r.jobs {
-		if j.goesAhead() {
+		if j.shouldApply() {
 			r.engine.plan(slots, j)
 		}
 	}
@@ -148,21 +151,22 @@ func (r *round) change() {
 	for i, s := range planned {
 		err := requests[i].err
 		if err == nil {
-			err = s.distribute(requests[i].reply)
+			err = s.assignResults(requests[i].reply)
 		}
 		if err != nil {
-			s.fail(r.engine.name(err))
+			s.fail(r.engine.clientError(err))
 		}
 	}
 	for _, j := range r.jobs {
-		if j.goesAhead() {
+		if j.shouldApply() {
 			*j.receipt = store.ReceiptOf(j.Batch, j.results)
 		}
 	}
 }
 
-// remember adds the applied batches to their marks, again if another server has changed one meanwhile.
-func (r *round) remember() {
+// updateMarks records the applied batches in their marks. It is a compare-and-swap, and retries if another
+// server has changed a mark meanwhile.
+func (r *round) updateMarks() {
 	pending := slices.Collect(maps.Values(r.writers))
 	for len(pending) > 0 {
 		var changed []*writer
@@ -171,24 +175,25 @@ func (r *round) remember() {
 			if next := w.update(); next != w.stored {
 				changed, requests = append(changed, w), append(requests, markScript.call([]string{w.key}, w.stored, next, int64(dedupe.LifetimeMillis)))
 			} else {
-				r.release(w)
+				r.releaseDedupeKeys(w)
 			}
 		}
 		r.engine.write(requests)
 		pending = nil
 		for i, w := range changed {
-			if held, overtaken := requests[i].reply.(string); overtaken {
-				w.stored, pending = held, append(pending, w)
+			if current, conflict := requests[i].reply.(string); conflict {
+				w.stored, pending = current, append(pending, w)
 			} else if requests[i].err != nil {
-				w.fail(r.engine.name(requests[i].err))
+				w.fail(r.engine.clientError(requests[i].err))
 			} else {
-				r.release(w)
+				r.releaseDedupeKeys(w)
 			}
 		}
 	}
 }
 
-// update returns the mark with the round's batches in it. A repeat from within the round gets its answer here.
+// update returns the encoded mark with the round's batches in it. It also fills in the receipt of a batch
+// that repeats another in the same round.
 func (w *writer) update() string {
 	memory, err := dedupe.Decode([]byte(w.stored))
 	if err != nil {
@@ -198,12 +203,12 @@ func (w *writer) update() string {
 	for i, j := range w.jobs {
 		original := slices.IndexFunc(w.jobs[:i], func(earlier *job) bool { return earlier.id == j.id && earlier.receipt.Status != store.OutOfOrder })
 		switch {
-		case j.goesAhead():
+		case j.shouldApply():
 			memory.Remember(j.Mark, *j.receipt)
 			applied = true
 		case j.receipt.Status != store.Repeated || original < 0:
 		case w.jobs[original].failed || w.jobs[original].receipt.Status == store.Conflict:
-			j.fail(errAway)
+			j.fail(errUnavailable)
 		default:
 			*j.receipt = memory.Recall(j.Mark, store.Repeated)
 		}
@@ -220,10 +225,10 @@ func (w *writer) fail(err error) {
 	}
 }
 
-func (r *round) release(w *writer) {
+func (r *round) releaseDedupeKeys(w *writer) {
 	for _, j := range w.jobs {
-		if j.goesAhead() {
-			r.spent.add(j.notes)
+		if j.shouldApply() {
+			r.obsolete.add(j.dedupeKeys)
 		}
 	}
 }

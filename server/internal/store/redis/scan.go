@@ -13,10 +13,10 @@ const scanStep = 5000
 
 var globEscapes = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
-// firstKeys returns the least keys that start with prefix and sort after after.
+// firstKeys returns the smallest keys that start with prefix and sort after after.
 func (e *engine) firstKeys(ctx context.Context, prefix, after string, limit int) (keys []string, err error) {
 	var mutex sync.Mutex
-	keepLeast := func() {
+	keepSmallest := func() {
 		slices.Sort(keys)
 		keys = slices.Compact(keys)
 		keys = keys[:min(len(keys), limit)]
@@ -24,10 +24,11 @@ func (e *engine) firstKeys(ctx context.Context, prefix, after string, limit int)
 	err = e.eachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		found := node.ScanType(ctx, 0, globEscapes.Replace(prefix)+"*", scanStep, "string").Iterator()
 		for key := range found.Vals(ctx) {
-			if (after == "" || key > after) && !isOwnKey(key) {
+			if (after == "" || key > after) && !isInternalKey(key) {
 				mutex.Lock()
-				if keys = append(keys, key); len(keys)/2 > limit {
-					keepLeast()
+				keys = append(keys, key)
+				if len(keys)/2 > limit {
+					keepSmallest()
 				}
 				mutex.Unlock()
 			}
@@ -35,8 +36,8 @@ func (e *engine) firstKeys(ctx context.Context, prefix, after string, limit int)
 		return found.Err()
 	})
 	if err != nil {
-		return nil, e.name(err)
+		return nil, e.clientError(err)
 	}
-	keepLeast()
+	keepSmallest()
 	return keys, nil
 }

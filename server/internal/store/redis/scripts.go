@@ -19,7 +19,7 @@ func withTypes(flags, source string) script {
 
 var (
 	applyScript = withTypes("", applySource)
-	// deleteScript is for deletions alone, which are the way out for an engine that is full.
+	// deleteScript is for deletions alone, which must work on a full engine in order to free memory.
 	deleteScript = withTypes(" flags=allow-oom", applySource)
 
 	statScript = withTypes(" flags=allow-oom", `
@@ -43,19 +43,19 @@ first = math.floor(first / 8)
 return { first, redis.call('GETRANGE', KEYS[1], first, first + ARGV[2] - 1) }`)
 
 	swapScript = newScript("#!lua" + swapSource)
-	// loneSwapScript lets the owner of a full engine sign in, revoke a token and close a prefix.
-	loneSwapScript = newScript("#!lua flags=allow-oom" + swapSource)
+	// singleSwapScript lets the owner of a full engine sign in, revoke a token and close a prefix.
+	singleSwapScript = newScript("#!lua flags=allow-oom" + swapSource)
 
 	// markScript replaces a mark if it is still ARGV[1], and otherwise returns what it is.
 	markScript = newScript(`#!lua
-local held = redis.call('GET', KEYS[1]) or ''
-if held ~= ARGV[1] then return held end
+local current = redis.call('GET', KEYS[1]) or ''
+if current ~= ARGV[1] then return current end
 redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
 return 1`)
 )
 
-// swapSource takes the records, their names and a note; the note's life; and a name, an old and a new
-// value for each swap.
+// swapSource takes the records, their names and a dedupe key; that key's TTL; and a name, an old and
+// a new value for each swap.
 const swapSource = `
 if not redis.call('GET', KEYS[3]) then
   for at = 2, #ARGV, 3 do

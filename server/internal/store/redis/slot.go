@@ -25,9 +25,10 @@ var (
 type slot struct {
 	prefix string
 	parts  []*part
-	// raises has each key's last operation, if that is a raise which later ones can join.
+	// raises has each key's last operation, if that is a raise into which later raises can be merged.
 	raises map[string]*operation
-	// touched has the keys of the last part, whose raises must stay behind what it does to them.
+	// touched has the keys that the last part changes. A later raise of one must run after that change, so it
+	// cannot be merged.
 	touched map[string]bool
 }
 
@@ -52,10 +53,10 @@ type owner struct {
 
 func (e *engine) plan(slots map[string]*slot, j *job) {
 	j.results = make([]store.Result, len(j.Changes))
-	planned, deletes := 0, j.from.isOneDeletion()
+	planned, deletes := 0, j.submission.isOneDeletion()
 	for i := range j.Changes {
 		change := &j.Changes[i]
-		if len(change.Key) > wire.MaxKey || isOwnKey(change.Key) {
+		if len(change.Key) > wire.MaxKey || isInternalKey(change.Key) {
 			j.results[i].Err = fault.New(wire.CodeInvalidKey, "a key has at most %d bytes, and does not start with a hash tag and hc:", wire.MaxKey)
 			continue
 		}
@@ -81,18 +82,20 @@ func (s *slot) add(by owner, change *store.Change) {
 	if len(s.parts) == 0 || s.parts[len(s.parts)-1].job != by.job {
 		s.parts, s.touched = append(s.parts, &part{job: by.job}), nil
 	}
-	next, own, earlier := &operation{Change: change, owners: []owner{by}}, s.parts[len(s.parts)-1], s.raises[change.Key]
+	next, current, earlier := &operation{Change: change, owners: []owner{by}}, s.parts[len(s.parts)-1], s.raises[change.Key]
 	switch {
 	case change.Op != store.Raise || by.job.Mark == nil || s.touched[change.Key]:
-		own.operations = append(own.operations, next)
-		if delete(s.raises, change.Key); by.job.Mark != nil {
+		current.operations = append(current.operations, next)
+		delete(s.raises, change.Key)
+		if by.job.Mark != nil {
 			if s.touched == nil {
 				s.touched = map[string]bool{}
 			}
 			s.touched[change.Key] = true
 		}
 	case earlier == nil:
-		// A raise may be repeated, so it gets a part with no note, which other batches' raises can join.
+		// A raise is idempotent, so it goes in a part with no dedupe key, where other batches' raises can be
+		// merged into it.
 		s.raises[change.Key] = next
 		s.parts = slices.Insert(s.parts, len(s.parts)-1, &part{operations: []*operation{next}})
 	default:
@@ -104,7 +107,7 @@ func (s *slot) add(by owner, change *store.Change) {
 	}
 }
 
-// request needs to know whether a WAIT will follow it.
+// request builds the call of the script. Waits says whether a WAIT will follow it.
 func (s *slot) request(waits bool) *request {
 	s.parts = slices.DeleteFunc(s.parts, func(p *part) bool { return len(p.operations) == 0 })
 	var keys []string
@@ -117,25 +120,25 @@ func (s *slot) request(waits bool) *request {
 		return indexes[key]
 	}
 	if s.has(func(o *operation) bool { return o.Bits != nil && o.Bits.Count() > fewBits }) {
-		index(s.prefix + "scratch")
-		index(s.prefix + "scratch2")
+		index(s.prefix + scratchSuffix)
+		index(s.prefix + scratch2Suffix)
 	}
 	var arguments []any
 	for _, p := range s.parts {
 		if p.job == nil {
 			arguments = append(arguments, 0, 0, len(p.operations))
 		} else {
-			note, life := p.job.note(s.prefix, "note:")
-			arguments = append(arguments, index(note), life, len(p.operations))
+			dedupeKey, ttl := p.job.dedupeKey(s.prefix, dedupeInfix)
+			arguments = append(arguments, index(dedupeKey), ttl, len(p.operations))
 		}
 		for _, o := range p.operations {
 			name, payload := o.encode()
-			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, o.leastLength(), o.owners[0].job.Mark == nil || o.Amount < 0)
+			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, o.minLength(), o.owners[0].job.Mark == nil || o.Amount < 0)
 		}
 	}
 	if waits && !slices.ContainsFunc(s.parts, func(p *part) bool { return p.job != nil }) {
 		// A repeated raise writes nothing, and from Redis 7.2 on WAIT would then not wait for the first copy.
-		s.parts, arguments = append(s.parts, new(part)), append(arguments, index(s.prefix+"note:wait"), replicaWait.Milliseconds(), 0)
+		s.parts, arguments = append(s.parts, new(part)), append(arguments, index(s.prefix+waitSuffix), replicaTimeout.Milliseconds(), 0)
 	}
 	if !s.has(func(o *operation) bool { return o.Op != store.Delete }) {
 		return deleteScript.call(keys, arguments...)
@@ -147,8 +150,8 @@ func (s *slot) has(wanted func(*operation) bool) bool {
 	return slices.ContainsFunc(s.parts, func(p *part) bool { return slices.ContainsFunc(p.operations, wanted) })
 }
 
-// leastLength has the script make room for all of the bits before it changes any.
-func (o *operation) leastLength() uint64 {
+// minLength is the length to which the script grows a bitmap before it changes any bit.
+func (o *operation) minLength() uint64 {
 	length := min(o.Length, 512<<20)
 	if o.Bits != nil {
 		highest, _ := o.Bits.Max()
@@ -158,7 +161,8 @@ func (o *operation) leastLength() uint64 {
 }
 
 func (o *operation) encode() (name string, payload []byte) {
-	switch name, payload = operationNames[o.Op], []byte{}; {
+	name, payload = operationNames[o.Op], []byte{}
+	switch {
 	case o.Op == store.Raise:
 		registers := o.Registers
 		if o.merged != nil {
@@ -175,8 +179,8 @@ func (o *operation) encode() (name string, payload []byte) {
 	return name, payload
 }
 
-// distribute hands each change its word of the script's reply.
-func (s *slot) distribute(reply any) error {
+// assignResults gives each change its result from the script's reply.
+func (s *slot) assignResults(reply any) error {
 	lines, _ := reply.([]any)
 	if len(lines) != len(s.parts) {
 		return errReply
@@ -185,14 +189,16 @@ func (s *slot) distribute(reply any) error {
 		line, _ := lines[i].(string)
 		words := strings.Fields(line)
 		for k, o := range p.operations {
-			// A retry can have more changes than its note, if it was let through further than the first copy.
+			// A retry can have more changes than its dedupe key has results, if more of it was accepted than of the
+			// first copy.
 			word := "0"
 			if k < len(words) {
 				word = words[k]
 			}
 			result := o.resultOf(word)
 			for _, by := range o.owners {
-				by.job.results[by.change], result.Created = result, false
+				by.job.results[by.change] = result
+				result.Created = false // only the first of some merged raises created the key
 			}
 		}
 	}
@@ -213,7 +219,7 @@ func (o *operation) resultOf(word string) (result store.Result) {
 	return result
 }
 
-// countOf takes a missing count for 0.
+// countOf parses a count. A missing one is 0.
 func countOf(text string) int64 {
 	count, _ := strconv.ParseInt(text, 10, 64)
 	return count

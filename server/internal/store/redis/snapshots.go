@@ -13,15 +13,13 @@ const (
 	MaxSnapshots = 1024
 	// MaxTopicSize bounds the bytes of all servers' snapshots of one topic, since each server reads them all.
 	MaxTopicSize = 16 << 20
-	secretLife   = time.Hour
+	secretTTL    = time.Hour
 )
 
 var (
 	//go:embed snapshots.lua
 	snapshotsSource string
 	snapshotsScript = newScript(snapshotsSource)
-
-	snapshotKeys = []string{"{presence}hc:editions", "{presence}hc:snapshots", "{presence}hc:secret"}
 )
 
 // Snapshot is something that one server tells the others, for as long as it renews it.
@@ -34,11 +32,11 @@ type Snapshot struct {
 	Data []byte
 }
 
-// TradeSnapshots gives a server's own snapshots some life, and returns all that live, in one round
-// trip. One that would pass a limit does not live. It also returns a random secret that all servers
-// share, and that is replaced every hour.
-func (s *Store) TradeSnapshots(ctx context.Context, life time.Duration, own []Snapshot, known map[string]uint64) (live []Snapshot, secret string, err error) {
-	arguments := []any{life.Milliseconds(), MaxSnapshots, MaxTopicSize, rand.Text(), secretLife.Milliseconds(), len(own)}
+// TradeSnapshots stores or renews a server's own snapshots with a TTL, and returns all unexpired ones, in
+// one round trip. A snapshot that would exceed a limit is dropped. It also returns a random secret that
+// all servers share, and that is replaced every hour.
+func (s *Store) TradeSnapshots(ctx context.Context, ttl time.Duration, own []Snapshot, known map[string]uint64) (live []Snapshot, secret string, err error) {
+	arguments := []any{ttl.Milliseconds(), MaxSnapshots, MaxTopicSize, rand.Text(), secretTTL.Milliseconds(), len(own)}
 	for _, snapshot := range own {
 		arguments = append(arguments, snapshot.Name, snapshot.Edition, snapshot.Data)
 	}
@@ -52,7 +50,7 @@ func (s *Store) TradeSnapshots(ctx context.Context, life time.Duration, own []Sn
 	}
 	reply, _ := r.reply.([]any)
 	if len(reply) == 0 {
-		return nil, "", s.engine.name(r.err)
+		return nil, "", s.engine.clientError(r.err)
 	}
 	text := func(at int) string {
 		found, _ := reply[at].(string)

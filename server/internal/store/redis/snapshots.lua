@@ -1,11 +1,13 @@
 #!lua flags=allow-oom
--- ARGV has the life of a snapshot, the most snapshots, the most bytes of a topic, a new secret and its
--- life, the number of the caller's own snapshots, a name, an edition and data for each, and then the
--- names and editions that it has read. The reply is the secret, and a name, an edition and data for
--- each snapshot that lives.
+-- Stores the caller's snapshots, and returns those of all servers.
+--
+-- ARGV has: a snapshot's TTL; the limit on snapshots; the limit on a topic's bytes; a new secret and its
+-- TTL; the number of the caller's own snapshots; a name, an edition and data for each of those; and
+-- then the names and editions that the caller has already read.
+-- The reply is the secret, and a name, an edition and data for each unexpired snapshot.
 -- Deadlines are by the engine's clock, so the servers' clocks need not agree.
 local editions, snapshots, secret = KEYS[1], KEYS[2], KEYS[3]
-local life, time = tonumber(ARGV[1]), redis.call('TIME')
+local ttl, time = tonumber(ARGV[1]), redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local live, known, count = {}, {}, 0
 
@@ -15,13 +17,13 @@ local function drop(name)
   live[name] = nil
 end
 
-local held = redis.call('HGETALL', editions)
-for at = 1, #held, 2 do
-  local edition, deadline = string.match(held[at + 1], '^(%d+) (%d+)$')
-  if edition and tonumber(deadline) > now and redis.call('HEXISTS', snapshots, held[at]) == 1 then
-    live[held[at]], count = edition, count + 1
+local stored = redis.call('HGETALL', editions)
+for at = 1, #stored, 2 do
+  local edition, deadline = string.match(stored[at + 1], '^(%d+) (%d+)$')
+  if edition and tonumber(deadline) > now and redis.call('HEXISTS', snapshots, stored[at]) == 1 then
+    live[stored[at]], count = edition, count + 1
   else
-    drop(held[at])
+    drop(stored[at])
   end
 end
 
@@ -39,15 +41,15 @@ for at = 7, firstKnown - 1, 3 do
   if data == '' and live[name] == edition or data ~= '' and fits(name, data) then
     if not live[name] then count = count + 1 end
     if data ~= '' then redis.call('HSET', snapshots, name, data) end
-    redis.call('HSET', editions, name, string.format('%s %.0f', edition, now + life))
+    redis.call('HSET', editions, name, string.format('%s %.0f', edition, now + ttl))
     live[name], known[name] = edition, edition
   else
     drop(name)
   end
 end
 for at = firstKnown, #ARGV, 2 do known[ARGV[at]] = ARGV[at + 1] end
-redis.call('PEXPIRE', editions, life)
-redis.call('PEXPIRE', snapshots, life)
+redis.call('PEXPIRE', editions, ttl)
+redis.call('PEXPIRE', snapshots, ttl)
 redis.call('SET', secret, ARGV[4], 'NX', 'PX', ARGV[5])
 
 local reply = { redis.call('GET', secret) }

@@ -1,9 +1,12 @@
-// Package redis is the store over Redis or Valkey, single or Cluster. The server keeps nothing.
+// Package redis is the store over Redis or Valkey, single or Cluster, which it calls the engine. The
+// Headcount server keeps no state of its own.
 //
-// Keys keep their names, and hold native HLLs, bitmaps and integers. Writes gather into rounds. A
-// round reads its writers' marks, runs one script for each slot, and then updates the marks. A script
-// leaves a note in its slot for each batch, which makes running it again harmless; so a batch that was
-// cut short is completed by its retry, through any server. The notes go soon after the mark has the batch.
+// Keys keep their names, and hold native HLLs, bitmaps and integers. Concurrent writes are batched into
+// rounds. A round reads its writers' marks, runs one script for each slot, and then updates the marks.
+//
+// A batch is atomic only within a slot. So the script stores the batch's results there under a dedupe key,
+// and skips a batch whose dedupe key exists. A retry, through any server, thus completes an interrupted
+// batch without applying any part twice. Dedupe keys expire soon after the mark records the batch.
 package redis
 
 import (
@@ -37,13 +40,13 @@ type Options struct {
 
 // Store implements store.Store.
 type Store struct {
-	engine    *engine
-	queue     chan *submission
-	inquiries chan *inquiry
-	stop      context.CancelFunc
-	stopped   <-chan struct{}
-	running   sync.WaitGroup
-	spent     spentNotes
+	engine      *engine
+	submissions chan *submission
+	recordReads chan *recordRead
+	stop        context.CancelFunc
+	stopped     <-chan struct{}
+	running     sync.WaitGroup
+	obsolete    obsoleteKeys
 }
 
 var _ store.Store = (*Store)(nil)
@@ -57,11 +60,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	life, stop := context.WithCancel(context.Background())
-	s := &Store{engine: e, queue: make(chan *submission), inquiries: make(chan *inquiry), stop: stop, stopped: life.Done()}
-	s.running.Go(s.gatherRounds)
-	s.running.Go(func() { s.answerInquiries(life) })
-	s.running.Go(s.releaseNotes)
+	running, stop := context.WithCancel(context.Background())
+	s := &Store{engine: e, submissions: make(chan *submission), recordReads: make(chan *recordRead), stop: stop, stopped: running.Done()}
+	s.running.Go(s.runRounds)
+	s.running.Go(func() { s.serveRecordReads(running) })
+	s.running.Go(s.expireDedupeKeys)
 	if err := s.checkFormat(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -93,10 +96,10 @@ func (*Store) Traits() store.Traits {
 // Ready returns the reason why writes would fail now, if there is one.
 func (s *Store) Ready(ctx context.Context) error { return s.engine.ready(ctx) }
 
-// Figures count up from the start.
+// Figures are totals since Open.
 type Figures struct{ RoundTrips, Commands int64 }
 
-// Figures tells how much this server has asked of the engine.
+// Figures returns how much this server has sent to the engine.
 func (s *Store) Figures() Figures {
 	return Figures{s.engine.roundTrips.Load(), s.engine.commands.Load()}
 }

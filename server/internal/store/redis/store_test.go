@@ -114,7 +114,8 @@ func TestAFullEngineTakesDeletionsBesideOtherWrites(t *testing.T) {
 		return &submission{batches: []store.Batch{{Changes: []store.Change{change}}}, receipts: make([]store.Receipt, 1)}
 	}
 	write, deletion := one(storetest.Raise("new", "a")), one(store.Change{Op: store.Delete, Key: "old"})
-	if newRound(s, []*submission{write, deletion}).run(); write.err == nil || deletion.err != nil || storetest.Must(s.Exists(t.Context(), "old"))(t) {
+	newRound(s, []*submission{write, deletion}).run()
+	if write.err == nil || deletion.err != nil || storetest.Must(s.Exists(t.Context(), "old"))(t) {
 		t.Errorf("the write got %v, and the deletion %v", write.err, deletion.err)
 	}
 }
@@ -132,7 +133,8 @@ func TestAStuckShardHoldsUpOnlyItsRound(t *testing.T) {
 		ended <- err
 	}()
 	testbed.Eventually(t, "the first round", func() bool { return s.Figures().RoundTrips > before })
-	if storetest.Apply(t, s, storetest.Raise("a", "x")); len(ended) > 0 {
+	storetest.Apply(t, s, storetest.Raise("a", "x"))
+	if len(ended) > 0 {
 		t.Error("the second write waited for the first")
 	}
 	storetest.Must(stuck.ClientUnpause(ctx).Result())(t)

@@ -1,10 +1,10 @@
 #!lua FLAGS
 -- To the engine every value is a string, so its type is read from its first bytes. Bitmaps are made
--- longer than any integer, so that none can spell one.
-local LEAST_BITMAP = 24
+-- longer than any integer, so that none can be read as one.
+local MIN_BITMAP_LENGTH = 24
 
 local function typeOf(key)
-  local start = redis.pcall('GETRANGE', key, 0, LEAST_BITMAP - 1)
+  local start = redis.pcall('GETRANGE', key, 0, MIN_BITMAP_LENGTH - 1)
   if type(start) == 'table' then return 'other' end
   if start == '' then return redis.call('EXISTS', key) == 1 and 'bitmap' or '' end
   if #start >= 16 and string.sub(start, 1, 4) == 'HYLL' then return 'hll' end
