@@ -39,7 +39,7 @@ func bitfield(mayWrite bool) func(*session, [][]byte) error {
 		}
 		switch {
 		case length > 0 && !mayWrite:
-			return refusal("ERR BITFIELD_RO only supports the GET subcommand")
+			return errorReply("ERR BITFIELD_RO only supports the GET subcommand")
 		case length > local.MaxLength:
 			return errOffset
 		case length > 0:
@@ -68,7 +68,7 @@ func parseFields(arguments [][]byte) (fields []field, err error) {
 		case !is(arguments[0], "get") || len(arguments) < 3:
 			return nil, errSyntax
 		}
-		if err = f.parsePlace(arguments[1], arguments[2]); err == nil && size == 4 {
+		if err = f.parseTypeAndOffset(arguments[1], arguments[2]); err == nil && size == 4 {
 			f.operand, err = integerOf(arguments[3])
 		}
 		if err != nil {
@@ -85,14 +85,14 @@ func parseOverflow(argument []byte) (overflow, error) {
 			return overflow(mode), nil
 		}
 	}
-	return 0, refusal("ERR Invalid OVERFLOW type specified")
+	return 0, errorReply("ERR Invalid OVERFLOW type specified")
 }
 
-func (f *field) parsePlace(kind, offset []byte) error {
+func (f *field) parseTypeAndOffset(kind, offset []byte) error {
 	f.signed = bytes.HasPrefix(kind, []byte("i"))
 	width, _ := local.ParseInteger(kind[min(1, len(kind)):])
 	if width < 1 || width > 64 || !f.signed && (kind[0] != 'u' || width == 64) {
-		return refusal("ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")
+		return errorReply("ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")
 	}
 	unit := int64(1)
 	if bytes.HasPrefix(offset, []byte("#")) {
@@ -160,7 +160,7 @@ func (f *field) result(old int64) (next int64, ok bool) {
 		old = 0
 	}
 	next = old + f.operand
-	// To SET, a negative operand for an unsigned field is a huge one.
+	// SET reads a negative operand for an unsigned field as a huge positive one.
 	rises := f.operand > 0 || f.sets && !f.signed
 	switch {
 	case (next > old) == (f.operand > 0) && lowest <= next && next <= highest:

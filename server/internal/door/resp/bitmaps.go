@@ -6,7 +6,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
-const errOffset = refusal("ERR bit offset is not an integer or out of range")
+const errOffset = errorReply("ERR bit offset is not an integer or out of range")
 
 // offsetOf reads a bit's offset, given in fields of some width.
 func offsetOf(argument []byte, width int64) (uint32, error) {
@@ -24,7 +24,7 @@ func setbit(s *session, arguments [][]byte) error {
 	}
 	bit := text(arguments[3])
 	if bit != "0" && bit != "1" {
-		return refusal("ERR bit is not an integer or out of range")
+		return errorReply("ERR bit is not an integer or out of range")
 	}
 	s.reply.boolean(s.tx.SetBit(text(arguments[1]), offset, bit == "1"))
 	return nil
@@ -55,7 +55,8 @@ func parseSpan(arguments [][]byte) (r span, err error) {
 		}
 	}
 	if len(arguments) == 3 {
-		if r.inBits = is(arguments[2], "bit"); !r.inBits && !is(arguments[2], "byte") {
+		r.inBits = is(arguments[2], "bit")
+		if !r.inBits && !is(arguments[2], "byte") {
 			return r, errSyntax
 		}
 	}
@@ -110,11 +111,11 @@ func bitpos(s *session, arguments [][]byte) error {
 	if err != nil {
 		return err
 	} else if bit != 0 && bit != 1 {
-		return refusal("ERR The bit argument must be 1 or 0.")
+		return errorReply("ERR The bit argument must be 1 or 0.")
 	}
 	r, err := parseSpan(arguments[3:])
 	if err != nil {
-		// Of a bad end and a bad unit, this command names the unit.
+		// If both the end and the unit are bad, Redis reports the unit.
 		if len(arguments) == 6 && !is(arguments[5], "bit") && !is(arguments[5], "byte") {
 			if _, ok := local.ParseInteger(arguments[3]); ok {
 				return errSyntax

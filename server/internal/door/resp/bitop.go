@@ -17,8 +17,8 @@ func (s sources) rest() sources         { return sources{s.keys[1:], s.read} }
 
 // operations build a result that shares no memory with their sources.
 var operations = map[string]struct {
-	leastSources int
-	combine      func(sources) *bitmap.Bitmap
+	minSources int
+	combine    func(sources) *bitmap.Bitmap
 }{
 	"AND":   {1, func(s sources) *bitmap.Bitmap { return s.fold(bitmap.And) }},
 	"OR":    {1, func(s sources) *bitmap.Bitmap { return s.fold(bitmap.Or) }},
@@ -58,9 +58,9 @@ func bitop(s *session, arguments [][]byte) error {
 	case !known || len(name) != len(arguments[1]):
 		return errSyntax
 	case name == "NOT" && len(keys) != 1:
-		return refusal("ERR BITOP NOT must be called with a single source key.")
-	case len(keys) < operation.leastSources:
-		return refuse("ERR BITOP %s must be called with at least two source keys.", name)
+		return errorReply("ERR BITOP NOT must be called with a single source key.")
+	case len(keys) < operation.minSources:
+		return errorReplyf("ERR BITOP %s must be called with at least two source keys.", name)
 	}
 	var length uint64
 	result := operation.combine(sources{keys, func(key []byte) *bitmap.Bitmap {
@@ -68,7 +68,8 @@ func bitop(s *session, arguments [][]byte) error {
 		length = max(length, value.Len())
 		return value.Bits()
 	}})
-	if s.reply.integer(int64(length)); length == 0 {
+	s.reply.integer(int64(length))
+	if length == 0 {
 		s.tx.Delete(target)
 		return nil
 	}

@@ -13,7 +13,7 @@ const (
 	allKeys
 	// listsKeys does so only inside a MULTI.
 	listsKeys
-	// countsKeys tells something about all keys, and locks none.
+	// countsKeys reveals something about all keys, and locks none.
 	countsKeys
 	beforeAuth
 	// immediate commands are never queued.
@@ -23,7 +23,7 @@ const (
 type row struct {
 	// name is in lower case, and "parent|child" for a subcommand.
 	name string
-	// arity counts the name too. A negative one is a least number.
+	// arity counts the name too. A negative one is a minimum.
 	arity int
 	flags flag
 	// The keys are the arguments from firstKey to lastKey, or to the end if that is -1.

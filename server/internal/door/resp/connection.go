@@ -18,7 +18,7 @@ import (
 // redisVersion is the release of Redis whose behaviour this door follows. Clients choose features by it.
 const redisVersion = "8.8.0"
 
-const maxLabel = 1024
+const maxClientField = 1024
 
 func ping(s *session, arguments [][]byte) error {
 	switch len(arguments) {
@@ -39,7 +39,7 @@ func echo(s *session, arguments [][]byte) error {
 func selectDatabase(s *session, arguments [][]byte) error {
 	index, err := integerOf(arguments[1])
 	if err == nil && index != 0 {
-		return refusal("ERR DB index is out of range")
+		return errorReply("ERR DB index is out of range")
 	}
 	s.reply.ok()
 	return err
@@ -57,20 +57,20 @@ func auth(s *session, arguments [][]byte) error {
 		return errSyntax
 	}
 	s.reply.ok()
-	return s.identify(arguments[len(arguments)-1])
+	return s.authenticate(arguments[len(arguments)-1])
 }
 
-func (s *session) identify(token []byte) error {
+func (s *session) authenticate(token []byte) error {
 	if s.executing {
-		return refusal("ERR a token cannot be shown inside a transaction")
+		return errorReply("ERR a token cannot be shown inside a transaction")
 	}
 	caller, err := s.server.Gate.Identify(context.Background(), access.PeerAt(s.conn.RemoteAddr()), string(token), "")
 	if err != nil && fault.Of(err).Code == wire.CodeOverBudget {
-		return refuse("WRONGPASS %s", err.Error())
+		return errorReplyf("WRONGPASS %s", err.Error())
 	} else if err != nil {
-		return refusal("WRONGPASS invalid username-password pair or user is disabled.")
+		return errorReply("WRONGPASS invalid username-password pair or user is disabled.")
 	}
-	s.admit(caller)
+	s.setCaller(caller)
 	return nil
 }
 
@@ -83,19 +83,19 @@ func hello(s *session, arguments [][]byte) error {
 		version, ok = local.ParseInteger(arguments[1])
 	}
 	if !ok {
-		return refusal("ERR Protocol version is not an integer or out of range")
+		return errorReply("ERR Protocol version is not an integer or out of range")
 	} else if version != 2 && version != 3 {
-		return refusal("NOPROTO unsupported protocol version")
+		return errorReply("NOPROTO unsupported protocol version")
 	}
 	if err := s.helloOptions(arguments[min(2, len(arguments)):]); err != nil {
 		return err
 	}
 	s.reply.resp3 = version == 3
-	s.reply.pairs(7)
+	s.reply.mapHeader(7)
 	s.reply.bulk("server", "redis", "version", redisVersion, "proto")
 	s.reply.integer(version)
 	s.reply.bulk("id")
-	s.reply.integer(s.label.id)
+	s.reply.integer(s.client.id)
 	s.reply.bulk("mode", "standalone", "role", "master", "modules")
 	s.reply.array(0)
 	return nil
@@ -108,97 +108,98 @@ func (s *session) helloOptions(options [][]byte) error {
 		case is(options[0], "auth") && len(options) > 2:
 			token, options = options[2:3], options[3:]
 		case is(options[0], "setname") && len(options) > 1:
-			if name, options = options[1:2], options[2:]; !isLabel(name[0]) {
+			name, options = options[1:2], options[2:]
+			if !isValidClientField(name[0]) {
 				return errName
 			}
 		default:
-			return refuse("ERR Syntax error in HELLO option '%s'", clip(options[0], maxLabel))
+			return errorReplyf("ERR Syntax error in HELLO option '%s'", truncate(options[0], maxClientField))
 		}
 	}
 	if token != nil {
-		if err := s.identify(token[0]); err != nil {
+		if err := s.authenticate(token[0]); err != nil {
 			return err
 		}
 	}
 	if s.caller == nil {
-		return refusal("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
+		return errorReply("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}
 	if name != nil {
-		s.relabel(&s.label.name, name[0])
+		s.setClientField(&s.client.name, name[0])
 	}
 	return nil
 }
 
-const errName = refusal("ERR Client names cannot contain spaces, newlines or special characters.")
+const errName = errorReply("ERR Client names cannot contain spaces, newlines or special characters.")
 
-func isLabel(label []byte) bool {
-	return len(label) <= maxLabel && !slices.ContainsFunc(label, func(b byte) bool { return b <= ' ' || b > '~' })
+func isValidClientField(value []byte) bool {
+	return len(value) <= maxClientField && !slices.ContainsFunc(value, func(b byte) bool { return b <= ' ' || b > '~' })
 }
 
-func (s *session) relabel(field *string, label []byte) {
+func (s *session) setClientField(field *string, value []byte) {
 	s.server.mutex.Lock()
 	defer s.server.mutex.Unlock()
-	*field = string(label)
+	*field = string(value)
 }
 
 func clientID(s *session, _ [][]byte) error {
-	s.reply.integer(s.label.id)
+	s.reply.integer(s.client.id)
 	return nil
 }
 
 func clientGetName(s *session, _ [][]byte) error {
-	if s.label.name == "" {
+	if s.client.name == "" {
 		s.reply.null()
 	} else {
-		s.reply.bulk(s.label.name)
+		s.reply.bulk(s.client.name)
 	}
 	return nil
 }
 
 func clientSetName(s *session, arguments [][]byte) error {
-	if !isLabel(arguments[2]) {
+	if !isValidClientField(arguments[2]) {
 		return errName
 	}
-	s.relabel(&s.label.name, arguments[2])
+	s.setClientField(&s.client.name, arguments[2])
 	s.reply.ok()
 	return nil
 }
 
 func clientSetInfo(s *session, arguments [][]byte) error {
-	field := &s.label.library
+	field := &s.client.library
 	if is(arguments[2], "lib-ver") {
-		field = &s.label.version
+		field = &s.client.version
 	} else if !is(arguments[2], "lib-name") {
-		return refuse("ERR Unrecognized option '%s'", clip(arguments[2], maxLabel))
+		return errorReplyf("ERR Unrecognized option '%s'", truncate(arguments[2], maxClientField))
 	}
-	if !isLabel(arguments[3]) {
-		return refuse("ERR %s cannot contain spaces, newlines or special characters.", arguments[2])
+	if !isValidClientField(arguments[3]) {
+		return errorReplyf("ERR %s cannot contain spaces, newlines or special characters.", arguments[2])
 	}
-	s.relabel(field, arguments[3])
+	s.setClientField(field, arguments[3])
 	s.reply.ok()
 	return nil
 }
 
 func (s *session) describe() string {
 	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d flags=N db=0 lib-name=%s lib-ver=%s\n",
-		s.label.id, s.conn.RemoteAddr(), s.conn.LocalAddr(), s.label.name, time.Since(s.label.opened)/time.Second, s.label.library, s.label.version)
+		s.client.id, s.conn.RemoteAddr(), s.conn.LocalAddr(), s.client.name, time.Since(s.client.opened)/time.Second, s.client.library, s.client.version)
 }
 
 func clientInfo(s *session, _ [][]byte) error {
-	s.reply.document(s.describe())
+	s.reply.verbatim(s.describe())
 	return nil
 }
 
 func clientList(s *session, _ [][]byte) error {
 	if s.server.Gate.MayAdminister(s.caller) != nil {
-		return refusal("NOPERM this token has no permissions to run the 'client|list' command")
+		return errorReply("NOPERM this token has no permissions to run the 'client|list' command")
 	}
 	s.server.mutex.Lock()
 	defer s.server.mutex.Unlock()
 	var lines strings.Builder
-	for _, other := range slices.SortedFunc(maps.Keys(s.server.sessions), func(a, b *session) int { return cmp.Compare(a.label.id, b.label.id) }) {
+	for _, other := range slices.SortedFunc(maps.Keys(s.server.sessions), func(a, b *session) int { return cmp.Compare(a.client.id, b.client.id) }) {
 		lines.WriteString(other.describe())
 	}
-	s.reply.document(lines.String())
+	s.reply.verbatim(lines.String())
 	return nil
 }

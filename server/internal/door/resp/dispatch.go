@@ -18,21 +18,21 @@ func (s *session) dispatch(arguments [][]byte) {
 	c := call{lookUp(commands, arguments[0]), arguments}
 	if c.command == nil && (is(arguments[0], "post") || is(arguments[0], "host:")) {
 		// A web page is trying to pass an HTTP request off as commands.
-		s.reply.rewind(place{})
-		s.unanswered, s.quitting = 0, true
+		s.reply.rewind(replyOffset{})
+		s.pendingReplies, s.quitting = 0, true
 		return
 	}
-	s.unanswered++
+	s.pendingReplies++
 	err := s.check(&c)
 	switch {
 	case err != nil && c.command != nil && c.name == "exec":
 		s.endMulti()
-		err = refuse("EXECABORT Transaction discarded because of: %s", strings.TrimPrefix(err.Error(), "ERR "))
+		err = errorReplyf("EXECABORT Transaction discarded because of: %s", strings.TrimPrefix(err.Error(), "ERR "))
 	case err != nil:
 	case c.flags&immediate != 0:
 		err = c.run(s, arguments)
 		if err != nil {
-			s.reply.failure(err)
+			s.reply.writeError(err)
 		}
 		return
 	case s.multi != nil:
@@ -41,22 +41,24 @@ func (s *session) dispatch(arguments [][]byte) {
 		s.transact([]call{c})
 	}
 	if err != nil {
-		s.reply.failure(err)
+		s.reply.writeError(err)
 		if s.multi != nil {
-			s.multi.spoilt = true
+			s.multi.aborted = true
 		}
 	}
 }
 
-// check finds a call's subcommand, and makes the refusals that also spoil a MULTI.
+// check resolves a call's subcommand, and checks its arity and permissions. An error from here also aborts
+// a MULTI.
 func (s *session) check(c *call) error {
 	if c.command == nil {
 		return unknownCommand(c.arguments)
 	}
 	if c.subcommands != nil && len(c.arguments) > 1 {
 		parent := c.name
-		if c.command = lookUp(c.subcommands, c.arguments[1]); c.command == nil {
-			return refuse("ERR unknown subcommand '%s'. Try %s HELP.", clip(c.arguments[1], 128), strings.ToUpper(parent))
+		c.command = lookUp(c.subcommands, c.arguments[1])
+		if c.command == nil {
+			return errorReplyf("ERR unknown subcommand '%s'. Try %s HELP.", truncate(c.arguments[1], 128), strings.ToUpper(parent))
 		}
 	}
 	if count := len(c.arguments); count < -c.arity || c.arity > 0 && count != c.arity {
@@ -64,26 +66,26 @@ func (s *session) check(c *call) error {
 	}
 	if s.caller == nil {
 		if c.flags&beforeAuth == 0 {
-			return refusal("NOAUTH Authentication required.")
+			return errorReply("NOAUTH Authentication required.")
 		}
 		return nil
 	}
-	if c.flags&(allKeys|listsKeys|countsKeys) != 0 && !s.caller.Covers(c.reach(), c.flags&writes != 0) {
-		return refuse("NOPERM this token has no permissions to run the '%s' command", c.name)
+	if c.flags&(allKeys|listsKeys|countsKeys) != 0 && !s.caller.Covers(c.keyPrefix(), c.flags&writes != 0) {
+		return errorReplyf("NOPERM this token has no permissions to run the '%s' command", c.name)
 	}
 	for i, key := range c.keys() {
 		if len(key) > wire.MaxKey {
-			return refuse("ERR a key has at most %d bytes", wire.MaxKey)
+			return errorReplyf("ERR a key has at most %d bytes", wire.MaxKey)
 		}
 		if !s.caller.Covers(text(key), c.flags&writes != 0 && (i == 0 || c.flags&writesFirst == 0)) {
-			return refusal("NOPERM No permissions to access a key")
+			return errorReply("NOPERM No permissions to access a key")
 		}
 	}
 	return nil
 }
 
-// reach returns the prefix of all the keys that a command without key arguments can touch.
-func (c call) reach() string {
+// keyPrefix returns the prefix of all the keys that a command without key arguments can touch.
+func (c call) keyPrefix() string {
 	switch c.name {
 	case "keys":
 		return pattern(c.arguments[1]).prefix()
@@ -119,11 +121,14 @@ func (s *session) transact(calls []call) {
 	if flags&allKeys != 0 || flags&listsKeys != 0 && s.executing {
 		s.tx.WantAll()
 	}
-	start := s.reply.place()
-	if flags&writes == 0 && keys > 1 && !s.executing && s.tx.Peek(func() { s.runCall(calls[0]) }) {
-		return
+	start := s.reply.offset()
+	if flags&writes == 0 && keys > 1 && !s.executing {
+		// Try shared locks first. That works if all the keys are in memory.
+		if s.tx.Peek(func() { s.runCall(calls[0]) }) {
+			return
+		}
+		s.reply.rewind(start)
 	}
-	s.reply.rewind(start)
 	err := s.tx.Begin(flags&writes != 0)
 	if err == nil {
 		if flags&writes != 0 && keys > 1 && (s.executing || flags&writesFirst == 0) {
@@ -139,14 +144,14 @@ func (s *session) transact(calls []call) {
 	}
 	if err != nil {
 		s.reply.rewind(start)
-		s.reply.failure(storageRefusal(err))
+		s.reply.writeError(storageError(err))
 	}
 }
 
 func (s *session) prepare(calls []call) {
 	for _, c := range calls {
 		for _, key := range c.keys() {
-			if s.executing && s.isSwollen() {
+			if s.executing && s.isOverMemoryLimit() {
 				return
 			}
 			s.tx.Prepare(text(key), c.flags&deletes != 0)
@@ -155,21 +160,23 @@ func (s *session) prepare(calls []call) {
 }
 
 func (s *session) runCall(c call) {
-	start, journalled := s.reply.place(), s.tx.Journalled()
-	if s.executing && s.isSwollen() {
-		s.reply.failure(errHugeTransaction)
+	start, journalled := s.reply.offset(), s.tx.Journalled()
+	if s.executing && s.isOverMemoryLimit() {
+		s.reply.writeError(errHugeTransaction)
 	} else if err := c.run(s, c.arguments); err != nil {
 		s.reply.rewind(start)
-		s.reply.failure(err)
+		s.reply.writeError(err)
 	}
 	if s.tx.Journalled() != journalled {
 		s.server.changes.Add(1)
 	}
 }
 
-// isSwollen reports whether a transaction has used all the memory that one may. There is no undoing
-// its commands so far, so the rest of them fail.
-func (s *session) isSwollen() bool { return s.tx.Footprint()+s.reply.size() > 4*s.server.maxBulk() }
+// isOverMemoryLimit reports whether a transaction has used all the memory that it may. Its commands so far
+// cannot be undone, so the remaining ones fail.
+func (s *session) isOverMemoryLimit() bool {
+	return s.tx.Footprint()+s.reply.size() > 4*s.server.maxBulk()
+}
 
 func unknownCommand(arguments [][]byte) error {
 	var shown string
@@ -177,24 +184,25 @@ func unknownCommand(arguments [][]byte) error {
 		if len(shown) >= 128 {
 			break
 		}
-		shown += "'" + clip(argument, 128-len(shown)) + "' "
+		shown += "'" + truncate(argument, 128-len(shown)) + "' "
 	}
 	if shown != "" {
 		shown = ", with args beginning with: " + shown
 	}
-	return refuse("ERR unknown command '%s'%s", clip(arguments[0], 128), shown)
+	return errorReplyf("ERR unknown command '%s'%s", truncate(arguments[0], 128), shown)
 }
 
 func wrongArity(name string) error {
-	return refuse("ERR wrong number of arguments for '%s' command", name)
+	return errorReplyf("ERR wrong number of arguments for '%s' command", name)
 }
 
 // text views an argument as a string, which must not be kept: the buffer will be used again.
 func text(argument []byte) string { return unsafe.String(unsafe.SliceData(argument), len(argument)) }
 
-// texts is text for many, and lasts until its next call.
+// texts is text for several arguments. The result is valid until the next call.
 func (s *session) texts(arguments [][]byte) []string {
-	if s.keys = s.keys[:0]; cap(s.keys) > 1024 {
+	s.keys = s.keys[:0]
+	if cap(s.keys) > 1024 {
 		s.keys = nil
 	}
 	for _, argument := range arguments {

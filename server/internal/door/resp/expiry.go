@@ -40,13 +40,13 @@ func parseExpireConditions(arguments [][]byte) (c expireConditions, err error) {
 		case is(argument, "lt"):
 			c.ifSooner = true
 		default:
-			return c, refuse("ERR Unsupported option %s", clip(argument, 1024))
+			return c, errorReplyf("ERR Unsupported option %s", truncate(argument, 1024))
 		}
 	}
 	if c.ifNone && (c.ifAny || c.ifLater || c.ifSooner) {
-		return c, refusal("ERR NX and XX, GT or LT options at the same time are not compatible")
+		return c, errorReply("ERR NX and XX, GT or LT options at the same time are not compatible")
 	} else if c.ifLater && c.ifSooner {
-		return c, refusal("ERR GT and LT options at the same time are not compatible")
+		return c, errorReply("ERR GT and LT options at the same time are not compatible")
 	}
 	return c, nil
 }
@@ -69,7 +69,7 @@ func (u timeUnit) expire(s *session, arguments [][]byte) error {
 	}
 	deadline, ok := u.deadline(amount, s.tx.Now())
 	if !ok {
-		return refuse("ERR invalid expire time in '%s' command", bytes.ToLower(arguments[0]))
+		return errorReplyf("ERR invalid expire time in '%s' command", bytes.ToLower(arguments[0]))
 	}
 	key := text(arguments[1])
 	old, exists := s.tx.Deadline(key)

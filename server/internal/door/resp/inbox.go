@@ -1,42 +1,43 @@
 package resp
 
 const (
-	leastBuffer = 4 << 10
-	// freeBuffer is the most that a connection holds in a buffer without drawing on the pool.
-	freeBuffer = 16 << 10
-	// pipelineBuffer is as far as a buffer grows merely because commands keep coming.
+	minBuffer = 4 << 10
+	// unpooledBuffer is the largest buffer that a connection may hold without reserving memory from a pool.
+	unpooledBuffer = 16 << 10
+	// pipelineBuffer is the size up to which a buffer grows for a pipeline of small commands.
 	pipelineBuffer = 256 << 10
 )
 
-// errNoRoom is the error of a command that is larger than what the pool has left.
-const errNoRoom = protocolError("the request does not fit in the memory set aside for requests; see --memory")
+// errHugeRequest is the error of a command that is larger than what the pool has left.
+const errHugeRequest = protocolError("the request does not fit in the memory set aside for requests; see --memory")
 
-// inbox holds the bytes that have arrived and are not yet parsed.
-type inbox struct {
-	pool       *pool
+// readBuffer holds the bytes that have arrived and are not yet parsed.
+type readBuffer struct {
+	pool       *memoryPool
 	buffer     []byte
 	start, end int
-	// filled says that the last read took all the room there was, so more is probably waiting.
+	// filled says that the last read filled the buffer, so more is probably waiting.
 	filled bool
 }
 
-func (in *inbox) unread() []byte { return in.buffer[in.start:in.end] }
+func (in *readBuffer) unread() []byte { return in.buffer[in.start:in.end] }
 
-// makeRoom prepares for a read. The buffer at most doubles, however much a command declares.
-func (in *inbox) makeRoom(needed int) error {
-	size, held := len(in.buffer), in.end-in.start
+// prepareRead makes space for a read. The buffer at most doubles, whatever size a command declares.
+func (in *readBuffer) prepareRead(needed int) error {
+	size, unread := len(in.buffer), in.end-in.start
 	switch {
 	case size == 0:
-		in.resize(leastBuffer)
-	case held == size:
-		if !in.resize(min(2*size, max(needed+leastBuffer, size+size/4))) {
-			return errNoRoom
+		in.resize(minBuffer)
+	case unread == size:
+		if !in.resize(min(2*size, max(needed+minBuffer, size+size/4))) {
+			return errHugeRequest
 		}
 	case in.filled && size < pipelineBuffer && in.resize(2*size):
-	case held == 0 && !in.filled && size > freeBuffer && in.end <= size/4:
-		in.resize(max(2*in.end, freeBuffer))
-	case held == 0 && size > pipelineBuffer:
-		in.resize(freeBuffer)
+		// It has grown for a pipeline. If the pool is empty, the old size will do.
+	case unread == 0 && !in.filled && size > unpooledBuffer && in.end <= size/4:
+		in.resize(max(2*in.end, unpooledBuffer))
+	case unread == 0 && size > pipelineBuffer:
+		in.resize(unpooledBuffer)
 	}
 	if in.start > 0 {
 		in.start, in.end = 0, copy(in.buffer, in.unread())
@@ -44,10 +45,10 @@ func (in *inbox) makeRoom(needed int) error {
 	return nil
 }
 
-func (in *inbox) resize(size int) bool {
-	if more := max(size, freeBuffer) - max(len(in.buffer), freeBuffer); more < 0 {
-		in.pool.give(-more)
-	} else if more > 0 && !in.pool.take(more) {
+func (in *readBuffer) resize(size int) bool {
+	if more := max(size, unpooledBuffer) - max(len(in.buffer), unpooledBuffer); more < 0 {
+		in.pool.release(-more)
+	} else if more > 0 && !in.pool.reserve(more) {
 		return false
 	}
 	buffer := make([]byte, size)
@@ -55,9 +56,9 @@ func (in *inbox) resize(size int) bool {
 	return true
 }
 
-func (in *inbox) add(size int) {
+func (in *readBuffer) add(size int) {
 	in.end += size
 	in.filled = in.end == len(in.buffer)
 }
 
-func (in *inbox) close() { in.resize(0) }
+func (in *readBuffer) close() { in.resize(0) }

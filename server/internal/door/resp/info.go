@@ -37,13 +37,13 @@ func info(s *session, arguments [][]byte) error {
 	} else {
 		section("Keyspace")
 	}
-	s.reply.document(strings.Join(sections, "\r\n"))
+	s.reply.verbatim(strings.Join(sections, "\r\n"))
 	return nil
 }
 
 func resetStatistics(s *session, _ [][]byte) error {
 	if s.server.Gate.MayAdminister(s.caller) != nil {
-		return refusal("NOPERM this token has no permissions to run the 'config|resetstat' command")
+		return errorReply("NOPERM this token has no permissions to run the 'config|resetstat' command")
 	}
 	s.server.accepted.Store(0)
 	s.server.commands.Store(0)
@@ -69,7 +69,7 @@ func configGet(s *session, arguments [][]byte) error {
 	maps.DeleteFunc(settings, func(name, _ string) bool {
 		return !slices.ContainsFunc(arguments[2:], func(wanted []byte) bool { return pattern(strings.ToLower(text(wanted))).matches(name) })
 	})
-	s.reply.pairs(len(settings))
+	s.reply.mapHeader(len(settings))
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		s.reply.bulk(name, settings[name])
 	}

@@ -11,7 +11,8 @@ const spaces = " \t\r\n\v\f"
 // splitInline splits a typed line into words, with the quoting that redis-cli has.
 func splitInline(line []byte) (words [][]byte, ok bool) {
 	for {
-		if line = bytes.TrimLeft(line, spaces); len(line) == 0 {
+		line = bytes.TrimLeft(line, spaces)
+		if len(line) == 0 {
 			return words, true
 		}
 		end := bytes.IndexAny(line, " \t\r\n\"'")
@@ -19,7 +20,8 @@ func splitInline(line []byte) (words [][]byte, ok bool) {
 			return append(words, line), true
 		}
 		word := line[:end:end]
-		if line = line[end:]; line[0] == '"' || line[0] == '\'' {
+		line = line[end:]
+		if line[0] == '"' || line[0] == '\'' {
 			if word, line, ok = appendQuoted(word, line); !ok {
 				return nil, false
 			}

@@ -52,19 +52,19 @@ func (r *replies) specifications(list []*command) {
 		r.integer(int64(c.arity))
 		switch {
 		case c.flags&writes != 0:
-			r.set(1)
+			r.setHeader(1)
 			r.status("write")
 		case c.firstKey > 0 || c.flags&listsKeys != 0:
-			r.set(1)
+			r.setHeader(1)
 			r.status("readonly")
 		default:
-			r.set(0)
+			r.setHeader(0)
 		}
 		r.integer(int64(c.firstKey))
 		r.integer(int64(c.lastKey))
 		r.boolean(c.firstKey > 0) // the step between keys
 		for range 3 {
-			r.set(0) // categories, tips and key specifications
+			r.setHeader(0) // categories, tips and key specifications
 		}
 		r.specifications(sorted(c.subcommands))
 	}
@@ -77,10 +77,10 @@ func commandDocs(s *session, arguments [][]byte) error {
 }
 
 func (r *replies) summaries(list []*command) {
-	r.pairs(len(list))
+	r.mapHeader(len(list))
 	for _, c := range list {
 		r.bulk(c.name)
-		r.pairs(3 + min(1, len(c.subcommands)))
+		r.mapHeader(3 + min(1, len(c.subcommands)))
 		r.bulk("summary", c.summary, "since", "1.0.0", "group", "generic")
 		if c.subcommands != nil {
 			r.bulk("subcommands")

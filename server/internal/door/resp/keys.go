@@ -33,7 +33,7 @@ func typeOf(s *session, arguments [][]byte) error {
 
 func rename(s *session, arguments [][]byte) error {
 	if !s.tx.Rename(text(arguments[1]), text(arguments[2])) {
-		return refusal("ERR no such key")
+		return errorReply("ERR no such key")
 	}
 	s.reply.ok()
 	return nil

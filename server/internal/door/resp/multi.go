@@ -5,30 +5,31 @@ import "bytes"
 // multi is the commands that wait for EXEC.
 type multi struct {
 	calls []call
-	// charge is what they have drawn from the pool.
-	charge int
-	spoilt bool
+	// reserved is the bytes that they hold of the request pool.
+	reserved int
+	// aborted says that a command could not be queued, so EXEC will fail.
+	aborted bool
 }
 
-const errHugeTransaction = refusal("OOM the transaction does not fit in the memory set aside for requests; see --memory")
+const errHugeTransaction = errorReply("OOM the transaction does not fit in the memory set aside for requests; see --memory")
 
 // sliceSize is what an argument takes beside its bytes, with the allocator's rounding.
 const sliceSize = 32
 
 func (s *session) enqueue(c call) error {
-	if !s.multi.spoilt {
+	if !s.multi.aborted {
 		size := sliceSize
 		for _, argument := range c.arguments {
 			size += sliceSize + len(argument)
 		}
-		if !s.server.requests.take(size) {
+		if !s.server.requestPool.reserve(size) {
 			return errHugeTransaction
 		}
 		kept := call{c.command, make([][]byte, len(c.arguments))}
 		for i, argument := range c.arguments {
 			kept.arguments[i] = bytes.Clone(argument)
 		}
-		s.multi.calls, s.multi.charge = append(s.multi.calls, kept), s.multi.charge+size
+		s.multi.calls, s.multi.reserved = append(s.multi.calls, kept), s.multi.reserved+size
 	}
 	s.reply.status("QUEUED")
 	return nil
@@ -36,14 +37,14 @@ func (s *session) enqueue(c call) error {
 
 func (s *session) endMulti() {
 	if s.multi != nil {
-		s.server.requests.give(s.multi.charge)
+		s.server.requestPool.release(s.multi.reserved)
 		s.multi = nil
 	}
 }
 
 func beginMulti(s *session, _ [][]byte) error {
 	if s.multi != nil {
-		return refusal("ERR MULTI calls can not be nested")
+		return errorReply("ERR MULTI calls can not be nested")
 	}
 	s.multi = new(multi)
 	s.reply.ok()
@@ -52,7 +53,7 @@ func beginMulti(s *session, _ [][]byte) error {
 
 func discard(s *session, _ [][]byte) error {
 	if s.multi == nil {
-		return refusal("ERR DISCARD without MULTI")
+		return errorReply("ERR DISCARD without MULTI")
 	}
 	s.endMulti()
 	s.reply.ok()
@@ -61,11 +62,11 @@ func discard(s *session, _ [][]byte) error {
 
 func exec(s *session, _ [][]byte) error {
 	if s.multi == nil {
-		return refusal("ERR EXEC without MULTI")
+		return errorReply("ERR EXEC without MULTI")
 	}
 	defer s.endMulti()
-	if s.multi.spoilt {
-		return refusal("EXECABORT Transaction discarded because of previous errors.")
+	if s.multi.aborted {
+		return errorReply("EXECABORT Transaction discarded because of previous errors.")
 	}
 	s.executing = true
 	s.transact(s.multi.calls)

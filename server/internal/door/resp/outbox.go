@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// stallTime is how long a client may leave its replies unread.
-	stallTime = time.Minute
-	pieceSize = 64 << 10
+	// writeTimeout is how long a client may leave its replies unread.
+	writeTimeout = time.Minute
+	pieceSize    = 64 << 10
 )
 
-// outbox sends replies in order: directly while the client keeps up, and else from a goroutine.
+// writeQueue sends replies in order: directly while the client keeps up, and else from a goroutine.
 // Reading must go on meanwhile, since a client may send a whole pipeline before it reads a reply.
-type outbox struct {
+type writeQueue struct {
 	conn   *socket
-	pool   *pool
+	pool   *memoryPool
 	failed atomic.Bool
 
 	mutex sync.Mutex
@@ -28,75 +28,78 @@ type outbox struct {
 
 type queued struct {
 	part
-	charge int
+	reserved int
 }
 
-// send keeps no reference to the part's text. After an error the connection is of no more use.
-func (o *outbox) send(p part) error {
-	if p.bits == nil && o.idle() {
-		written, err := o.conn.offer(p.text)
-		if p.text = p.text[written:]; len(p.text) == 0 || err != nil {
+// send keeps no reference to the part's text. After an error the connection must be closed.
+func (w *writeQueue) send(p part) error {
+	if p.bits == nil && w.idle() {
+		written, err := w.conn.tryWrite(p.text)
+		p.text = p.text[written:]
+		if len(p.text) == 0 || err != nil {
 			return err
 		}
 	}
-	if o.failed.Load() {
+	if w.failed.Load() {
 		return net.ErrClosed
 	}
 	p.text = append([]byte(nil), p.text...)
-	// The reply exists already, so it is charged even if that overdraws the pool.
-	charge := p.size()
-	o.pool.give(-charge)
-	if o.enqueue(queued{p, charge}); o.pool.isOverdrawn() {
-		o.wait()
+	// The reply exists already, so its memory is counted even if that takes the pool below zero.
+	reserved := p.size()
+	w.pool.release(-reserved)
+	w.enqueue(queued{p, reserved})
+	if w.pool.isExhausted() {
+		w.wait()
 	}
 	return nil
 }
 
-func (o *outbox) idle() bool {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.drained == nil
+func (w *writeQueue) idle() bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.drained == nil
 }
 
-func (o *outbox) enqueue(q queued) {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	if o.queue = append(o.queue, q); o.drained == nil {
-		o.drained = make(chan struct{})
-		go o.drain()
+func (w *writeQueue) enqueue(q queued) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.queue = append(w.queue, q)
+	if w.drained == nil {
+		w.drained = make(chan struct{})
+		go w.drain()
 	}
 }
 
 // wait returns once the queue is empty.
-func (o *outbox) wait() {
-	o.mutex.Lock()
-	drained := o.drained
-	o.mutex.Unlock()
+func (w *writeQueue) wait() {
+	w.mutex.Lock()
+	drained := w.drained
+	w.mutex.Unlock()
 	if drained != nil {
 		<-drained
 	}
 }
 
-func (o *outbox) drain() {
+func (w *writeQueue) drain() {
 	for {
-		o.mutex.Lock()
-		if len(o.queue) == 0 {
-			close(o.drained)
-			o.queue, o.drained = nil, nil
-			o.mutex.Unlock()
+		w.mutex.Lock()
+		if len(w.queue) == 0 {
+			close(w.drained)
+			w.queue, w.drained = nil, nil
+			w.mutex.Unlock()
 			return
 		}
-		next := o.queue[0]
-		o.queue[0], o.queue = queued{}, o.queue[1:]
-		o.mutex.Unlock()
+		next := w.queue[0]
+		w.queue[0], w.queue = queued{}, w.queue[1:]
+		w.mutex.Unlock()
 		for piece := range next.pieces {
-			_ = o.conn.SetWriteDeadline(time.Now().Add(stallTime))
-			if _, err := o.conn.Write(piece); err != nil {
-				o.failed.Store(true)
-				o.conn.hangUp() // which ends the session, and fails the rest of the queue at once
+			_ = w.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+			if _, err := w.conn.Write(piece); err != nil {
+				w.failed.Store(true)
+				w.conn.shutdown() // which ends the session, and fails the rest of the queue at once
 				break
 			}
 		}
-		o.pool.give(next.charge)
+		w.pool.release(next.reserved)
 	}
 }

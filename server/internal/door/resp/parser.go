@@ -8,15 +8,16 @@ import (
 
 const maxLine = 64 << 10
 
-// limits bound a command. The names are for errors.
+// limits bound a command's number of arguments and the size of each. errorPrefix starts the error for
+// exceeding one.
 type limits struct {
 	arguments, bulk int
-	adjective       string
+	errorPrefix     string
 }
 
 const maxArguments = 1 << 20
 
-var limitsBeforeAuth = limits{arguments: 10, bulk: 16 << 10, adjective: "unauthenticated"}
+var limitsBeforeAuth = limits{arguments: 10, bulk: 16 << 10, errorPrefix: "unauthenticated"}
 
 // protocolError ends a connection, since the next command's start is unknown.
 type protocolError string
@@ -28,7 +29,7 @@ type parser struct {
 	limits limits
 	// The progress on a command that has not arrived whole.
 	declared, checked, offset int
-	// needed is the size that the buffer must reach before there is any point in another try.
+	// needed is the size that the buffer must reach before parsing can continue.
 	needed    int
 	arguments [][]byte
 }
@@ -43,7 +44,8 @@ func (p *parser) next(data []byte) (arguments [][]byte, size int, err error) {
 		return p.nextInline(data)
 	}
 	resumed := p.offset > 0
-	if arguments, size, err = p.nextArray(data); size > 0 && resumed {
+	arguments, size, err = p.nextArray(data)
+	if size > 0 && resumed {
 		// The buffer may have moved since the first arguments were seen.
 		return p.nextArray(data)
 	}
@@ -64,7 +66,7 @@ func (p *parser) nextArray(data []byte) (arguments [][]byte, size int, err error
 		case count > maxArguments:
 			return nil, 0, protocolError("invalid multibulk length")
 		case count > int64(p.limits.arguments):
-			return nil, 0, protocolError(p.limits.adjective + " multibulk length")
+			return nil, 0, protocolError(p.limits.errorPrefix + " multibulk length")
 		}
 		p.declared, p.checked, p.offset = int(max(count, 0)), 0, end
 	}
@@ -97,10 +99,11 @@ func (p *parser) bulkAt(data []byte, offset int) (start, end int, err error) {
 	case length < 0 || length > local.MaxLength:
 		return 0, 0, protocolError("invalid bulk length")
 	case length > int64(p.limits.bulk):
-		return 0, 0, protocolError(p.limits.adjective + " bulk length")
+		return 0, 0, protocolError(p.limits.errorPrefix + " bulk length")
 	}
 	start = offset + lineSize
-	if end = start + int(length); end+2 > len(data) {
+	end = start + int(length)
+	if end+2 > len(data) {
 		p.needed = end + 2
 		return 0, 0, nil
 	}

@@ -9,10 +9,10 @@ import (
 	"testing"
 )
 
-var testLimits = limits{arguments: maxArguments, bulk: 64 << 20, adjective: "invalid"}
+var testLimits = limits{arguments: maxArguments, bulk: 64 << 20, errorPrefix: "invalid"}
 
 // parseAll feeds a stream to a parser, step bytes at a time, in a buffer that moves at every step.
-func parseAll(bounds limits, stream []byte, step int) (commands [][]string, failure string) {
+func parseAll(bounds limits, stream []byte, step int) (commands [][]string, readErr string) {
 	p := parser{limits: bounds}
 	for start, end := 0, 0; end < len(stream); {
 		end = min(end+step, len(stream))
@@ -24,7 +24,8 @@ func parseAll(bounds limits, stream []byte, step int) (commands [][]string, fail
 			} else if size == 0 {
 				break
 			}
-			if start, unread = start+size, unread[size:]; len(arguments) > 0 {
+			start, unread = start+size, unread[size:]
+			if len(arguments) > 0 {
 				words := make([]string, len(arguments))
 				for i, argument := range arguments {
 					words[i] = string(argument)
@@ -65,8 +66,8 @@ func TestParserReadsAStreamHoweverItIsCut(t *testing.T) {
 	t.Parallel()
 	for _, c := range parserCases {
 		for step := 1; step <= len(c.stream); step++ {
-			if got, failure := parseAll(testLimits, []byte(c.stream), step); !reflect.DeepEqual(got, c.want) || failure != c.failure {
-				t.Errorf("%q in steps of %d: %q and %q, want %q and %q", c.stream, step, got, failure, c.want, c.failure)
+			if got, readErr := parseAll(testLimits, []byte(c.stream), step); !reflect.DeepEqual(got, c.want) || readErr != c.failure {
+				t.Errorf("%q in steps of %d: %q and %q, want %q and %q", c.stream, step, got, readErr, c.want, c.failure)
 			}
 		}
 	}
@@ -84,8 +85,8 @@ func TestParserBoundsLinesAndStrangers(t *testing.T) {
 		"*11\r\n":             "unauthenticated multibulk length",
 		"*1\r\n$16385\r\nabc": "unauthenticated bulk length",
 	} {
-		if _, failure := parseAll(limitsBeforeAuth, []byte(stream), 5000); failure != want {
-			t.Errorf("%.20q failed with %q, want %q", stream, failure, want)
+		if _, readErr := parseAll(limitsBeforeAuth, []byte(stream), 5000); readErr != want {
+			t.Errorf("%.20q failed with %q, want %q", stream, readErr, want)
 		}
 	}
 }
@@ -93,18 +94,19 @@ func TestParserBoundsLinesAndStrangers(t *testing.T) {
 func TestADeclaredSizeAllocatesNothing(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	p, in := parser{limits: testLimits}, inbox{pool: new(pool)}
+	p, in := parser{limits: testLimits}, readBuffer{pool: new(memoryPool)}
 	in.pool.free.Store(1 << 30)
 	if _, size, err := p.next([]byte("*1000000\r\n$3\r\nSET\r\n$60000000\r\nabc")); size != 0 || err != nil {
 		t.Fatalf("size %d, %v", size, err)
 	}
 	for range 3 {
-		if err := in.makeRoom(p.needed); err != nil {
+		if err := in.prepareRead(p.needed); err != nil {
 			t.Fatal(err)
 		}
 		in.end = len(in.buffer)
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 256<<10 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }
@@ -116,12 +118,13 @@ func FuzzParser(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte, step uint8) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		whole, failure := parseAll(testLimits, stream, len(stream))
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10+256*uint64(len(stream)) {
+		whole, readErr := parseAll(testLimits, stream, len(stream))
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > 256<<10+256*uint64(len(stream)) {
 			t.Fatalf("parsing %d bytes allocated %d", len(stream), after.TotalAlloc-before.TotalAlloc)
 		}
-		if cut, cutFailure := parseAll(testLimits, stream, int(step)+1); !reflect.DeepEqual(cut, whole) || cutFailure != failure {
-			t.Fatalf("whole: %q and %q; in steps: %q and %q", whole, failure, cut, cutFailure)
+		if cut, cutFailure := parseAll(testLimits, stream, int(step)+1); !reflect.DeepEqual(cut, whole) || cutFailure != readErr {
+			t.Fatalf("whole: %q and %q; in steps: %q and %q", whole, readErr, cut, cutFailure)
 		}
 		var encoded []byte
 		for _, words := range whole {
@@ -130,8 +133,8 @@ func FuzzParser(f *testing.F) {
 				encoded = fmt.Appendf(encoded, "$%d\r\n%s\r\n", len(word), word)
 			}
 		}
-		if again, failure := parseAll(testLimits, encoded, len(encoded)); !reflect.DeepEqual(again, whole) || failure != "" {
-			t.Fatalf("%q came back as %q and %q", whole, again, failure)
+		if again, readErr := parseAll(testLimits, encoded, len(encoded)); !reflect.DeepEqual(again, whole) || readErr != "" {
+			t.Fatalf("%q came back as %q and %q", whole, again, readErr)
 		}
 	})
 }

@@ -5,7 +5,7 @@ import "strings"
 // Matching takes time in proportion to a pattern's length, under a shard's lock.
 const (
 	maxPattern     = 4096
-	errLongPattern = refusal("ERR a pattern has at most 4096 bytes")
+	errLongPattern = errorReply("ERR a pattern has at most 4096 bytes")
 )
 
 // pattern is one of Redis's globs. Unlike path.Match, it works on bytes and no pattern is an error.

@@ -7,7 +7,8 @@ import (
 	"github.com/headcount/headcount/server/internal/observe/metrics"
 )
 
-// reasons name Redis's errors, by how they start, as the other doors would. The rest are malformed.
+// reasons maps the prefixes of Redis's errors to the codes that the metrics use for all doors. Any other
+// error counts as malformed.
 var reasons = []struct {
 	start string
 	code  wire.Code

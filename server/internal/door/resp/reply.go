@@ -34,13 +34,14 @@ func (p *part) pieces(yield func([]byte) bool) {
 	buffer := make([]byte, min(pieceSize, p.to-p.from))
 	for at := p.from; at < p.to; at += pieceSize {
 		piece := buffer[:min(pieceSize, p.to-at)]
-		if p.bits.ReadBytes(piece, at); !yield(piece) {
+		p.bits.ReadBytes(piece, at)
+		if !yield(piece) {
 			return
 		}
 	}
 }
 
-// replies are those that await a commit: the parts, and then the text.
+// replies buffers the replies that wait for a commit. The parts are sent first, and then the text.
 type replies struct {
 	parts     []part
 	partsSize int
@@ -49,12 +50,12 @@ type replies struct {
 	meter     *metrics.Meter
 }
 
-// place is a position in replies, to go back to.
-type place struct{ parts, partsSize, text int }
+// replyOffset is a position in replies that rewind can return to.
+type replyOffset struct{ parts, partsSize, text int }
 
-func (r *replies) place() place { return place{len(r.parts), r.partsSize, len(r.text)} }
+func (r *replies) offset() replyOffset { return replyOffset{len(r.parts), r.partsSize, len(r.text)} }
 
-func (r *replies) rewind(to place) {
+func (r *replies) rewind(to replyOffset) {
 	if to.parts < len(r.parts) {
 		r.text = r.parts[to.parts].text
 		clear(r.parts[to.parts:])
@@ -86,7 +87,7 @@ func (r *replies) status(text string) {
 
 var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
 
-func (r *replies) failure(err error) {
+func (r *replies) writeError(err error) {
 	r.countRefusal(err.Error())
 	r.text = append(append(append(r.text, '-'), oneLine.Replace(err.Error())...), '\r', '\n')
 }
@@ -99,7 +100,7 @@ func (r *replies) null() {
 	}
 }
 
-func (r *replies) pairs(count int) {
+func (r *replies) mapHeader(count int) {
 	if r.resp3 {
 		r.header('%', int64(count))
 	} else {
@@ -107,7 +108,7 @@ func (r *replies) pairs(count int) {
 	}
 }
 
-func (r *replies) set(length int) {
+func (r *replies) setHeader(length int) {
 	if r.resp3 {
 		r.header('~', int64(length))
 	} else {
@@ -122,8 +123,8 @@ func (r *replies) bulk(texts ...string) {
 	}
 }
 
-// document is a bulk that redis-cli prints as it is.
-func (r *replies) document(text string) {
+// verbatim writes a verbatim string, which redis-cli prints as it is, or a bulk string in RESP2.
+func (r *replies) verbatim(text string) {
 	if r.resp3 {
 		r.text = fmt.Appendf(r.text, "=%d\r\ntxt:%s\r\n", len(text)+4, text)
 	} else {
@@ -131,7 +132,7 @@ func (r *replies) document(text string) {
 	}
 }
 
-// substring is the bulk of a value's bytes in [from, to).
+// substring writes a value's bytes in [from, to) as a bulk string.
 func (r *replies) substring(value local.String, from, to uint64) {
 	r.header('$', int64(to-from))
 	if to-from <= pieceSize {
@@ -143,22 +144,24 @@ func (r *replies) substring(value local.String, from, to uint64) {
 	r.text = append(r.text, '\r', '\n')
 }
 
-// refusal is an error reply, in Redis's words.
-type refusal string
+// errorReply is an error whose text is sent to the client. It matches what Redis would send.
+type errorReply string
 
-func (r refusal) Error() string { return string(r) }
+func (r errorReply) Error() string { return string(r) }
 
-func refuse(format string, arguments ...any) error { return refusal(fmt.Sprintf(format, arguments...)) }
+func errorReplyf(format string, arguments ...any) error {
+	return errorReply(fmt.Sprintf(format, arguments...))
+}
 
-// clip cuts a caller's text for an error. Like Redis, it counts bytes and stops at a zero.
-func clip(text []byte, size int) string {
+// truncate shortens a client's text for an error message. Like Redis, it counts bytes and stops at a zero.
+func truncate(text []byte, size int) string {
 	clipped, _, _ := strings.Cut(string(text[:min(len(text), size)]), "\x00")
 	return clipped
 }
 
 const (
-	errSyntax     = refusal("ERR syntax error")
-	errNotInteger = refusal("ERR value is not an integer or out of range")
-	errTooLong    = refusal("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
-	errHugeReply  = refusal("ERR the reply does not fit in the memory set aside for replies; ask for less at a time")
+	errSyntax     = errorReply("ERR syntax error")
+	errNotInteger = errorReply("ERR value is not an integer or out of range")
+	errTooLong    = errorReply("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
+	errHugeReply  = errorReply("ERR the reply does not fit in the memory set aside for replies; ask for less at a time")
 )

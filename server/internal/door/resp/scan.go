@@ -15,10 +15,11 @@ const (
 	maxCursors = 8192
 )
 
-// cursors stand for key names, because clients expect a number that fits a float.
+// cursors maps SCAN cursors to key names, because clients expect a cursor to be a number that fits a
+// float.
 type cursors struct {
 	mutex          sync.Mutex
-	places         map[uint64]cursor
+	byID           map[uint64]cursor
 	oldest, newest uint64
 }
 
@@ -30,24 +31,24 @@ type cursor struct {
 func (c *cursors) find(id uint64) (from string, ok bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	place, ok := c.places[id]
-	delete(c.places, place.previous)
-	return place.from, ok
+	position, ok := c.byID[id]
+	delete(c.byID, position.previous)
+	return position.from, ok
 }
 
-func (c *cursors) add(place cursor) uint64 {
+func (c *cursors) add(position cursor) uint64 {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.places == nil {
+	if c.byID == nil {
 		// A random start keeps a cursor from before a restart from meaning something else.
-		c.places, c.newest = map[uint64]cursor{}, rand.Uint64N(1<<40)
+		c.byID, c.newest = map[uint64]cursor{}, rand.Uint64N(1<<40)
 		c.oldest = c.newest
 	}
-	for ; len(c.places) >= maxCursors; c.oldest++ {
-		delete(c.places, c.oldest)
+	for ; len(c.byID) >= maxCursors; c.oldest++ {
+		delete(c.byID, c.oldest)
 	}
 	c.newest++
-	c.places[c.newest] = place
+	c.byID[c.newest] = position
 	return c.newest
 }
 
@@ -59,12 +60,14 @@ type scanOptions struct {
 }
 
 func parseScanOptions(arguments [][]byte) (o scanOptions, err error) {
-	for o = (scanOptions{pattern: "*", count: 10}); len(arguments) > 0; arguments = arguments[2:] {
+	o = scanOptions{pattern: "*", count: 10}
+	for ; len(arguments) > 0; arguments = arguments[2:] {
 		switch {
 		case len(arguments) < 2:
 			return o, errSyntax
 		case is(arguments[0], "match"):
-			if o.pattern = pattern(arguments[1]); len(o.pattern) > maxPattern {
+			o.pattern = pattern(arguments[1])
+			if len(o.pattern) > maxPattern {
 				return o, errLongPattern
 			}
 		case is(arguments[0], "type"):
@@ -87,7 +90,7 @@ func parseScanOptions(arguments [][]byte) (o scanOptions, err error) {
 func scan(s *session, arguments [][]byte) error {
 	id, err := strconv.ParseUint(text(arguments[1]), 10, 64)
 	if err != nil {
-		return refusal("ERR invalid cursor")
+		return errorReply("ERR invalid cursor")
 	}
 	options, err := parseScanOptions(arguments[2:])
 	if err != nil {
@@ -95,7 +98,7 @@ func scan(s *session, arguments [][]byte) error {
 	}
 	from, known := s.server.cursors.find(id)
 	if id != 0 && !known {
-		return refusal("ERR invalid cursor")
+		return errorReply("ERR invalid cursor")
 	}
 	var names []string
 	// One name more than asked for tells where the next call starts.
@@ -115,20 +118,20 @@ func scan(s *session, arguments [][]byte) error {
 }
 
 func keys(s *session, arguments [][]byte) error {
-	wanted, room := pattern(arguments[1]), s.server.maxBulk()-s.reply.size()
+	wanted, maxSize := pattern(arguments[1]), s.server.maxBulk()-s.reply.size()
 	if len(wanted) > maxPattern {
 		return errLongPattern
 	}
 	var found replies
 	count := 0
 	err := s.listNames(wanted.prefix(), "", math.MaxInt, func(name string) {
-		if found.size() <= room && wanted.matches(name) {
+		if found.size() <= maxSize && wanted.matches(name) {
 			found.bulk(name)
 			count++
 		}
 	})
-	if err == nil && found.size() > room {
-		return refusal("ERR too many keys for one reply; use SCAN")
+	if err == nil && found.size() > maxSize {
+		return errorReply("ERR too many keys for one reply; use SCAN")
 	}
 	s.reply.array(count)
 	s.reply.text = append(s.reply.text, found.text...)
@@ -139,7 +142,7 @@ func keys(s *session, arguments [][]byte) error {
 func (s *session) listNames(prefix, from string, limit int, visit func(string)) error {
 	if !s.executing {
 		if err := s.server.Store.Names(prefix, from, limit, visit); err != nil {
-			return storageRefusal(err)
+			return storageError(err)
 		}
 		return nil
 	}

@@ -23,8 +23,8 @@ import (
 
 const (
 	maxConnections = 10_000
-	// authTime is how long a connection that needs a token may take to show one.
-	authTime = 30 * time.Second
+	// authTimeout is how long a connection that needs a token may take to send one.
+	authTimeout = 30 * time.Second
 )
 
 // Options are what a Server needs.
@@ -44,10 +44,10 @@ type Server struct {
 	Options
 	listener *net.TCPListener
 	started  time.Time
-	// The pools are apart so that a client that reads nothing cannot keep others from writing.
-	requests, replies pool
-	cursors           cursors
-	places            *usage.Tally
+	// The pools are separate so that a client that reads no replies cannot keep others from sending requests.
+	requestPool, replyPool memoryPool
+	cursors                cursors
+	connectionLimit        *usage.Tally
 	// accepted, commands and changes are for INFO.
 	accepted, commands, changes atomic.Int64
 
@@ -58,17 +58,18 @@ type Server struct {
 	running  sync.WaitGroup
 }
 
-// New returns a server that takes the listener over.
+// New returns a server that takes ownership of the listener.
 func New(listener *net.TCPListener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
-	most := int(min(maxConnections, options.Memory/(32<<10)))
-	s.places = usage.New(usage.Share{Total: most, PerAddress: most / 4})
-	s.requests.free.Store(options.Memory / 4)
-	s.replies.free.Store(options.Memory / 8)
+	limit := int(min(maxConnections, options.Memory/(32<<10)))
+	s.connectionLimit = usage.New(usage.Share{Total: limit, PerAddress: limit / 4})
+	s.requestPool.free.Store(options.Memory / 4)
+	s.replyPool.free.Store(options.Memory / 8)
 	return s
 }
 
-// maxBulk leaves room in the pool for the buffer that grows to hold an argument.
+// maxBulk is the largest argument. It is half the request pool, since the buffer that holds it grows by
+// doubling.
 func (s *Server) maxBulk() int { return int(min(local.MaxLength, s.Memory/8)) }
 
 func (s *Server) address() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
@@ -99,7 +100,7 @@ func (s *Server) start(conn *net.TCPConn) bool {
 	if !s.address().IP.IsLoopback() {
 		address = access.PeerAt(conn.RemoteAddr()).Address
 	}
-	if s.closed.Load() || !s.places.Take(address, 1, 0) {
+	if s.closed.Load() || !s.connectionLimit.Take(address, 1, 0) {
 		return false
 	}
 	s.lastID++
@@ -108,7 +109,7 @@ func (s *Server) start(conn *net.TCPConn) bool {
 	s.sessions[session] = struct{}{}
 	s.running.Go(func() {
 		session.run()
-		s.places.Give(address, 1)
+		s.connectionLimit.Give(address, 1)
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		delete(s.sessions, session)
@@ -123,12 +124,12 @@ func (s *Server) Connections() int {
 	return len(s.sessions)
 }
 
-// Close stops reading, gives the commands under way some time to be answered, and hangs up.
-func (s *Server) Close(patience time.Duration) {
+// Close stops reading, gives running commands until the timeout to be answered, and disconnects.
+func (s *Server) Close(timeout time.Duration) {
 	_ = s.listener.Close()
 	s.eachConnection(func(conn *socket) { _ = conn.CloseRead() })
-	hangUp := time.AfterFunc(patience, func() { s.eachConnection((*socket).hangUp) })
-	defer hangUp.Stop()
+	timer := time.AfterFunc(timeout, func() { s.eachConnection((*socket).shutdown) })
+	defer timer.Stop()
 	s.running.Wait()
 }
 
@@ -141,17 +142,17 @@ func (s *Server) eachConnection(end func(*socket)) {
 	}
 }
 
-// pool is the bytes that all connections may still buffer.
-type pool struct{ free atomic.Int64 }
+// memoryPool counts the bytes that all connections together may still buffer.
+type memoryPool struct{ free atomic.Int64 }
 
-func (p *pool) take(size int) bool {
+func (p *memoryPool) reserve(size int) bool {
 	if p.free.Add(-int64(size)) < 0 {
-		p.give(size)
+		p.release(size)
 		return false
 	}
 	return true
 }
 
-func (p *pool) isOverdrawn() bool { return p.free.Load() < 0 }
+func (p *memoryPool) isExhausted() bool { return p.free.Load() < 0 }
 
-func (p *pool) give(size int) { p.free.Add(int64(size)) }
+func (p *memoryPool) release(size int) { p.free.Add(int64(size)) }

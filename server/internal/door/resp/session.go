@@ -12,85 +12,89 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
-// A pipeline is answered in pieces once this many bytes of replies wait.
-const fullReplies = 256 << 10
+// replyFlushSize is how many bytes of replies may wait before they are sent, even in the middle of a
+// pipeline.
+const replyFlushSize = 256 << 10
 
-// session is one connection. Only its goroutine uses it, but for what label says.
+// session is one connection. Only its goroutine uses it, except that CLIENT LIST reads client.
 type session struct {
 	server *Server
 	conn   *socket
 	tx     *local.Tx
-	// caller is nil until a token has been shown, where one is needed.
+	// caller is nil until the client has authenticated, where that is required.
 	caller *access.Caller
-	label  label
+	client clientMetadata
 	parser parser
-	in     inbox
-	out    outbox
+	in     readBuffer
+	out    writeQueue
 	reply  replies
-	// unanswered is the number of replies that await the commit.
-	unanswered int
-	multi      *multi
+	// pendingReplies is the number of replies that await the commit.
+	pendingReplies int
+	multi          *multi
 	// executing is set while EXEC runs its commands.
 	executing bool
 	quitting  bool
-	// unbind calls off the hang-up that comes if no token is shown in time, or if it is revoked.
-	unbind func() bool
-	keys   []string
+	// cancelDisconnect stops the pending disconnect: the authentication timeout at first, and later the one
+	// for the token's revocation.
+	cancelDisconnect func() bool
+	keys             []string
 }
 
-// label is what CLIENT LIST shows. The server's mutex guards changes to it.
-type label struct {
+// clientMetadata is what CLIENT LIST shows. The server's mutex guards changes to it.
+type clientMetadata struct {
 	id                     int64
 	opened                 time.Time
 	name, library, version string
 }
 
 func newSession(server *Server, conn *net.TCPConn, id int64) *session {
-	s := &session{server: server, conn: newSocket(conn), tx: server.Store.NewTx(), label: label{id: id, opened: time.Now()}}
+	s := &session{server: server, conn: newSocket(conn), tx: server.Store.NewTx(), client: clientMetadata{id: id, opened: time.Now()}}
 	s.reply.meter = server.Meter
-	s.in.pool, s.out.pool, s.out.conn = &server.requests, &server.replies, s.conn
-	s.parser.limits, s.unbind = limitsBeforeAuth, time.AfterFunc(authTime, s.conn.hangUp).Stop
+	s.in.pool, s.out.pool, s.out.conn = &server.requestPool, &server.replyPool, s.conn
+	s.parser.limits, s.cancelDisconnect = limitsBeforeAuth, time.AfterFunc(authTimeout, s.conn.shutdown).Stop
 	if server.address().IP.IsLoopback() {
-		s.admit(access.Neighbour())
+		s.setCaller(access.Neighbour())
 	}
 	return s
 }
 
-func (s *session) admit(caller *access.Caller) {
-	s.caller, s.parser.limits = caller, limits{arguments: maxArguments, bulk: s.server.maxBulk(), adjective: "invalid"}
-	s.unbind()
-	s.unbind = caller.AfterEnd(func(error) { s.conn.hangUp() })
+func (s *session) setCaller(caller *access.Caller) {
+	s.caller, s.parser.limits = caller, limits{arguments: maxArguments, bulk: s.server.maxBulk(), errorPrefix: "invalid"}
+	s.cancelDisconnect()
+	s.cancelDisconnect = caller.AfterEnd(func(error) { s.conn.shutdown() })
 }
 
 func (s *session) run() {
-	if broken, ok := errors.AsType[protocolError](s.conn.pump(s)); ok {
-		s.reply.failure(broken)
-		s.unanswered++
+	if protocolErr, ok := errors.AsType[protocolError](s.conn.readLoop(s)); ok {
+		s.reply.writeError(protocolErr)
+		s.pendingReplies++
 	}
-	_ = s.answer() // the connection ends either way
+	_ = s.flushReplies() // the connection ends either way
 	s.out.wait()
 	_ = s.conn.Close()
-	s.unbind()
+	s.cancelDisconnect()
 	s.in.close()
 	s.endMulti()
 }
 
-// hangUp ends a session from another goroutine. Unlike Close, it does not wait for a read under way.
-func (k *socket) hangUp() { _, _ = k.CloseRead(), k.CloseWrite() }
+// shutdown ends a session from another goroutine. Unlike Close, it does not wait for a read in progress.
+func (c *socket) shutdown() { _, _ = c.CloseRead(), c.CloseWrite() }
 
-// room returns the place for the next bytes to be read into.
-func (s *session) room() ([]byte, error) {
+// readSpace returns the part of the buffer to read the next bytes into.
+func (s *session) readSpace() ([]byte, error) {
 	size := len(s.in.buffer)
-	err := s.in.makeRoom(s.parser.needed)
+	err := s.in.prepareRead(s.parser.needed)
 	if len(s.in.buffer) != size {
 		s.parser.arguments, s.keys = nil, nil // they would keep the old buffer alive
 	}
 	return s.in.buffer[s.in.end:], err
 }
 
-// digest runs the commands that some more bytes complete. It returns io.EOF to end the session.
-func (s *session) digest(size int) error {
-	if s.in.add(size); s.server.closed.Load() {
+// handleInput takes size newly read bytes, and runs the commands that are now complete. It returns io.EOF
+// to end the session.
+func (s *session) handleInput(size int) error {
+	s.in.add(size)
+	if s.server.closed.Load() {
 		return io.EOF
 	}
 	if s.caller != nil {
@@ -103,11 +107,12 @@ func (s *session) digest(size int) error {
 		if size == 0 {
 			return err
 		}
-		if s.in.start += size; len(arguments) > 0 {
+		s.in.start += size
+		if len(arguments) > 0 {
 			s.dispatch(arguments)
 		}
-		if s.reply.size() >= fullReplies {
-			if err := s.answer(); err != nil {
+		if s.reply.size() >= replyFlushSize {
+			if err := s.flushReplies(); err != nil {
 				return err
 			}
 		}
@@ -115,18 +120,18 @@ func (s *session) digest(size int) error {
 	return io.EOF
 }
 
-// answer sends the replies, once what they report is durable.
-func (s *session) answer() error {
-	if s.unanswered == 0 {
+// flushReplies sends the replies, once what they report is durable.
+func (s *session) flushReplies() error {
+	if s.pendingReplies == 0 {
 		return nil
 	}
 	if err := s.tx.Wait(); err != nil {
-		s.reply.rewind(place{})
-		for range s.unanswered {
-			s.reply.failure(storageRefusal(err))
+		s.reply.rewind(replyOffset{})
+		for range s.pendingReplies {
+			s.reply.writeError(storageError(err))
 		}
 	}
-	s.server.commands.Add(int64(s.unanswered))
+	s.server.commands.Add(int64(s.pendingReplies))
 	var err error
 	for i := 0; i < len(s.reply.parts) && err == nil; i++ {
 		err = s.out.send(s.reply.parts[i])
@@ -134,12 +139,13 @@ func (s *session) answer() error {
 	if err == nil {
 		err = s.out.send(part{text: s.reply.text})
 	}
-	s.unanswered = 0
-	if s.reply.rewind(place{}); cap(s.reply.text) > freeBuffer {
+	s.pendingReplies = 0
+	s.reply.rewind(replyOffset{})
+	if cap(s.reply.text) > unpooledBuffer {
 		s.reply.text = nil
 	}
 	return err
 }
 
-// storageRefusal starts as Redis's does when it cannot write to disk.
-func storageRefusal(err error) error { return refusal("MISCONF " + fault.Of(err).Message) }
+// storageError has the prefix that Redis uses when it cannot write to disk.
+func storageError(err error) error { return errorReply("MISCONF " + fault.Of(err).Message) }

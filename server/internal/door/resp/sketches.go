@@ -9,26 +9,26 @@ import (
 func pfadd(s *session, arguments [][]byte) error {
 	changed, err := s.tx.Add(text(arguments[1]), arguments[2:])
 	s.reply.boolean(changed)
-	return sketchRefusal(err)
+	return sketchError(err)
 }
 
 func pfcount(s *session, arguments [][]byte) error {
 	count, err := s.tx.Count(s.texts(arguments[1:]))
 	s.reply.integer(int64(count))
-	return sketchRefusal(err)
+	return sketchError(err)
 }
 
 func pfmerge(s *session, arguments [][]byte) error {
 	s.reply.ok()
-	return sketchRefusal(s.tx.Merge(text(arguments[1]), s.texts(arguments[2:])))
+	return sketchError(s.tx.Merge(text(arguments[1]), s.texts(arguments[2:])))
 }
 
-func sketchRefusal(err error) error {
+func sketchError(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, hll.ErrCorrupt):
-		return refusal("INVALIDOBJ Corrupted HLL object detected")
+		return errorReply("INVALIDOBJ Corrupted HLL object detected")
 	}
-	return refusal("WRONGTYPE Key is not a valid HyperLogLog string value.")
+	return errorReply("WRONGTYPE Key is not a valid HyperLogLog string value.")
 }

@@ -9,26 +9,26 @@ import (
 	"time"
 )
 
-// writePatience is how long a write may hold up reading.
-const writePatience = 20 * time.Millisecond
+// tryWriteTimeout is how long a write may hold up reading.
+const tryWriteTimeout = 20 * time.Millisecond
 
 type socket struct{ *net.TCPConn }
 
 func newSocket(conn *net.TCPConn) *socket { return &socket{conn} }
 
-// pump feeds a session until an error.
-func (k *socket) pump(s *session) error {
+// readLoop passes input to a session until an error.
+func (c *socket) readLoop(s *session) error {
 	for {
-		room, err := s.room()
+		space, err := s.readSpace()
 		if err != nil {
 			return err
 		}
-		size, err := k.Read(room)
+		size, err := c.Read(space)
 		if err == nil {
-			err = s.digest(size)
+			err = s.handleInput(size)
 		}
 		if err == nil {
-			err = s.answer()
+			err = s.flushReplies()
 		}
 		if err != nil {
 			return err
@@ -36,10 +36,10 @@ func (k *socket) pump(s *session) error {
 	}
 }
 
-// offer writes as much as the system takes within a moment.
-func (k *socket) offer(data []byte) (int, error) {
-	_ = k.SetWriteDeadline(time.Now().Add(writePatience)) // on a closed connection the write fails too
-	written, err := k.Write(data)
+// tryWrite writes as much as the kernel accepts within tryWriteTimeout.
+func (c *socket) tryWrite(data []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(tryWriteTimeout)) // on a closed connection the write fails too
+	written, err := c.Write(data)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return written, nil
 	}

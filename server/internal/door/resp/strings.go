@@ -28,7 +28,7 @@ func (s *session) replyWithValue(key []byte) error {
 }
 
 func (s *session) replyWithRange(value local.String, from, to uint64) error {
-	if s.reply.size() > s.server.maxBulk() || to-from > fullReplies && s.server.replies.isOverdrawn() {
+	if s.reply.size() > s.server.maxBulk() || to-from > replyFlushSize && s.server.replyPool.isExhausted() {
 		return errHugeReply
 	}
 	s.reply.substring(value, from, to)
@@ -64,7 +64,7 @@ func setrange(s *session, arguments [][]byte) error {
 	if err != nil {
 		return err
 	} else if offset < 0 {
-		return refusal("ERR offset is out of range")
+		return errorReply("ERR offset is out of range")
 	}
 	value, _ := s.tx.Get(text(arguments[1]))
 	if len(arguments[3]) == 0 {
@@ -93,11 +93,11 @@ func increment(sign int64) func(*session, [][]byte) error {
 			}
 		}
 		if sign < 0 && amount == math.MinInt64 {
-			return refusal("ERR decrement would overflow")
+			return errorReply("ERR decrement would overflow")
 		}
 		sum, err := s.tx.Increment(text(arguments[1]), sign*amount)
 		if errors.Is(err, local.ErrOverflow) {
-			return refusal("ERR increment or decrement would overflow")
+			return errorReply("ERR increment or decrement would overflow")
 		} else if err != nil {
 			return errNotInteger
 		}
@@ -106,11 +106,12 @@ func increment(sign int64) func(*session, [][]byte) error {
 	}
 }
 
-// setOptions has a keyword from each group of those that exclude each other, with its argument.
+// setOptions are the options of SET. condition and expiry each hold one of several keywords that exclude
+// each other, and compared and time hold their arguments.
 type setOptions struct {
-	condition, lifetime string
-	compared, time      []byte
-	get                 bool
+	condition, expiry string
+	compared, time    []byte
+	get               bool
 }
 
 var setUnits = map[string]timeUnit{"ex": seconds, "px": milliseconds, "exat": unixSeconds, "pxat": unixMilliseconds}
@@ -127,16 +128,17 @@ func parseSetOptions(arguments [][]byte) (o setOptions, err error) {
 		case "ifeq", "ifne":
 			operand = &o.compared
 		case "keepttl":
-			group = &o.lifetime
+			group = &o.expiry
 		case "ex", "px", "exat", "pxat":
-			group, operand = &o.lifetime, &o.time
+			group, operand = &o.expiry, &o.time
 		default:
 			return o, errSyntax
 		}
 		if *group != "" && *group != keyword || operand != nil && len(arguments) < 2 {
 			return o, errSyntax
 		}
-		if *group = keyword; operand != nil {
+		*group = keyword
+		if operand != nil {
 			*operand, arguments = arguments[1], arguments[1:]
 		}
 	}
@@ -157,8 +159,8 @@ func (o *setOptions) allow(s *session, key string) bool {
 }
 
 func (o *setOptions) deadline(s *session, key string) (int64, error) {
-	unit, timed := setUnits[o.lifetime]
-	if o.lifetime == "keepttl" {
+	unit, timed := setUnits[o.expiry]
+	if o.expiry == "keepttl" {
 		deadline, _ := s.tx.Deadline(key)
 		return deadline, nil
 	} else if !timed {
@@ -170,7 +172,7 @@ func (o *setOptions) deadline(s *session, key string) (int64, error) {
 	}
 	deadline, ok := unit.deadline(amount, s.tx.Now())
 	if !ok || amount <= 0 {
-		return 0, refusal("ERR invalid expire time in 'set' command")
+		return 0, errorReply("ERR invalid expire time in 'set' command")
 	}
 	return deadline, nil
 }
