@@ -19,7 +19,8 @@ static void trim_allocator(void) {}
 */
 import "C"
 
-// With cgo, Pebble takes its cache and memtables from C's allocator.
+// HoldsPebbleCache is false: with cgo, Pebble takes its cache and memtables from C's allocator.
 const HoldsPebbleCache = false
 
+// TrimMalloc returns the C allocator's free memory to the system.
 func TrimMalloc() { C.trim_allocator() }

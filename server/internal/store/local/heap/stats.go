@@ -4,9 +4,11 @@ package heap
 
 import "runtime/metrics"
 
-// Stats are the Go runtime's.
+// Stats are in bytes. Needed is the live heap and the stacks, and Held is all that the Go runtime has not
+// returned to the system.
 type Stats struct{ Needed, Held int64 }
 
+// Read returns the current Stats.
 func Read() Stats {
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
