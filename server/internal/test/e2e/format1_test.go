@@ -3,11 +3,14 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/headcount/headcount/server/internal/test/testbed"
@@ -25,8 +28,23 @@ const (
 `
 )
 
+// dependOnSources lists the product's folders, so that go test drops a cached pass when one changes.
+// It cannot otherwise know of the code that only the binary imports.
+var dependOnSources = sync.OnceValue(func() (err error) {
+	for _, folder := range []string{"cmd", "core", "server", "web"} {
+		err = errors.Join(err, filepath.WalkDir("../../../../"+folder, func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && entry.Name() == "node_modules" {
+				return fs.SkipDir
+			}
+			return err
+		}))
+	}
+	return err
+})
+
 func readFormat1(t *testing.T, name string) []byte {
 	t.Helper()
+	check(t, dependOnSources())
 	content, err := os.ReadFile(filepath.Join(format1, name))
 	check(t, err)
 	return content
