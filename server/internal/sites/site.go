@@ -12,9 +12,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // a static binary may run where there is no zone database
+	_ "time/tzdata"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -65,6 +66,9 @@ type Site struct {
 
 // HasIntegerIDs says that a user's id is their bit.
 func (s *Site) HasIntegerIDs() bool { return s.UserIDs == "integer" }
+
+// DayOf returns the day of a moment in the site's time zone.
+func (s *Site) DayOf(moment time.Time) string { return calendar.DayOf(moment, s.Zone()) }
 
 // Zone is the site's time zone.
 func (s *Site) Zone() *time.Location { return cmp.Or(s.zone, time.UTC) }

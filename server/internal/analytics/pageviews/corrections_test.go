@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/test/testbed/stores"
@@ -83,7 +84,7 @@ func TestDiscardLeavesNoTraceDespiteCrashes(t *testing.T) {
 		_, err := b.Discard(t.Context(), b.site, "2025-01-15")
 		return err
 	})
-	b.expectKeysOf(slices.DeleteFunc(hits, func(hit Hit) bool { return dayOf(hit.Time, time.UTC) == "2025-01-15" }))
+	b.expectKeysOf(slices.DeleteFunc(hits, func(hit Hit) bool { return calendar.DayOf(hit.Time, time.UTC) == "2025-01-15" }))
 }
 
 func TestDiscardKeepsVisitsThatComeMeanwhile(t *testing.T) {
@@ -153,8 +154,8 @@ func TestStartingValuesCountOnlyInAllTimeAndFollowAMerge(t *testing.T) {
 	for _, value := range []Starting{{"", Figures{1, 1}}, {"", Figures{100, 500}}, {"/a/", Figures{10, 20}}, {"/old", Figures{30, 40}}} {
 		must(b.SetStarting(t.Context(), b.site, value))
 	}
-	b.expect(Dates{}, Figures{101, 501})
-	b.expect(Dates{From: "2020-01-01"}, Figures{1, 1})
+	b.expect(calendar.Dates{}, Figures{101, 501})
+	b.expect(calendar.Dates{From: "2020-01-01"}, Figures{1, 1})
 	b.expectPages(Row{"/old", Figures{30, 40}}, Row{"/a", Figures{11, 21}})
 	succeed(b.merge("/old", "/a"))
 	must(b.Discard(t.Context(), b.site, "2025-01-15"))
@@ -169,25 +170,25 @@ func TestSweepRemovesDaysAndReportsSaySo(t *testing.T) {
 	for _, day := range []string{"2025-01-20", "2025-02-07", "2025-02-08", "2025-02-10"} {
 		b.count(view(day, "/", day))
 	}
-	b.crashing(func(b *blog) error { return b.sweep(t.Context(), b.site, dateOf("2025-02-10")) })
-	for dates, want := range map[Dates]struct {
+	b.crashing(func(b *blog) error { return b.sweep(t.Context(), b.site, calendar.Midnight("2025-02-10")) })
+	for dates, want := range map[calendar.Dates]struct {
 		count      int64
 		incomplete bool
-	}{{}: {4, false}, {"2025-01-01", "2025-02-28"}: {4, false}, {"2025-02-08", "2025-02-10"}: {2, false}, {"2025-01-15", "2025-02-09"}: {1, true}} {
+	}{{}: {4, false}, {From: "2025-01-01", To: "2025-02-28"}: {4, false}, {From: "2025-02-08", To: "2025-02-10"}: {2, false}, {From: "2025-01-15", To: "2025-02-09"}: {1, true}} {
 		if got := b.stats(dates, ""); got.Figures != (Figures{want.count, want.count}) || got.Incomplete != want.incomplete || got.KeptFrom != "2025-02-08" {
 			t.Errorf("%v: got %+v, want %+v", dates, got, want)
 		}
 	}
-	if !b.stats(Dates{}, "day").Incomplete || b.stats(Dates{"2025-01-01", "2025-02-28"}, "month").Incomplete {
+	if !b.stats(calendar.Dates{}, "day").Incomplete || b.stats(calendar.Dates{From: "2025-01-01", To: "2025-02-28"}, "month").Incomplete {
 		t.Error("only a series by day lacks something")
 	}
 	if _, err := b.Discard(t.Context(), b.site, "2025-02-07"); err == nil {
 		t.Error("discarded a day that is gone")
 	}
 	must(b.Discard(t.Context(), b.site, "2025-02-08"))
-	b.expect(Dates{"2025-02-01", "2025-02-28"}, Figures{2, 2}, "/")
-	succeed(b.sweep(t.Context(), b.site, dateOf("2025-03-10")))
-	b.expect(Dates{}, Figures{3, 3}, "/")
+	b.expect(calendar.Dates{From: "2025-02-01", To: "2025-02-28"}, Figures{2, 2}, "/")
+	succeed(b.sweep(t.Context(), b.site, calendar.Midnight("2025-03-10")))
+	b.expect(calendar.Dates{}, Figures{3, 3}, "/")
 	if left := b.keys("hc:"); len(left) != 12 {
 		t.Errorf("want only two months and all time, got %v", left)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -15,7 +16,7 @@ import (
 // Discard removes a day, rebuilds its month and all time without it, and returns how many page
 // views it had. If it is cut short, calling it again does the rest.
 func (t *Traffic) Discard(ctx context.Context, site *sites.Site, day string) (discarded int64, err error) {
-	if err := (Dates{day, day}).Check(); err != nil {
+	if err := (calendar.Dates{From: day, To: day}).Check(); err != nil {
 		return 0, err
 	} else if day == "" {
 		return 0, fault.New(wire.CodeMalformed, "the date is required")
@@ -56,7 +57,7 @@ func (t *Traffic) discardFrom(ctx context.Context, s selection, day string) erro
 				viewed = append(viewed, name)
 			}
 		}
-		rebuilt, err := t.planTotals(ctx, s.only(viewed), monthOf(day), day)
+		rebuilt, err := t.planTotals(ctx, s.only(viewed), calendar.MonthOf(day), day)
 		return append(changes, rebuilt...), err
 	})
 	if err != nil {
@@ -107,7 +108,7 @@ func (t *Traffic) planTotals(ctx context.Context, s selection, month, without st
 	if len(s.names) == 0 {
 		return nil, nil
 	}
-	c, err := t.calendarOf(ctx, s.site, Dates{})
+	c, err := t.periodIndexOf(ctx, s.site, calendar.Dates{})
 	if err != nil {
 		return nil, err
 	}

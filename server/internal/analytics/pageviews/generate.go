@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
 const (
-	daySeconds    = 24 * 60 * 60
-	generatedSpan = 365 * daySeconds
-	generatedStep = 14 * daySeconds
+	generatedSpan = 365 * calendar.DaySeconds
+	generatedStep = 14 * calendar.DaySeconds
 )
 
 // The names of generated traffic, from the most to the least frequent.
@@ -37,13 +37,13 @@ var (
 func (t *Traffic) generate(ctx context.Context, site *sites.Site, now time.Time) (err error) {
 	for done := false; !done && err == nil; {
 		err = t.rewrite(ctx, site.ID, func(next *state) ([]store.Change, error) {
-			start := max(next.GeneratedUntil, (now.Unix()-generatedSpan)/daySeconds*daySeconds)
+			start := max(next.GeneratedUntil, (now.Unix()-generatedSpan)/calendar.DaySeconds*calendar.DaySeconds)
 			if done = start >= now.Unix(); done {
 				return nil, nil
 			}
 			next.GeneratedUntil = min(start+generatedStep, now.Unix())
 			var hits []Hit
-			for day := start / daySeconds; day*daySeconds < next.GeneratedUntil; day++ {
+			for day := start / calendar.DaySeconds; day*calendar.DaySeconds < next.GeneratedUntil; day++ {
 				for _, hit := range generatedDay(day) {
 					if moment := hit.Time.Unix(); moment >= start && moment < next.GeneratedUntil {
 						hits = append(hits, hit)
@@ -63,7 +63,7 @@ func generatedDay(day int64) (hits []Hit) {
 	pick := func(names []string) string {
 		return names[int(math.Pow(float64(len(names)+1), random.Float64()))-1]
 	}
-	midnight := time.Unix(day*daySeconds, 0).UTC()
+	midnight := time.Unix(day*calendar.DaySeconds, 0).UTC()
 	usual := (170 + 50*math.Sin(float64(day)/70)) * (0.9 + 0.2*random.Float64())
 	if weekday := midnight.Weekday(); weekday == time.Saturday || weekday == time.Sunday {
 		usual *= 0.6
@@ -74,7 +74,7 @@ func generatedDay(day int64) (hits []Hit) {
 		if random.IntN(3) == 0 {
 			visitor = fmt.Appendf(nil, "regular/%d", random.IntN(900))
 		}
-		hit := Hit{Time: midnight.Add(time.Duration(random.IntN(daySeconds)) * time.Second), URL: pick(generatedPages), Visitor: hll.RegisterOf(visitor)}
+		hit := Hit{Time: midnight.Add(time.Duration(random.IntN(calendar.DaySeconds)) * time.Second), URL: pick(generatedPages), Visitor: hll.RegisterOf(visitor)}
 		if i >= int(usual) {
 			hit.URL, hit.Referrer = generatedPages[[]int{1, 6, 9, 13}[day/47%4]], generatedReferrers[1]
 		} else if random.IntN(5) < 3 {

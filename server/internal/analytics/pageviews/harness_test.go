@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/test/testbed/stores"
@@ -36,7 +37,7 @@ func must[T any](value T, err error) T {
 }
 
 func view(day, url, visitor string) Hit {
-	return Hit{Time: dateOf(day).Add(12 * time.Hour), URL: url, Visitor: hll.RegisterOf([]byte(visitor))}
+	return Hit{Time: calendar.Midnight(day).Add(12 * time.Hour), URL: url, Visitor: hll.RegisterOf([]byte(visitor))}
 }
 
 func (b *blog) count(hits ...Hit) { b.apply(must(b.Changes(b.t.Context(), b.site, nil, hits...))) }
@@ -47,15 +48,15 @@ func (b *blog) apply(changes []store.Change) {
 	}
 }
 
-func (b *blog) stats(dates Dates, by string, paths ...string) Stats {
+func (b *blog) stats(dates calendar.Dates, by string, paths ...string) Stats {
 	return must(b.Stats(b.t.Context(), b.site, StatsQuery{dates, paths, by}))
 }
 
-func (b *blog) top(d Dimension, dates Dates) []Row {
+func (b *blog) top(d Dimension, dates calendar.Dates) []Row {
 	return must(b.Top(b.t.Context(), b.site, d, TopQuery{Dates: dates, Limit: 1000})).Rows
 }
 
-func (b *blog) expect(dates Dates, want Figures, paths ...string) {
+func (b *blog) expect(dates calendar.Dates, want Figures, paths ...string) {
 	b.t.Helper()
 	if got := b.stats(dates, "", paths...).Figures; got != want {
 		b.t.Errorf("%v %q: got %+v, want %+v", dates, paths, got, want)
@@ -64,7 +65,7 @@ func (b *blog) expect(dates Dates, want Figures, paths ...string) {
 
 func (b *blog) expectPages(want ...Row) {
 	b.t.Helper()
-	if got := b.top(Pages, Dates{}); !slices.Equal(got, want) {
+	if got := b.top(Pages, calendar.Dates{}); !slices.Equal(got, want) {
 		b.t.Errorf("got pages %v, want %v", got, want)
 	}
 }

@@ -1,8 +1,7 @@
 package pageviews
 
 import (
-	"time"
-
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 )
 
@@ -45,17 +44,10 @@ const (
 	startingViews    measure = "start-pv"
 )
 
-const (
-	allTime     = "all"
-	monthLayout = "2006-01"
-)
+const allTime = "all"
 
 // periodsOf returns the periods that hold a day, which is given as time.DateOnly.
-func periodsOf(day string) [3]string { return [3]string{day, day[:len(monthLayout)], allTime} }
-
-func dayOf(moment time.Time, zone *time.Location) string {
-	return moment.In(zone).Format(time.DateOnly)
-}
+func periodsOf(day string) [3]string { return [3]string{day, calendar.MonthOf(day), allTime} }
 
 func siteKey(site string, m measure, period string) string {
 	return sites.MeasureKey(site, string(m), period)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -91,7 +92,7 @@ func (t *Traffic) move(ctx context.Context, site, from string, last bool) error 
 	if err != nil || into == "" || into == from {
 		return err
 	}
-	c, err := t.calendarOf(ctx, site, Dates{})
+	c, err := t.periodIndexOf(ctx, site, calendar.Dates{})
 	if err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func (t *Traffic) Changes(ctx context.Context, site *sites.Site, mayName func(we
 	days := tallies{byCell: map[cell]*tally{}}
 	for i := range hits {
 		hit := &hits[i]
-		day := dayOf(hit.Time, site.Zone())
+		day := site.DayOf(hit.Time)
 		if hit.Event != "" {
 			days.count(subject{Events, cmp.Or(normalizeEvent(hit.Event), Other)}, day, hit)
 			continue

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -19,19 +20,19 @@ func TestARangeIsAUnionAndNeverASum(t *testing.T) {
 	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	b.count(view("2025-01-31", "/blog/", "ann"), view("2025-02-01", "/blog/a", "ann"), view("2025-02-03", "/blog/a", "ann"), view("2025-02-03", "/blogroll", "bo"))
-	b.expect(Dates{}, Figures{2, 4})
-	b.expect(Dates{"2025-01-31", "2025-02-01"}, Figures{1, 2})
-	b.expect(Dates{From: "2025-02-02"}, Figures{2, 2})
-	b.expect(Dates{To: "2024-02-02"}, Figures{})
-	b.expect(Dates{}, Figures{1, 3}, "/blog/*")
-	b.expect(Dates{}, Figures{1, 3}, "/blog", "/blog/a/", "/blog/a*")
-	b.expect(Dates{}, Figures{}, "/nothing/*")
+	b.expect(calendar.Dates{}, Figures{2, 4})
+	b.expect(calendar.Dates{From: "2025-01-31", To: "2025-02-01"}, Figures{1, 2})
+	b.expect(calendar.Dates{From: "2025-02-02"}, Figures{2, 2})
+	b.expect(calendar.Dates{To: "2024-02-02"}, Figures{})
+	b.expect(calendar.Dates{}, Figures{1, 3}, "/blog/*")
+	b.expect(calendar.Dates{}, Figures{1, 3}, "/blog", "/blog/a/", "/blog/a*")
+	b.expect(calendar.Dates{}, Figures{}, "/nothing/*")
 	for by, want := range map[string][]Bucket{
 		"day":   {{"2025-01-31", Figures{1, 1}}, {"2025-02-01", Figures{1, 1}}, {"2025-02-02", Figures{}}, {"2025-02-03", Figures{2, 2}}},
 		"week":  {{"2025-01-31", Figures{1, 2}}, {"2025-02-03", Figures{2, 2}}},
 		"month": {{"2025-01-31", Figures{1, 1}}, {"2025-02-01", Figures{2, 3}}},
 	} {
-		if got := b.stats(Dates{}, by).Series; !slices.Equal(got, want) {
+		if got := b.stats(calendar.Dates{}, by).Series; !slices.Equal(got, want) {
 			t.Errorf("by %s: got %v, want %v", by, got, want)
 		}
 	}
@@ -44,7 +45,7 @@ func TestBerlinsLastSummerDayHas25Hours(t *testing.T) {
 		b.count(Hit{Time: time.Date(2025, 10, 25, 21+hour, 30, 0, 0, time.UTC), URL: "/", Visitor: hll.RegisterOf(nil)})
 	}
 	want := []Bucket{{"2025-10-25", Figures{1, 1}}, {"2025-10-26", Figures{1, 25}}, {"2025-10-27", Figures{1, 1}}}
-	if got := b.stats(Dates{}, "day").Series; !slices.Equal(got, want) {
+	if got := b.stats(calendar.Dates{}, "day").Series; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -57,7 +58,7 @@ func TestAFloodGoesToOneRowAndADiscardFreesTheCap(t *testing.T) {
 		b.count(view("2025-03-02", fmt.Sprint("/", i), "bot"))
 	}
 	b.expectPages(Row{Other, Figures{1, 49}}, Row{"/", Figures{1, 1}}, Row{"/0", Figures{1, 1}})
-	b.expect(Dates{}, Figures{1, 49}, Other)
+	b.expect(calendar.Dates{}, Figures{1, 49}, Other)
 	must(b.Discard(t.Context(), b.site, "2025-03-02"))
 	b.count(view("2025-03-03", "/new", "ann"))
 	b.expectPages(Row{"/", Figures{1, 1}}, Row{"/new", Figures{1, 1}})
@@ -74,9 +75,9 @@ func TestVisitorsNeverExceedViews(t *testing.T) {
 	for key := range b.keys("hc:blog:uv:") {
 		b.apply([]store.Change{raise(key, &crowd)})
 	}
-	b.expect(Dates{}, Figures{1, 1})
+	b.expect(calendar.Dates{}, Figures{1, 1})
 	b.expectPages(Row{"/", Figures{1, 1}})
-	if count, _, err := b.Totals(t.Context(), b.site, "/"); err != nil || count != 1 || b.stats(Dates{}, "day").Series[0].Visitors != 1 {
+	if count, _, err := b.Totals(t.Context(), b.site, "/"); err != nil || count != 1 || b.stats(calendar.Dates{}, "day").Series[0].Visitors != 1 {
 		t.Errorf("got %d visitors in total (%v), or too many in the series", count, err)
 	}
 }
@@ -87,7 +88,7 @@ func TestStorageFreeVisitsOverSeveralDaysAreFlagged(t *testing.T) {
 	hit := view("2025-03-03", "/", "salted")
 	hit.Unlinked = true
 	b.count(view("2025-03-01", "/", "ann"), hit)
-	for dates, want := range map[Dates]bool{{}: true, {"2025-03-03", "2025-03-03"}: false, {"2025-03-01", "2025-03-02"}: false} {
+	for dates, want := range map[calendar.Dates]bool{{}: true, {From: "2025-03-03", To: "2025-03-03"}: false, {From: "2025-03-01", To: "2025-03-02"}: false} {
 		if got := b.stats(dates, "").Overcounts; got != want {
 			t.Errorf("%v: overcounts is %v", dates, got)
 		}
@@ -109,7 +110,7 @@ func randomHits(random *rand.Rand, count int) (hits []Hit, people []int) {
 }
 
 func randomDay(random *rand.Rand) string {
-	return dateOf("2024-12-10").AddDate(0, 0, random.IntN(100)).Format(time.DateOnly)
+	return calendar.Midnight("2024-12-10").AddDate(0, 0, random.IntN(100)).Format(time.DateOnly)
 }
 
 func TestReportsAgreeWithExactSets(t *testing.T) {
@@ -120,15 +121,15 @@ func TestReportsAgreeWithExactSets(t *testing.T) {
 	b.count(hits...)
 	days := make([]string, len(hits))
 	for i, hit := range hits {
-		days[i] = dayOf(hit.Time, time.UTC)
+		days[i] = calendar.DayOf(hit.Time, time.UTC)
 	}
-	check := func(what string, got Figures, dates Dates, matches func(*Hit) bool) {
+	check := func(what string, got Figures, dates calendar.Dates, matches func(*Hit) bool) {
 		t.Helper()
 		var sketch hll.Sketch
 		var count int64
 		exact := map[int]bool{}
 		for i := range hits {
-			if dates.holds(days[i]) && matches(&hits[i]) {
+			if dates.Contains(days[i]) && matches(&hits[i]) {
 				sketch.Raise(hits[i].Visitor)
 				exact[people[i]], count = true, count+1
 			}
@@ -140,13 +141,13 @@ func TestReportsAgreeWithExactSets(t *testing.T) {
 	}
 	for range 20 {
 		one, other := randomDay(random), randomDay(random)
-		dates := Dates{min(one, other), max(one, other)}
+		dates := calendar.Dates{From: min(one, other), To: max(one, other)}
 		check("the site", b.stats(dates, "").Figures, dates, func(h *Hit) bool { return h.Event == "" })
 		series := b.stats(dates, "week", "/1/*").Series
 		for i, bucket := range series {
-			week := Dates{bucket.Start, dates.To}
+			week := calendar.Dates{From: bucket.Start, To: dates.To}
 			if i+1 < len(series) {
-				week.To = dateOf(series[i+1].Start).AddDate(0, 0, -1).Format(time.DateOnly)
+				week.To = calendar.Midnight(series[i+1].Start).AddDate(0, 0, -1).Format(time.DateOnly)
 			}
 			check("a prefix", bucket.Figures, week, func(h *Hit) bool { return h.Event == "" && strings.HasPrefix(h.URL, "/1/") })
 		}
@@ -176,14 +177,14 @@ func TestEventsCountOnDaysWithoutViews(t *testing.T) {
 	hit := view("2025-03-03", "/", "ann")
 	hit.Event = "sign-up"
 	b.count(hit)
-	if got := b.top(Events, Dates{"2025-03-02", "2025-03-04"}); !slices.Equal(got, []Row{{"sign-up", Figures{1, 1}}}) {
+	if got := b.top(Events, calendar.Dates{From: "2025-03-02", To: "2025-03-04"}); !slices.Equal(got, []Row{{"sign-up", Figures{1, 1}}}) {
 		t.Errorf("got %v", got)
 	}
 }
 
 func TestGeneratedHistoryIsToppedUpAndNeverDoubled(t *testing.T) {
 	t.Parallel()
-	now := dateOf("2025-06-01").Add(9 * time.Hour)
+	now := calendar.Midnight("2025-06-01").Add(9 * time.Hour)
 	b := newBlog(t, sites.Patch{})
 	succeed(b.generate(t.Context(), b.site, now))
 	first := b.keys("hc:blog:pv:all")
@@ -193,12 +194,12 @@ func TestGeneratedHistoryIsToppedUpAndNeverDoubled(t *testing.T) {
 	}
 	succeed(b.generate(t.Context(), b.site, now.AddDate(0, 0, 2)))
 	var want int64
-	for _, hit := range generatedDay(now.Unix() / daySeconds) {
+	for _, hit := range generatedDay(now.Unix() / calendar.DaySeconds) {
 		if hit.Event == "" {
 			want++
 		}
 	}
-	if series := b.stats(Dates{}, "day").Series; len(series) != 368 || series[365].Views != want {
+	if series := b.stats(calendar.Dates{}, "day").Series; len(series) != 368 || series[365].Views != want {
 		t.Errorf("got %d days ending in %v, want 368 with %d views on 1 June", len(series), series[len(series)-3:], want)
 	}
 }

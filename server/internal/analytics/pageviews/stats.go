@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -17,8 +17,7 @@ const (
 	// standardError is that of every count of visitors.
 	standardError = 0.0081
 
-	maxPaths   = 100
-	maxBuckets = 4_000
+	maxPaths = 100
 	// maxCells bounds the names times the periods of a report: 50,000 pages by day for a year fit.
 	maxCells = 25_000_000
 )
@@ -47,7 +46,7 @@ type Bucket struct {
 
 // StatsQuery asks for the figures of a site, or of some of its pages together.
 type StatsQuery struct {
-	Dates
+	calendar.Dates
 	// Paths are pages or, with a final *, prefixes.
 	Paths []string
 	// By is "day", "week" or "month" for a series, and otherwise empty.
@@ -57,7 +56,7 @@ type StatsQuery struct {
 // Stats answers a StatsQuery.
 type Stats struct {
 	Figures
-	Dates
+	calendar.Dates
 	Caveats
 	Series []Bucket `json:"series,omitzero"`
 	// Pages are those that the paths stood for, in order.
@@ -99,7 +98,7 @@ func (s selection) checkSize(periods int) error {
 
 // Stats reports on a site or on some of its pages. Without dates it includes starting values.
 func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery) (stats Stats, err error) {
-	c, err := t.calendarOf(ctx, site.ID, query.Dates)
+	c, err := t.periodIndexOf(ctx, site.ID, query.Dates)
 	if err != nil {
 		return stats, err
 	}
@@ -117,7 +116,7 @@ func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery)
 	if err == nil {
 		stats.Figures, err = t.figuresOf(ctx, s, periods)
 	}
-	if err != nil || !query.isAllTime() {
+	if err != nil || !query.IsAllTime() {
 		return stats, err
 	}
 	starting, err := t.startingOf(ctx, s)
@@ -131,7 +130,7 @@ func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery)
 }
 
 // frame returns the periods of a report, and fills in what every report says about them.
-func (c *calendar) frame(ctx context.Context, s selection, asked Dates, resolved *Dates, caveats *Caveats) (periods []string, err error) {
+func (c *periodIndex) frame(ctx context.Context, s selection, asked calendar.Dates, resolved *calendar.Dates, caveats *Caveats) (periods []string, err error) {
 	caveats.StandardError, caveats.KeptFrom = standardError, c.keptFrom
 	if *resolved, err = c.resolve(ctx, asked); err != nil {
 		return nil, err
@@ -153,8 +152,8 @@ func (t *Traffic) figuresOf(ctx context.Context, s selection, periods []string) 
 	return f, err
 }
 
-func (t *Traffic) addSeries(ctx context.Context, c *calendar, s selection, by string, stats *Stats) error {
-	buckets, err := Split(stats.Dates, by)
+func (t *Traffic) addSeries(ctx context.Context, c *periodIndex, s selection, by string, stats *Stats) error {
+	buckets, err := stats.Split(calendar.Unit(by))
 	if err != nil {
 		return err
 	}
@@ -173,32 +172,6 @@ func (t *Traffic) addSeries(ctx context.Context, c *calendar, s selection, by st
 		}
 	}
 	return err
-}
-
-// Split cuts checked dates into days, ISO weeks or months. It works in UTC, where every day has 24 hours.
-func Split(dates Dates, by string) (buckets []Dates, err error) {
-	endOf := map[string]func(time.Time) time.Time{
-		"day":   func(day time.Time) time.Time { return day },
-		"week":  func(day time.Time) time.Time { return day.AddDate(0, 0, (7-int(day.Weekday()))%7) },
-		"month": func(day time.Time) time.Time { return day.AddDate(0, 1, -day.Day()) },
-	}[by]
-	if endOf == nil {
-		return nil, fault.New(wire.CodeMalformed, "by must be day, week or month")
-	} else if dates.From == "" || dates.To == "" {
-		return nil, nil
-	}
-	for day, last := dateOf(dates.From), dateOf(dates.To); !day.After(last); {
-		if len(buckets) == maxBuckets {
-			return nil, fault.New(wire.CodeTooLarge, "a series may have at most %d buckets; ask for fewer dates or longer buckets", maxBuckets)
-		}
-		end := endOf(day)
-		if end.After(last) {
-			end = last
-		}
-		buckets = append(buckets, Dates{day.Format(time.DateOnly), end.Format(time.DateOnly)})
-		day = end.AddDate(0, 0, 1)
-	}
-	return buckets, nil
 }
 
 // pagesAt returns the distinct pages that some paths stand for, in order.

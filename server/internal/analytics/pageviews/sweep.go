@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/rewrite"
@@ -47,8 +48,8 @@ func (t *Traffic) sweep(ctx context.Context, site *sites.Site, now time.Time) er
 	if err := t.finishMerges(ctx, site.ID, now); err != nil || site.KeepDays == 0 {
 		return err
 	}
-	keptFrom := dateOf(dayOf(now, site.Zone())).AddDate(0, 0, 1-int(site.KeepDays)).Format(time.DateOnly)
-	c, err := t.calendarOf(ctx, site.ID, Dates{To: keptFrom})
+	keptFrom := calendar.AddDays(site.DayOf(now), 1-int(site.KeepDays))
+	c, err := t.periodIndexOf(ctx, site.ID, calendar.Dates{To: keptFrom})
 	if err != nil {
 		return err
 	}
@@ -58,13 +59,13 @@ func (t *Traffic) sweep(ctx context.Context, site *sites.Site, now time.Time) er
 			return err
 		}
 		for _, day := range days {
-			if day.period >= keptFrom || day.period == goneOf(monthOf(keptFrom)) {
+			if day.period >= keptFrom || day.period == goneOf(calendar.MonthOf(keptFrom)) {
 				continue
 			}
 			if err := t.eachChunk(ctx, site.ID, day.period, func(s selection) error {
 				return t.rewrite(ctx, site.ID, func(next *state) ([]store.Change, error) {
 					next.KeptFrom = max(next.KeptFrom, keptFrom)
-					return t.planRemoval(ctx, s, day.period, month.period == monthOf(next.KeptFrom))
+					return t.planRemoval(ctx, s, day.period, month.period == calendar.MonthOf(next.KeptFrom))
 				})
 			}); err != nil {
 				return err
@@ -77,7 +78,7 @@ func (t *Traffic) sweep(ctx context.Context, site *sites.Site, now time.Time) er
 // planRemoval removes a day's keys. In a month that still has days, they are folded into its goneOf,
 // so that the month can be rebuilt if one of those days is discarded.
 func (t *Traffic) planRemoval(ctx context.Context, s selection, day string, fold bool) (changes []store.Change, err error) {
-	gone := goneOf(monthOf(day))
+	gone := goneOf(calendar.MonthOf(day))
 	if fold && day == gone {
 		return nil, nil
 	}

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 )
 
 // TopQuery asks for a part of the ranking of a dimension's names.
 type TopQuery struct {
-	Dates
+	calendar.Dates
 	// Search keeps the names that contain it, in any case.
 	Search        string
 	ByViews       bool
@@ -29,7 +30,7 @@ type Top struct {
 	Rows []Row `json:"-"`
 	// Total is the length of the whole ranking.
 	Total int `json:"total"`
-	Dates
+	calendar.Dates
 	Caveats
 }
 
@@ -58,7 +59,7 @@ func byVisitors(a, b candidate) int {
 // Views are cheap to count and bound visitors from above. So visitors are counted in order of
 // views, and only until no name that is left could reach the list.
 func (t *Traffic) Top(ctx context.Context, site *sites.Site, d Dimension, query TopQuery) (top Top, err error) {
-	c, err := t.calendarOf(ctx, site.ID, query.Dates)
+	c, err := t.periodIndexOf(ctx, site.ID, query.Dates)
 	if err != nil {
 		return top, err
 	}
@@ -74,7 +75,7 @@ func (t *Traffic) Top(ctx context.Context, site *sites.Site, d Dimension, query 
 	if err != nil {
 		return top, err
 	}
-	ranked, err := t.rankByViews(ctx, s, periods, d == Pages && query.isAllTime())
+	ranked, err := t.rankByViews(ctx, s, periods, d == Pages && query.IsAllTime())
 	start, end := query.Offset, min(query.Offset+query.Limit, len(ranked))
 	if top.Total = len(ranked); err != nil || start >= end {
 		return top, err

@@ -15,20 +15,21 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store/local"
 )
 
 // sampled is an exact set of visitors, to hold against a report.
 type sampled struct {
-	dates    Dates
+	dates    calendar.Dates
 	path     string
 	visitors bitmap.Bitmap
 }
 
 // generateYear brings new visitors at an even rate, and a fifth as many back. Each visit has 1.5
 // views on average, of pages whose shares follow Zipf's law.
-func generateYear(b *blog, year Dates, pageCount, visitorCount int, samples []*sampled) {
+func generateYear(b *blog, year calendar.Dates, pageCount, visitorCount int, samples []*sampled) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pages := make([]string, pageCount)
 	for i := range pages {
@@ -36,10 +37,10 @@ func generateYear(b *blog, year Dates, pageCount, visitorCount int, samples []*s
 	}
 	var hits []Hit
 	for i := range 365 {
-		noon := dateOf(year.From).AddDate(0, 0, i).Add(12 * time.Hour)
+		noon := calendar.Midnight(year.From).AddDate(0, 0, i).Add(12 * time.Hour)
 		watching := map[string][]*sampled{}
 		for _, sample := range samples {
-			if sample.dates.holds(dayOf(noon, time.UTC)) {
+			if sample.dates.Contains(calendar.DayOf(noon, time.UTC)) {
 				watching[sample.path] = append(watching[sample.path], sample)
 			}
 		}
@@ -76,9 +77,9 @@ func pageOfRank(rank int) string { return fmt.Sprintf("/section-%d/article-%d", 
 func BenchmarkYear(b *testing.B) {
 	shrink := must(strconv.Atoi(cmp.Or(os.Getenv("HEADCOUNT_BENCH_SHRINK"), "1")))
 	// The year starts in mid-month. Without its two ends it is not all time, and needs 40 keys a name.
-	year, mostOfYear, month := Dates{"2024-03-15", "2025-03-14"}, Dates{"2024-03-16", "2025-03-13"}, Dates{"2025-01-16", "2025-02-14"}
+	year, mostOfYear, month := calendar.Dates{From: "2024-03-15", To: "2025-03-14"}, calendar.Dates{From: "2024-03-16", To: "2025-03-13"}, calendar.Dates{From: "2025-01-16", To: "2025-02-14"}
 	var samples []*sampled
-	for _, dates := range []Dates{year, mostOfYear, month} {
+	for _, dates := range []calendar.Dates{year, mostOfYear, month} {
 		samples = append(samples, &sampled{dates: dates})
 		for rank := range min(50, 10_000/shrink) {
 			samples = append(samples, &sampled{dates: dates, path: pageOfRank(rank)})
@@ -104,7 +105,7 @@ func BenchmarkYear(b *testing.B) {
 	}
 	for _, span := range []struct {
 		name  string
-		dates Dates
+		dates calendar.Dates
 	}{{"30days", month}, {"363days", mostOfYear}, {"365days", year}} {
 		cold("site/"+span.name, func(_ *testing.B, site *blog) { site.stats(span.dates, "") })
 		cold("page/"+span.name, func(_ *testing.B, site *blog) { site.stats(span.dates, "", pageOfRank(0)) })

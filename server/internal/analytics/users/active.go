@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/headcount/headcount/core/bitmap"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -13,14 +13,14 @@ import (
 // Term stands for those who did an event on any of some dates or, with Every, on each of them.
 type Term struct {
 	Event string `json:"event"`
-	pageviews.Dates
+	calendar.Dates
 	Every bool `json:"every"`
 }
 
 // Active is the users of a Term.
 type Active struct {
 	// Dates are the term's, with open ends closed at the event's first and last day.
-	pageviews.Dates
+	calendar.Dates
 	Users  *bitmap.Bitmap
 	Series []Bucket
 }
@@ -38,9 +38,9 @@ func (a *Activity) Active(ctx context.Context, site *sites.Site, term Term, by s
 		return Active{}, err
 	}
 	active := Active{Dates: h.resolve(term.Dates), Users: new(bitmap.Bitmap), Series: []Bucket{}}
-	buckets := []pageviews.Dates{active.Dates}
+	buckets := []calendar.Dates{active.Dates}
 	if by != "" {
-		if buckets, err = pageviews.Split(active.Dates, by); err != nil {
+		if buckets, err = active.Split(calendar.Unit(by)); err != nil {
 			return Active{}, err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 )
 
@@ -20,11 +20,11 @@ type Calendar struct {
 
 // Did tells whether a user did an event on a day.
 func (a *Activity) Did(ctx context.Context, site *sites.Site, user, event, day string) (bool, error) {
-	days, err := a.daysOf(ctx, site, user, event, pageviews.Dates{From: day, To: day})
+	days, err := a.daysOf(ctx, site, user, event, calendar.Dates{From: day, To: day})
 	return len(days) > 0, err
 }
 
-func (a *Activity) daysOf(ctx context.Context, site *sites.Site, user, event string, dates pageviews.Dates) ([]string, error) {
+func (a *Activity) daysOf(ctx context.Context, site *sites.Site, user, event string, dates calendar.Dates) ([]string, error) {
 	h, err := a.historyOf(ctx, site, event, dates)
 	if err != nil {
 		return nil, err
@@ -37,26 +37,26 @@ func (a *Activity) daysOf(ctx context.Context, site *sites.Site, user, event str
 }
 
 // Calendar returns a user's days among some dates, and their streaks as of now.
-func (a *Activity) Calendar(ctx context.Context, site *sites.Site, user, event string, dates pageviews.Dates, now time.Time) (Calendar, error) {
-	calendar := Calendar{User: user, Days: []string{}, Today: DayOf(site, now)}
+func (a *Activity) Calendar(ctx context.Context, site *sites.Site, user, event string, dates calendar.Dates, now time.Time) (Calendar, error) {
+	found := Calendar{User: user, Days: []string{}, Today: site.DayOf(now)}
 	if err := dates.Check(); err != nil {
-		return calendar, err
+		return found, err
 	}
-	days, err := a.daysOf(ctx, site, user, event, pageviews.Dates{})
-	today, previous, streak := numberOf(calendar.Today), 0, 0
+	days, err := a.daysOf(ctx, site, user, event, calendar.Dates{})
+	today, previous, streak := calendar.Number(found.Today), 0, 0
 	for _, day := range days {
-		number := numberOf(day)
+		number := calendar.Number(day)
 		if number != previous+1 {
 			streak = 0
 		}
 		previous, streak = number, streak+1
-		calendar.LongestStreak = max(calendar.LongestStreak, streak)
+		found.LongestStreak = max(found.LongestStreak, streak)
 		if number == today || number == today-1 {
-			calendar.CurrentStreak = streak
+			found.CurrentStreak = streak
 		}
-		if day >= dates.From && (dates.To == "" || day <= dates.To) {
-			calendar.Days = append(calendar.Days, day)
+		if dates.Contains(day) {
+			found.Days = append(found.Days, day)
 		}
 	}
-	return calendar, err
+	return found, err
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -49,13 +49,13 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 		return false, "", err
 	}
 	// The mark keeps the memo, so a retry after midnight still names the day that was won.
-	changes[0].Memo = new(numberOf(day))
+	changes[0].Memo = new(calendar.Number(day))
 	receipts, err := a.apply(ctx, store.Batch{Changes: changes, Mark: c.mark(site.ID)})
 	switch {
 	case err != nil:
 		return false, "", err
 	case len(receipts[0].Memos) > 0:
-		return true, dayNumbered(receipts[0].Memos[0]), nil
+		return true, calendar.Numbered(receipts[0].Memos[0]), nil
 	case receipts[0].Status == store.Repeated && c.Day == "":
 		offset, _ := changes[0].Bits.Max()
 		day, err = a.latestDay(ctx, site, c.Event, offset, today)
@@ -65,8 +65,8 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 
 // latestDay is the last on which a bit was set, as far back as a mark is remembered, or else today.
 func (a *Activity) latestDay(ctx context.Context, site *sites.Site, event string, offset uint32, today string) (string, error) {
-	recent := Span{event, dayNumbered(numberOf(today) - wire.MaxAgeMillis/1000/daySeconds - 1), today}
-	days, err := history{a, site.ID, recent}.daysWith(ctx, offset, pageviews.Dates{})
+	recent := Span{event, calendar.AddDays(today, -wire.MaxAgeMillis/1000/calendar.DaySeconds-1), today}
+	days, err := history{a, site.ID, recent}.daysWith(ctx, offset, calendar.Dates{})
 	if len(days) == 0 {
 		return today, err
 	}

@@ -4,31 +4,15 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-const (
-	daySeconds = 24 * 60 * 60
-	// keysAtOnce bounds the keys that one call to the store reads or changes.
-	keysAtOnce = 512
-)
-
-// dateOf takes a day that was checked.
-func dateOf(day string) time.Time {
-	date, _ := time.Parse(time.DateOnly, day)
-	return date
-}
-
-func numberOf(day string) int { return int(dateOf(day).Unix() / daySeconds) }
-
-func dayNumbered(number int) string {
-	return time.Unix(int64(number)*daySeconds, 0).UTC().Format(time.DateOnly)
-}
+// keysAtOnce bounds the keys that one call to the store reads or changes.
+const keysAtOnce = 512
 
 // history is the daily bitmaps of one event.
 type history struct {
@@ -37,7 +21,7 @@ type history struct {
 	Span
 }
 
-func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string, dates pageviews.Dates) (history, error) {
+func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string, dates calendar.Dates) (history, error) {
 	if err := cmp.Or(CheckEvent(event), dates.Check()); err != nil {
 		return history{}, err
 	}
@@ -48,11 +32,11 @@ func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string
 		return h, err
 	}
 	// The span never narrows, so a stray date that was undone would stretch every open range.
-	first, last := numberOf(span.First), numberOf(span.Last)
+	first, last := calendar.Number(span.First), calendar.Number(span.Last)
 	if first, err = h.nearestBusy(ctx, first, last, 1); err == nil {
 		last, err = h.nearestBusy(ctx, last, first, -1)
 	}
-	h.First, h.Last = dayNumbered(first), dayNumbered(last)
+	h.First, h.Last = calendar.Numbered(first), calendar.Numbered(last)
 	return h, err
 }
 
@@ -61,7 +45,7 @@ func (h history) nearestBusy(ctx context.Context, from, to, step int) (int, erro
 	for count := 1; from != to; count = min(8*count, keysAtOnce) {
 		keys := make([]string, min(count, (to-from)*step))
 		for i := range keys {
-			keys[i] = sites.ActiveKey(h.site, h.Name, dayNumbered(from+i*step))
+			keys[i] = sites.ActiveKey(h.site, h.Name, calendar.Numbered(from+i*step))
 		}
 		infos, err := h.store.Stat(ctx, keys...)
 		if at := slices.IndexFunc(infos, func(info store.Info) bool { return info.Count > 0 }); at >= 0 || err != nil {
@@ -73,7 +57,7 @@ func (h history) nearestBusy(ctx context.Context, from, to, step int) (int, erro
 }
 
 // resolve closes open ends at the event's first and last day, if it has any.
-func (h history) resolve(dates pageviews.Dates) pageviews.Dates {
+func (h history) resolve(dates calendar.Dates) calendar.Dates {
 	if dates.From == "" {
 		dates.From = min(h.First, cmp.Or(dates.To, h.First))
 	}
@@ -84,13 +68,13 @@ func (h history) resolve(dates pageviews.Dates) pageviews.Dates {
 }
 
 // days returns those among the dates that may have anyone.
-func (h history) days(dates pageviews.Dates) (days []string) {
+func (h history) days(dates calendar.Dates) (days []string) {
 	if h.First == "" {
 		return nil
 	}
-	last := numberOf(min(h.Last, cmp.Or(dates.To, h.Last)))
-	for number := numberOf(max(h.First, dates.From)); number <= last; number++ {
-		days = append(days, dayNumbered(number))
+	last := calendar.Number(min(h.Last, cmp.Or(dates.To, h.Last)))
+	for number := calendar.Number(max(h.First, dates.From)); number <= last; number++ {
+		days = append(days, calendar.Numbered(number))
 	}
 	return days
 }
@@ -103,7 +87,7 @@ func (h history) view(ctx context.Context, day string, use func(*bitmap.Bitmap))
 }
 
 // onAnyDay returns those who did the event at least once among the dates.
-func (h history) onAnyDay(ctx context.Context, dates pageviews.Dates) (*bitmap.Bitmap, error) {
+func (h history) onAnyDay(ctx context.Context, dates calendar.Dates) (*bitmap.Bitmap, error) {
 	users := new(bitmap.Bitmap)
 	for _, day := range h.days(dates) {
 		if err := h.view(ctx, day, func(active *bitmap.Bitmap) { users.Merge(active) }); err != nil {
@@ -114,7 +98,7 @@ func (h history) onAnyDay(ctx context.Context, dates pageviews.Dates) (*bitmap.B
 }
 
 // onEveryDay returns those who did the event on each of the dates.
-func (h history) onEveryDay(ctx context.Context, dates pageviews.Dates) (*bitmap.Bitmap, error) {
+func (h history) onEveryDay(ctx context.Context, dates calendar.Dates) (*bitmap.Bitmap, error) {
 	users := new(bitmap.Bitmap)
 	if dates = h.resolve(dates); dates.From < h.First || dates.To > h.Last {
 		return users, nil
@@ -135,7 +119,7 @@ func (h history) onEveryDay(ctx context.Context, dates pageviews.Dates) (*bitmap
 }
 
 // daysWith returns the days among the dates on which a bit is set.
-func (h history) daysWith(ctx context.Context, offset uint32, dates pageviews.Dates) (found []string, err error) {
+func (h history) daysWith(ctx context.Context, offset uint32, dates calendar.Dates) (found []string, err error) {
 	for days := range slices.Chunk(h.days(dates), keysAtOnce) {
 		keys := make([]string, len(days))
 		for i, day := range days {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/headcount/headcount/core/bitmap"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -47,7 +47,7 @@ func (a *Activity) clearEverywhere(ctx context.Context, site *sites.Site, offset
 	spans, err := a.Events(ctx, site)
 	for i := 0; i < len(spans) && err == nil; i++ {
 		var keys []string
-		if keys, err = (history{a, site.ID, spans[i]}).daysWith(ctx, offset, pageviews.Dates{}); err == nil {
+		if keys, err = (history{a, site.ID, spans[i]}).daysWith(ctx, offset, calendar.Dates{}); err == nil {
 			for j, day := range keys {
 				keys[j], found = sites.ActiveKey(site.ID, spans[i].Name, day), true
 			}

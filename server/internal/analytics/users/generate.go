@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 )
 
@@ -27,15 +28,15 @@ var generatedEvents = []struct {
 func (a *Activity) generate(ctx context.Context, site *sites.Site, now time.Time) error {
 	row, err := a.spansOf(site.ID).Get(ctx, DefaultEvent)
 	span := row.Value
-	today := numberOf(DayOf(site, now))
+	today := calendar.Number(site.DayOf(now))
 	start, from := today-generatedDays, today-generatedDays
 	if span.First != "" {
-		start, from = numberOf(span.First), max(from, numberOf(span.Last)+1)
+		start, from = calendar.Number(span.First), max(from, calendar.Number(span.Last)+1)
 	}
 	for i := 0; i < len(generatedEvents) && err == nil; i++ {
 		usersByDay := map[string][]string{}
 		for day := from; day <= today; day++ {
-			usersByDay[dayNumbered(day)] = generatedUsers(start, day, generatedEvents[i].share)
+			usersByDay[calendar.Numbered(day)] = generatedUsers(start, day, generatedEvents[i].share)
 		}
 		_, err = a.Backfill(ctx, site, generatedEvents[i].name, usersByDay)
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 )
 
 type set map[string]bool
@@ -55,9 +55,9 @@ func (m *model) fact() fact {
 	return fact{m.user(), pick(m, "read", "read", "buy"), pick(m, pick(m, m.days[25:32], m.days[3:70])...)}
 }
 
-func (m *model) dates() pageviews.Dates {
+func (m *model) dates() calendar.Dates {
 	from := pick(m, m.random.IntN(len(m.days)), 25+m.random.IntN(6))
-	return pageviews.Dates{From: m.days[from], To: m.days[min(len(m.days)-1, from+m.random.IntN(pick(m, 3, 70)))]}
+	return calendar.Dates{From: m.days[from], To: m.days[min(len(m.days)-1, from+m.random.IntN(pick(m, 3, 70)))]}
 }
 
 func (m *model) add(f fact) (fresh bool) {
@@ -89,7 +89,7 @@ func (m *model) change() {
 	}
 }
 
-func (m *model) daysIn(dates pageviews.Dates) []string {
+func (m *model) daysIn(dates calendar.Dates) []string {
 	return slices.DeleteFunc(slices.Clone(m.days), func(day string) bool { return day < dates.From || day > dates.To })
 }
 
@@ -102,7 +102,7 @@ func (m *model) usersOf(term Term, days []string) set {
 func group(days []string, period string) (groups [][]string) {
 	previous := ""
 	for _, day := range days {
-		name := map[string]string{"day": day, "week": fmt.Sprint(dateOf(day).ISOWeek()), "month": day[:7]}[period]
+		name := map[string]string{"day": day, "week": fmt.Sprint(calendar.Midnight(day).ISOWeek()), "month": day[:7]}[period]
 		if name != previous {
 			groups, previous = append(groups, nil), name
 		}
@@ -159,7 +159,7 @@ func (m *model) checkCalendar() {
 	for i := range m.days {
 		want.LongestStreak = max(want.LongestStreak, streakTo(i))
 	}
-	m.expect(f, must(m.Calendar(m.t.Context(), m.site, f.user, f.event, dates, dateOf(f.day))), want)
+	m.expect(f, must(m.Calendar(m.t.Context(), m.site, f.user, f.event, dates, calendar.Midnight(f.day))), want)
 }
 
 func (m *model) checkRetention() {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -100,7 +100,7 @@ func TestGeneratedHistoryIsToppedUp(t *testing.T) {
 	a, ctx, now := newApp(t, "string"), t.Context(), time.Now()
 	succeed(a.generate(ctx, a.site, now.AddDate(0, 0, -3)))
 	succeed(a.generate(ctx, a.site, now))
-	for _, bucket := range must(a.Active(ctx, a.site, Term{Event: DefaultEvent, Dates: pageviews.Dates{To: DayOf(a.site, now)}}, "day")).Series {
+	for _, bucket := range must(a.Active(ctx, a.site, Term{Event: DefaultEvent, Dates: calendar.Dates{To: a.site.DayOf(now)}}, "day")).Series {
 		a.expect(bucket, bucket.Count >= generatedPerDay/2, true)
 	}
 	a.expect("events", len(must(a.Events(ctx, a.site))), len(generatedEvents))

@@ -6,12 +6,11 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
-
-const firstDay = "1970-01-01"
 
 // Act says that some users did an event on a day or, with Undo, that they did not.
 type Act struct {
@@ -24,18 +23,13 @@ type Act struct {
 	ByUser bool
 }
 
-// DayOf returns the day of a moment in a site's zone.
-func DayOf(site *sites.Site, moment time.Time) string {
-	return moment.In(site.Zone()).Format(time.DateOnly)
-}
-
 // Check refuses an act that cannot be recorded. Tomorrow is allowed, since it is today somewhere.
 func (act *Act) Check(site *sites.Site) error {
-	if _, err := time.Parse(time.DateOnly, act.Day); err != nil {
-		return fault.New(wire.CodeMalformed, "%.40q is not a date such as 2026-01-31", act.Day)
+	if err := calendar.CheckDay(act.Day); err != nil {
+		return err
 	}
-	if last := DayOf(site, time.Now().AddDate(0, 0, 1)); act.Day < firstDay || act.Day > last {
-		return fault.New(wire.CodeOutOfRange, "the date %s is not from %s to %s", act.Day, firstDay, last)
+	if last := site.DayOf(time.Now().AddDate(0, 0, 1)); act.Day < calendar.FirstDay || act.Day > last {
+		return fault.New(wire.CodeOutOfRange, "the date %s is not from %s to %s", act.Day, calendar.FirstDay, last)
 	}
 	for _, user := range act.Users {
 		if err := CheckUser(site, user); err != nil {

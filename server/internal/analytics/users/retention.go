@@ -9,7 +9,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 )
@@ -20,7 +20,7 @@ const MaxCohorts = 1100
 // RetentionQuery asks for a cohort for each whole period that its dates touch.
 type RetentionQuery struct {
 	Event string
-	pageviews.Dates
+	calendar.Dates
 	// Period is "day", "week" or "month".
 	Period string
 	// Periods is how far to follow each cohort. With 0, each is followed to the end of the dates.
@@ -35,36 +35,22 @@ type Cohort struct {
 	Returned []uint64 `json:"returned"`
 }
 
-// periodStart returns the first day of the period that lies some periods after that of a day.
-func periodStart(period, day string, later int) string {
-	date := dateOf(day)
-	switch period {
-	case "week":
-		date = date.AddDate(0, 0, 7*later-(int(date.Weekday())+6)%7)
-	case "month":
-		date = date.AddDate(0, later, 1-date.Day())
-	default:
-		date = date.AddDate(0, 0, later)
-	}
-	return date.Format(time.DateOnly)
-}
-
 // periods returns the periods to read, of which the first few have cohorts. None starts after latest.
-func (q RetentionQuery) periods(latest string) (periods []pageviews.Dates, cohorts int, err error) {
-	if q.Period != "day" && q.Period != "week" && q.Period != "month" {
-		return nil, 0, fault.New(wire.CodeMalformed, "period must be day, week or month")
-	} else if q.From == "" || q.To == "" || q.From > latest {
-		return nil, 0, nil
+func (q RetentionQuery) periods(latest string) (periods []calendar.Dates, cohorts int, err error) {
+	unit := calendar.Unit(q.Period)
+	if err := unit.Check("period"); err != nil || q.From == "" || q.To == "" || q.From > latest {
+		return nil, 0, err
 	}
-	for start := periodStart(q.Period, q.From, 0); start <= latest && (start <= q.To || len(periods) < cohorts+q.Periods); {
-		if start <= q.To {
+	for period := unit.Around(q.From); period.From <= latest; period = unit.Around(calendar.AddDays(period.To, 1)) {
+		if period.From <= q.To {
 			cohorts++
+		} else if len(periods) >= cohorts+q.Periods {
+			break
 		}
 		if cohorts > MaxCohorts {
 			return nil, 0, fault.New(wire.CodeTooLarge, "a table may have at most %d cohorts; ask for fewer dates or longer periods", MaxCohorts)
 		}
-		next := periodStart(q.Period, start, 1)
-		periods, start = append(periods, pageviews.Dates{From: start, To: dayNumbered(numberOf(next) - 1)}), next
+		periods = append(periods, period)
 	}
 	return periods, cohorts, nil
 }
@@ -78,7 +64,7 @@ func (a *Activity) Retention(ctx context.Context, site *sites.Site, query Retent
 	}
 	latest := h.Last
 	if query.To != "" {
-		latest = max(latest, min(query.To, DayOf(site, now)))
+		latest = max(latest, min(query.To, site.DayOf(now)))
 	}
 	query.Dates = h.resolve(query.Dates)
 	periods, count, err := query.periods(latest)
@@ -114,7 +100,7 @@ func (a *Activity) Retention(ctx context.Context, site *sites.Site, query Retent
 }
 
 // viewPeriod shows use those who were active in a period. A single day is lent, not copied.
-func (h history) viewPeriod(ctx context.Context, period pageviews.Dates, use func(*bitmap.Bitmap)) error {
+func (h history) viewPeriod(ctx context.Context, period calendar.Dates, use func(*bitmap.Bitmap)) error {
 	if days := h.days(period); len(days) == 1 {
 		return h.view(ctx, days[0], use)
 	}
@@ -143,7 +129,7 @@ func countReturns(cohorts []Cohort, members []*bitmap.Bitmap, active *bitmap.Bit
 
 // seenBefore returns those who can join no cohort from a day on: earlier users, and erased ones.
 func (h history) seenBefore(ctx context.Context, day string) (*bitmap.Bitmap, error) {
-	seen, err := h.onAnyDay(ctx, pageviews.Dates{To: dayNumbered(numberOf(max(day, firstDay)) - 1)})
+	seen, err := h.onAnyDay(ctx, calendar.Dates{To: calendar.AddDays(max(day, calendar.FirstDay), -1)})
 	if err != nil {
 		return nil, err
 	}

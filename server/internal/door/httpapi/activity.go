@@ -99,7 +99,7 @@ func (c siteCall) subject(named string) (string, error) {
 
 func (c siteCall) event() string { return cmp.Or(c.query.Get("event"), users.DefaultEvent) }
 
-func (c siteCall) today() string { return users.DayOf(c.site, time.Now()) }
+func (c siteCall) today() string { return c.site.DayOf(time.Now()) }
 
 func (c siteCall) checkOwnDate(date string) error {
 	if c.caller.User() != "" && date != "" && date != c.today() {

@@ -39,14 +39,14 @@ func (a *API) calendar(c siteCall) error {
 	if err != nil {
 		return err
 	}
-	calendar, err := a.Activity.Calendar(c.ctx, c.site, user, c.event(), c.dates(), time.Now())
+	found, err := a.Activity.Calendar(c.ctx, c.site, user, c.event(), c.dates(), time.Now())
 	if err != nil {
 		return err
 	}
-	return c.answerEither(calendar, "calendar", func() [][]string {
+	return c.answerEither(found, "calendar", func() [][]string {
 		records := [][]string{{"user", "date", "current_streak", "longest_streak"}}
-		for _, day := range calendar.Days {
-			records = append(records, cells(user, day, calendar.CurrentStreak, calendar.LongestStreak))
+		for _, day := range found.Days {
+			records = append(records, cells(user, day, found.CurrentStreak, found.LongestStreak))
 		}
 		return records
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 )
 
@@ -25,8 +26,8 @@ type topTable struct {
 
 var topTables = []topTable{{"pages", "path", pageviews.Pages}, {"referrers", "host", pageviews.Referrers}, {"events", "name", pageviews.Events}}
 
-func (c siteCall) dates() pageviews.Dates {
-	return pageviews.Dates{From: c.query.Get("from"), To: c.query.Get("to")}
+func (c siteCall) dates() calendar.Dates {
+	return calendar.Dates{From: c.query.Get("from"), To: c.query.Get("to")}
 }
 
 // either tells whether a parameter has its second value, and not its first, which is the default.

@@ -58,7 +58,7 @@ func (s *session) actOf(ctx context.Context, batch wire.Batch, entry wire.Entry)
 	case entry.Bits.Count() != 1 || !entry.Bits.Get(0):
 		return nil, act, fault.New(wire.CodeForbidden, "key %.80q has only bit 0, which stands for the user", entry.Key)
 	}
-	act.Event, act.Users, act.Day = event, []string{user}, users.DayOf(site, time.Now().Add(-ageOf(batch)))
+	act.Event, act.Users, act.Day = event, []string{user}, site.DayOf(time.Now().Add(-ageOf(batch)))
 	return site, act, act.Check(site)
 }
 

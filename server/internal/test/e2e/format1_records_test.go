@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
@@ -231,6 +233,8 @@ func expectEveryRecord(t *testing.T, s *testbed.Server, fixture string) {
 func copyRecordsFolder(t *testing.T) string {
 	data := t.TempDir()
 	check(t, os.CopyFS(data, os.DirFS(format1+"/records/data")))
+	// A clean stop leaves this folder empty, and git keeps no empty folder.
+	check(t, os.MkdirAll(filepath.Join(data, "store", "journal"), 0o700))
 	return data
 }
 

@@ -5,48 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/store"
 )
-
-const firstYear = 1970
-
-// Dates is a range of days in a site's zone, as time.DateOnly, with both ends included. An empty
-// end is open.
-type Dates struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-}
-
-// Check refuses dates that are malformed or in the wrong order.
-func (d Dates) Check() error {
-	for _, date := range []string{d.From, d.To} {
-		if _, err := time.Parse(time.DateOnly, date); err != nil && date != "" {
-			return fault.New(wire.CodeMalformed, "%.40q is not a date such as 2026-01-31", date)
-		}
-	}
-	if d.To != "" && d.From > d.To {
-		return fault.New(wire.CodeOutOfRange, "from must not be after to")
-	}
-	return nil
-}
-
-func (d Dates) isAllTime() bool { return d == Dates{} }
-
-func (d Dates) holds(day string) bool { return day >= d.From && (d.To == "" || day <= d.To) }
-
-// dateOf takes a date that was checked.
-func dateOf(day string) time.Time {
-	date, _ := time.Parse(time.DateOnly, day)
-	return date
-}
-
-func monthOf(day string) string { return day[:len(monthLayout)] }
-
-func datesOf(month string) Dates {
-	return Dates{month + "-01", dateOf(month+"-01").AddDate(0, 1, -1).Format(time.DateOnly)}
-}
 
 // goneOf is the period that holds the removed days of a month while its later days are kept.
 func goneOf(month string) string { return month + "-00" }
@@ -57,9 +18,9 @@ type busyPeriod struct {
 	hits   int64
 }
 
-// calendar tells, from a site's own counters, which periods have anything in them. It serves one
+// periodIndex tells, from a site's own counters, which periods have anything in them. It serves one
 // report or one edit.
-type calendar struct {
+type periodIndex struct {
 	store    store.Keys
 	site     string
 	hits     int64
@@ -68,8 +29,8 @@ type calendar struct {
 	keptFrom string
 }
 
-// calendarOf knows only the months that the dates touch.
-func (t *Traffic) calendarOf(ctx context.Context, site string, dates Dates) (*calendar, error) {
+// periodIndexOf knows only the months that the dates touch.
+func (t *Traffic) periodIndexOf(ctx context.Context, site string, dates calendar.Dates) (*periodIndex, error) {
 	if err := dates.Check(); err != nil {
 		return nil, err
 	}
@@ -77,9 +38,9 @@ func (t *Traffic) calendarOf(ctx context.Context, site string, dates Dates) (*ca
 	if err != nil {
 		return nil, err
 	}
-	c := &calendar{store: t.store, site: site, days: map[string][]busyPeriod{}, keptFrom: state.Value.KeptFrom}
+	c := &periodIndex{store: t.store, site: site, days: map[string][]busyPeriod{}, keptFrom: state.Value.KeptFrom}
 	var periods []string
-	for year, last := firstYear, time.Now().Year()+1; year <= last; year++ {
+	for year, last := calendar.FirstYear, time.Now().Year()+1; year <= last; year++ {
 		for number := 1; number <= 12; number++ {
 			if month := fmt.Sprintf("%d-%02d", year, number); month+"-31" >= dates.From && (dates.To == "" || month <= dates.To) {
 				periods = append(periods, month)
@@ -95,7 +56,7 @@ func (t *Traffic) calendarOf(ctx context.Context, site string, dates Dates) (*ca
 	return c, nil
 }
 
-func (c *calendar) busyAmong(ctx context.Context, periods []string) (busy []busyPeriod, err error) {
+func (c *periodIndex) busyAmong(ctx context.Context, periods []string) (busy []busyPeriod, err error) {
 	prefixes := []string{siteKey(c.site, views, ""), siteKey(c.site, anyEvent, "")}
 	counts, err := c.store.CountEach(ctx, store.Grid{Type: store.Counter, Prefixes: prefixes, Names: periods})
 	for i, count := range counts {
@@ -107,7 +68,7 @@ func (c *calendar) busyAmong(ctx context.Context, periods []string) (busy []busy
 }
 
 // daysOf returns a month's busy days, after its goneOf if that is busy.
-func (c *calendar) daysOf(ctx context.Context, month string) (days []busyPeriod, err error) {
+func (c *periodIndex) daysOf(ctx context.Context, month string) (days []busyPeriod, err error) {
 	days, known := c.days[month]
 	if !known {
 		periods := make([]string, 32)
@@ -122,8 +83,8 @@ func (c *calendar) daysOf(ctx context.Context, month string) (days []busyPeriod,
 
 // cover returns the fewest periods that hold just the hits of some dates. They are incomplete if
 // the dates need single days that are gone.
-func (c *calendar) cover(ctx context.Context, dates Dates) (periods []string, incomplete bool, err error) {
-	if dates.isAllTime() {
+func (c *periodIndex) cover(ctx context.Context, dates calendar.Dates) (periods []string, incomplete bool, err error) {
+	if dates.IsAllTime() {
 		return []string{allTime}, false, nil
 	}
 	var covered int64
@@ -131,16 +92,16 @@ func (c *calendar) cover(ctx context.Context, dates Dates) (periods []string, in
 		if month.period+"-31" < dates.From || dates.To != "" && month.period > dates.To {
 			continue
 		}
-		whole := datesOf(month.period)
+		whole := calendar.Month(month.period)
 		hits, days := month.hits, []string(nil)
-		if !dates.holds(whole.From) || !dates.holds(whole.To) {
+		if !dates.Contains(whole.From) || !dates.Contains(whole.To) {
 			busy, err := c.daysOf(ctx, month.period)
 			if err != nil {
 				return nil, false, err
 			}
 			hits = 0
 			for _, day := range busy {
-				if dates.holds(day.period) && day.period != goneOf(month.period) {
+				if dates.Contains(day.period) && day.period != goneOf(month.period) {
 					hits, days = hits+day.hits, append(days, day.period)
 				}
 			}
@@ -159,7 +120,7 @@ func (c *calendar) cover(ctx context.Context, dates Dates) (periods []string, in
 }
 
 // resolve closes open ends at the first and the last busy day, or month where the days are gone.
-func (c *calendar) resolve(ctx context.Context, dates Dates) (Dates, error) {
+func (c *periodIndex) resolve(ctx context.Context, dates calendar.Dates) (calendar.Dates, error) {
 	if len(c.months) == 0 {
 		return dates, nil
 	}
@@ -169,7 +130,7 @@ func (c *calendar) resolve(ctx context.Context, dates Dates) (Dates, error) {
 		if err != nil {
 			return dates, err
 		}
-		if dates.From = datesOf(month).From; len(days) > 0 {
+		if dates.From = calendar.Month(month).From; len(days) > 0 {
 			dates.From = max(dates.From, days[0].period)
 		}
 		if dates.To != "" {
@@ -182,10 +143,10 @@ func (c *calendar) resolve(ctx context.Context, dates Dates) (Dates, error) {
 		if err != nil {
 			return dates, err
 		}
-		if dates.To = datesOf(month).To; len(days) > 0 && days[len(days)-1].period != goneOf(month) {
+		if dates.To = calendar.Month(month).To; len(days) > 0 && days[len(days)-1].period != goneOf(month) {
 			dates.To = days[len(days)-1].period
-		} else if monthOf(dates.To) <= c.keptFrom {
-			dates.To = min(dates.To, dateOf(c.keptFrom).AddDate(0, 0, -1).Format(time.DateOnly))
+		} else if calendar.MonthOf(dates.To) <= c.keptFrom {
+			dates.To = min(dates.To, calendar.AddDays(c.keptFrom, -1))
 		}
 		dates.To = max(dates.From, dates.To)
 	}
@@ -193,7 +154,7 @@ func (c *calendar) resolve(ctx context.Context, dates Dates) (Dates, error) {
 }
 
 // everyPeriod returns all the periods that may have keys.
-func (c *calendar) everyPeriod(ctx context.Context) (periods []string, err error) {
+func (c *periodIndex) everyPeriod(ctx context.Context) (periods []string, err error) {
 	for _, month := range c.months {
 		days, err := c.daysOf(ctx, month.period)
 		if err != nil {
