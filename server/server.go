@@ -17,20 +17,12 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/server/internal/access"
-	"github.com/headcount/headcount/server/internal/access/login"
-	"github.com/headcount/headcount/server/internal/analytics/ingest"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
-	"github.com/headcount/headcount/server/internal/analytics/users"
 	"github.com/headcount/headcount/server/internal/door/connlimit"
 	"github.com/headcount/headcount/server/internal/door/httpapi"
 	"github.com/headcount/headcount/server/internal/door/resp"
 	syncdoor "github.com/headcount/headcount/server/internal/door/sync"
 	"github.com/headcount/headcount/server/internal/observe/metrics"
 	"github.com/headcount/headcount/server/internal/observe/redact"
-	"github.com/headcount/headcount/server/internal/online/exchange"
-	onlineusers "github.com/headcount/headcount/server/internal/online/users"
-	"github.com/headcount/headcount/server/internal/online/visitors"
-	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/web"
 )
 
@@ -120,7 +112,6 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := opened.Store
 	token, err := adminToken(config.AdminToken, data, log)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("admin token: %w", err), opened.close())
@@ -130,22 +121,14 @@ func New(config Config) (*Server, error) {
 		return nil, errors.Join(err, opened.close())
 	}
 
-	registry := sites.NewRegistry(keys, config.Demo)
-	gate := access.NewGate(keys, registry, token)
-	counted := pageviews.New(keys)
-	users := users.New(keys)
-	board, roster := visitors.New(), onlineusers.New(keys, users)
-	desk := ingest.NewDesk(keys, registry, counted, board)
-	share := func(context.Context) {}
-	if opened.engine != nil {
-		share = exchange.Join(context.Background(), opened.engine, log, append(roster.Topics(), board.Topic(), desk.Topic())...).Run
-	} else if err := roster.ClearMirrors(context.Background(), registry); err != nil {
-		log.Warn("the bitmaps of online users are left to expire", "cause", err)
-	}
+	features := access.NewFeatures(opened.Store, config.Demo)
+	gate := access.NewGate(features, token)
+	share := shareOnline(features, opened.engine, log)
 	routes := &httpapi.API{
-		Activity: users, Presence: board, Online: roster, Visits: desk, Ready: opened.ready, Backup: opened.backup,
-		Store: keys, Sites: registry, Traffic: counted, Gate: gate, Gateway: syncdoor.New(gate, keys, desk, users, roster, log, syncdoor.LimitsFor(memory)),
-		Sessions: login.New(keys, token), Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
+		Store: features.Store, Sites: features.Sites, Activity: features.Activity, Traffic: features.Traffic, Visits: features.Visits,
+		Presence: features.OnlineVisitors, Online: features.OnlineUsers, Figures: features.Figures,
+		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory)), Ready: opened.ready, Backup: opened.backup,
+		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
 	}
 	routes.Gateway.Meter = meter
 	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
@@ -163,14 +146,7 @@ func New(config Config) (*Server, error) {
 		},
 		ErrorLog: redact.ForHTTP(log),
 	}}
-	s.maintain = func(ctx context.Context) {
-		var tasks sync.WaitGroup
-		tasks.Go(func() { counted.Maintain(ctx, registry, log) })
-		tasks.Go(func() { users.Maintain(ctx, registry, log) })
-		tasks.Go(func() { roster.Run(ctx, log) })
-		tasks.Go(func() { gate.Tokens.Sweep(ctx) })
-		tasks.Wait()
-	}
+	s.maintain = func(ctx context.Context) { maintain(ctx, features, gate, log) }
 	if config.RESP != "" {
 		port, err := net.Listen("tcp", config.RESP)
 		if err != nil {

@@ -15,7 +15,8 @@ var errRevoked = fault.New(wire.CodeUnauthorized, "the token has been revoked")
 type role uint8
 
 const (
-	page role = iota
+	unidentified role = iota
+	page
 	backend
 	admin
 )
@@ -30,19 +31,19 @@ type Caller struct {
 	grant *apitoken.Grant
 }
 
-// Neighbour is a caller of a Redis port that is bound to loopback, who needs no token.
-func Neighbour() *Caller { return &Caller{role: admin} }
+// Unidentified is a caller who has shown neither a token nor a site.
+func Unidentified() *Caller { return &Caller{role: unidentified} }
 
-// Owner is a caller whose dashboard session was opened with the admin token.
-func Owner() *Caller { return &Caller{role: admin} }
+// LoopbackAdmin is a caller of a Redis port that is bound to loopback, who needs no token.
+func LoopbackAdmin() *Caller { return &Caller{role: admin} }
 
 // Covers reports whether the caller may read, or write, every key with some prefix.
 func (c *Caller) Covers(prefix string, writes bool) bool {
 	return c.role == admin || c.role == backend && c.grant.Covers(prefix, writes)
 }
 
-// Anonymous reports whether the caller has a page's rights over keys. Signing in adds none.
-func (c *Caller) Anonymous() bool { return c.role == page }
+// Anonymous reports whether the caller has no token. Signing in adds no rights over keys.
+func (c *Caller) Anonymous() bool { return c.role == unidentified || c.role == page }
 
 // Address is the address that a page's limits are kept under. Other callers have none.
 func (c *Caller) Address() netip.Addr { return c.peer.Address }
@@ -58,9 +59,9 @@ func (c *Caller) User() string {
 	return c.pass.User
 }
 
-// Scope names the caller's credentials in a store.Mark. Signing in leaves a page's as it is, so a
+// scope names the caller's credentials in a store.Mark. Signing in leaves a page's as it is, so a
 // batch that is sent both before and after counts once.
-func (c *Caller) Scope() string {
+func (c *Caller) scope() string {
 	switch c.role {
 	case admin:
 		return "admin"

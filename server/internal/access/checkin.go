@@ -1,86 +1,132 @@
 package access
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/analytics/users"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// checkInsPerUser is a signed-in user's daily budget, from all their addresses together.
-const checkInsPerUser = 1000
-
-// CheckIn is a change to one user's bit: the server makes up the changes.
+// CheckIn says that a user did an event or, with Undo, that they did not.
 type CheckIn struct {
-	// Entry is the index of the wire entry that reported it.
-	Entry int
-	// Changes is called, in order, only for a check-in that is within its budget.
-	Changes func() ([]store.Change, error)
+	Site, Event string
+	// Own says that a signed-in user speaks of themselves, and may leave User empty.
+	Own  bool
+	User string
+	// Date is empty for the day on which the check-in was made.
+	Date string
+	Undo bool
 }
 
-// addTo fails only for a passing reason. A check-in that can never be recorded becomes a refusal.
-func (c CheckIn) addTo(batch *store.Batch) error {
-	changes, err := c.Changes()
-	if err != nil {
-		refusal := fault.Of(err)
-		if refusal.Transient() {
-			return err
-		}
-		admit(batch, store.Change{Item: c.Entry}, refusal)
-	}
-	for _, change := range changes {
-		change.Item = c.Entry
-		batch.Changes = append(batch.Changes, change)
-	}
-	return nil
-}
-
-// MayCheckInSelf returns a site on which the caller may set, or clear, their own bit.
-func (g *Gate) MayCheckInSelf(ctx context.Context, caller *Caller, id string, undo bool) (*sites.Site, error) {
+// OwnSite returns a site if the caller is one of its signed-in users.
+func (g *Gate) OwnSite(ctx context.Context, caller *Caller, id string) (*sites.Site, error) {
 	if caller.pass == nil || caller.site != id {
 		return nil, fault.New(wire.CodeForbidden, "this needs the JWT of a user of site %.80q", id)
 	}
-	site, err := g.sites.Get(ctx, id)
-	if err == nil && undo && !site.UsersMayUndo {
-		return nil, fault.New(wire.CodeForbidden, "users of site %q may not undo: users_may_undo is off", id)
+	return g.features.Sites.Get(ctx, id)
+}
+
+// Subject returns the user that a request is about, given the one that it names.
+func (c *Caller) Subject(named string) (string, error) {
+	switch own := c.User(); {
+	case own == "" && named == "":
+		return "", fault.New(wire.CodeMalformed, "user is required")
+	case own == "":
+		return named, nil
+	case named != "" && named != own:
+		return "", fault.New(wire.CodeForbidden, "a signed-in user may name no one else")
+	default:
+		return own, nil
 	}
-	return site, err
 }
 
-// MayCheckInOthers returns a site on which the caller may set and clear any user's bit.
-func (g *Gate) MayCheckInOthers(ctx context.Context, caller *Caller, id string) (*sites.Site, error) {
-	return g.coveredSite(ctx, caller, id, true)
-}
-
-// ChargeCheckIn takes a check-in that does not pass through Apply from a signed-in user's budget.
-// Other callers have none.
-func (g *Gate) ChargeCheckIn(caller *Caller) error {
-	if caller.pass != nil && !g.ledger.spend(checkInCharge(caller, g.now().Unix())) {
-		return errCheckInBudget
+// mayCheckIn holds the rules of check-ins, for every door. A backend may change any user's bit on any
+// day. A signed-in user may set their own on the day when they act, and clear it if the site lets them.
+func (g *Gate) mayCheckIn(ctx context.Context, caller *Caller, c CheckIn, made time.Time) (site *sites.Site, act users.Act, err error) {
+	if c.Own {
+		site, err = g.OwnSite(ctx, caller, c.Site)
+	} else {
+		site, err = g.SiteFor(ctx, caller, c.Site, true)
 	}
-	return nil
+	if err != nil {
+		return nil, act, err
+	}
+	if c.Own && c.Undo && !site.UsersMayUndo {
+		return nil, act, fault.New(wire.CodeForbidden, "users of site %q may not undo: users_may_undo is off", c.Site)
+	}
+	user, err := caller.Subject(c.User)
+	if err != nil {
+		return nil, act, err
+	}
+	day := site.DayOf(made)
+	if c.Own && c.Date != "" && c.Date != day {
+		return nil, act, fault.New(wire.CodeForbidden, "a signed-in user may change only today")
+	}
+	act = users.Act{Event: c.Event, Day: cmp.Or(c.Date, day), Users: []string{user}, Undo: c.Undo, ByUser: c.Own}
+	return site, act, act.Check(site)
 }
 
-var errCheckInBudget = fault.New(wire.CodeOverBudget, "this would pass your daily budget of %d %s", checkInsPerUser, checkIns)
-
-func checkInCharge(caller *Caller, unixTime int64) charge {
-	from := budget{resource: checkIns, subject: caller.site + "/" + caller.User(), day: uint16(unixTime / secondsPerDay)}
-	return charge{budget: from, amount: 1, limit: checkInsPerUser}
+// CheckIn records or undoes a check-in that comes by itself. Changed says that it was the first of its
+// day, or that there was one to undo. A request id, if any, makes a repeat get the same answer.
+func (g *Gate) CheckIn(ctx context.Context, caller *Caller, c CheckIn, requestID string) (changed bool, day string, err error) {
+	now := g.now()
+	site, act, err := g.mayCheckIn(ctx, caller, c, now)
+	if err != nil {
+		return false, "", err
+	}
+	reservation := g.reserve(caller, site)
+	defer reservation.Settle()
+	charges, err := reservation.CheckIn(caller.User())
+	if err != nil {
+		return false, "", err
+	}
+	// A caller who could cancel the wait would have the write without its charge.
+	ctx = context.WithoutCancel(ctx)
+	if c.Undo {
+		day = act.Day
+		changed, err = g.features.Activity.Undo(ctx, site, act.Users[0], act.Event, day)
+	} else {
+		request := users.CheckIn{User: act.Users[0], Event: act.Event, Day: c.Date, RequestID: requestID, ByUser: act.ByUser}
+		changed, day, err = g.features.Activity.CheckIn(ctx, site, request, site.DayOf(now))
+	}
+	if err == nil {
+		charges.Keep()
+	}
+	return changed, day, err
 }
 
-func (b *bill) orderCheckIn(o *order, checkIn CheckIn) error {
-	held := &hold{charge: checkInCharge(b.caller, b.now.Unix())}
-	if !b.gate.ledger.spend(held.charge) {
-		o.short = true
-		admit(&o.batch, store.Change{Item: checkIn.Entry}, errCheckInBudget)
+// addCheckIn is CheckIn for an entry of a batch.
+func (p *plan) addCheckIn(ctx context.Context, index int, c CheckIn) error {
+	site, act, err := p.gate.mayCheckIn(ctx, p.caller, c, p.gate.now().Add(-p.request.Age))
+	if err != nil {
+		return err
+	}
+	charges, err := p.reservation.CheckIn(p.caller.User())
+	if err != nil {
+		return err
+	}
+	// The store does not yet have a check-in of this same batch, so it could not find it to undo.
+	c.Undo = false
+	if set, ok := p.checkedIn[c]; ok && act.Undo {
+		p.add(index, charges, store.Change{Op: store.ClearBits, Key: set.Key, Bits: set.Bits})
 		return nil
 	}
-	b.holds = append(b.holds, held)
-	err := checkIn.addTo(&o.batch)
-	for len(o.changes) < len(o.batch.Changes) {
-		o.changes = append(o.changes, []*hold{held})
+	changes, err := p.gate.features.Activity.Changes(ctx, site, act)
+	if err != nil {
+		return err
 	}
-	return err
+	if !act.Undo {
+		changes[0].Memo = &index
+		if p.checkedIn == nil {
+			p.checkedIn = map[CheckIn]store.Change{}
+		}
+		p.checkedIn[c] = changes[0]
+	}
+	p.add(index, charges, changes...)
+	return nil
 }

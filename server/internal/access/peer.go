@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/headcount/headcount/server/internal/analytics/bots"
+	"github.com/headcount/headcount/server/internal/analytics/ingest"
 )
 
 // maxHeaderKept is more than any real origin or host needs. A connection keeps both for its life.
@@ -22,12 +23,9 @@ type Peer struct {
 	Origin  string
 	Host    string
 	// Device and Bot are set only by VisitorOf.
-	Device Device
+	Device ingest.Device
 	Bot    bool
 }
-
-// Device is a digest of a whole address and a user agent. It stays in memory.
-type Device [16]byte
 
 // Proxies are the networks whose X-Forwarded-For is believed.
 type Proxies []netip.Prefix
@@ -41,7 +39,7 @@ func (p Proxies) PeerOf(request *http.Request) Peer {
 func (p Proxies) VisitorOf(request *http.Request) Peer {
 	peer, address, agent := p.PeerOf(request), p.senderOf(request).As16(), request.UserAgent()
 	digest := sha256.Sum256(append(address[:], agent...))
-	peer.Device = Device(digest[:])
+	peer.Device = ingest.Device(digest[:])
 	// Owners test their pages with headless browsers.
 	peer.Bot = bots.Is(agent) && (!isLoopback(peer.Origin) || !bots.IsHeadless(agent))
 	return peer

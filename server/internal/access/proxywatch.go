@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/headcount/headcount/server/internal/analytics/ingest"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 // ProxyWatch notices a proxy that hides the addresses of visitors. Its zero value is ready.
 type ProxyWatch struct {
 	mu      sync.Mutex
-	sample  map[Device]sighting
+	sample  map[ingest.Device]sighting
 	warning string
 	seen    time.Time
 	logged  time.Time
@@ -48,7 +50,7 @@ func (w *ProxyWatch) Observe(request *http.Request, visitor Peer, proxies Proxie
 		return
 	}
 	if w.sample == nil {
-		w.sample = map[Device]sighting{}
+		w.sample = map[ingest.Device]sighting{}
 	}
 	if w.sample[visitor.Device] = (sighting{visitor.Address, forwarded}); len(w.sample) == sampleSize {
 		w.judge(log)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
-	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -24,6 +23,9 @@ const (
 	saltHeader  = 8
 	saltSize    = saltHeader + 32
 )
+
+// saltSweep is how long a quiet site's salt can outlive its day.
+const saltSweep = 10 * time.Minute
 
 var saltFormat = store.Binary(saltVersion,
 	func(dst []byte, s salt) []byte { return append(dst, s...) },
@@ -48,7 +50,7 @@ func (s salt) liveAt(now time.Time) bool {
 	return s != nil && now.Unix() < int64(binary.BigEndian.Uint64(s))
 }
 
-func (s salt) visitor(device access.Device) hll.Register {
+func (s salt) visitor(device Device) hll.Register {
 	digest := sha256.Sum256(slices.Concat([]byte{saltVersion}, []byte(s), device[:]))
 	return hll.RegisterOf(digest[:])
 }

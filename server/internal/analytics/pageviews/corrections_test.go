@@ -106,7 +106,7 @@ func TestMergeSurvivesCrashesAndKeepsLateVisits(t *testing.T) {
 	b := newBlog(t, sites.Patch{})
 	b.count(hits...)
 	late, later := view("2025-04-01", "/1/1", "late"), view("2025-04-02", "/1/1", "later")
-	underWay := must(b.Changes(t.Context(), b.site, nil, late))
+	underWay := must(b.Changes(t.Context(), b.site, late))
 	b.crashing(func(b *blog) error { return b.merge("/1/1/", "/2/2") })
 	succeed(b.merge("/2/2", "/renamed"))
 	b.apply(underWay)
@@ -132,7 +132,7 @@ func TestServersThatSweepAtOnceMoveEachViewOnce(t *testing.T) {
 	b := blogIn(t, servers[0], sites.Patch{})
 	hits := []Hit{view("2025-01-01", "/old", "ann")}
 	b.count(hits...)
-	late := must(b.Changes(t.Context(), b.site, nil, hits...))
+	late := must(b.Changes(t.Context(), b.site, hits...))
 	succeed(b.merge("/old", "/new"))
 	const rounds = 40
 	for range rounds {

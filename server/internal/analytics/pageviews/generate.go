@@ -50,7 +50,7 @@ func (t *Traffic) generate(ctx context.Context, site *sites.Site, now time.Time)
 					}
 				}
 			}
-			return t.Changes(ctx, site, nil, hits...)
+			return t.Changes(ctx, site, hits...)
 		})
 	}
 	return err

@@ -40,7 +40,7 @@ func view(day, url, visitor string) Hit {
 	return Hit{Time: calendar.Midnight(day).Add(12 * time.Hour), URL: url, Visitor: hll.RegisterOf([]byte(visitor))}
 }
 
-func (b *blog) count(hits ...Hit) { b.apply(must(b.Changes(b.t.Context(), b.site, nil, hits...))) }
+func (b *blog) count(hits ...Hit) { b.apply(must(b.Changes(b.t.Context(), b.site, hits...))) }
 
 func (b *blog) apply(changes []store.Change) {
 	for some := range slices.Chunk(changes, 4000) {

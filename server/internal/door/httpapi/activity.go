@@ -3,15 +3,12 @@ package httpapi
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/analytics/users"
-	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 )
 
@@ -57,18 +54,10 @@ func (a *API) forUse(u use, handle func(siteCall) error) echo.HandlerFunc {
 }
 
 func (a *API) siteFor(c *call, u use) (*sites.Site, error) {
-	id := c.Param("site")
 	if u.own && c.caller.User() != "" {
-		site, err := a.Gate.MayCheckInSelf(c.ctx, c.caller, id, c.Request().Method == http.MethodDelete)
-		if err == nil && u.writes {
-			err = a.Gate.ChargeCheckIn(c.caller)
-		}
-		return site, err
+		return a.Gate.OwnSite(c.ctx, c.caller, c.Param("site"))
 	}
-	if err := a.Gate.MayUseSite(c.caller, id, u.writes); err != nil {
-		return nil, err
-	}
-	return a.Sites.Get(c.ctx, id)
+	return a.Gate.SiteFor(c.ctx, c.caller, c.Param("site"), u.writes)
 }
 
 // userID takes a string, or a JSON integer by its digits. It is empty for nil.
@@ -86,27 +75,9 @@ func userID(value any) (string, error) {
 	return "", malformed("a user id must be a string or a whole number")
 }
 
-// subject returns the user that a call is about, given the one that it names.
-func (c siteCall) subject(named string) (string, error) {
-	own := c.caller.User()
-	if own != "" && named != "" && named != own {
-		return "", fault.New(wire.CodeForbidden, "a signed-in user may name no one else")
-	} else if own == "" && named == "" {
-		return "", required("user")
-	}
-	return cmp.Or(own, named), nil
-}
+func (c siteCall) subject() (string, error) { return c.caller.Subject(c.query.Get("user")) }
 
 func (c siteCall) event() string { return cmp.Or(c.query.Get("event"), users.DefaultEvent) }
-
-func (c siteCall) today() string { return c.site.DayOf(time.Now()) }
-
-func (c siteCall) checkOwnDate(date string) error {
-	if c.caller.User() != "" && date != "" && date != c.today() {
-		return fault.New(wire.CodeForbidden, "a signed-in user may change only today")
-	}
-	return nil
-}
 
 func (a *API) checkIn(c siteCall) error {
 	var body struct {
@@ -123,15 +94,8 @@ func (a *API) checkIn(c siteCall) error {
 	if err != nil {
 		return err
 	}
-	user, err := c.subject(named)
-	if err = cmp.Or(err, c.checkOwnDate(body.Date)); err != nil {
-		return err
-	}
-	checkIn := users.CheckIn{
-		User: user, Event: cmp.Or(body.Event, users.DefaultEvent), Day: body.Date,
-		RequestID: cmp.Or(body.RequestID, c.Request().Header.Get(idempotencyHeader)), ByUser: c.caller.User() != "",
-	}
-	first, date, err := a.Activity.CheckIn(c.ctx, c.site, checkIn, c.today())
+	checkIn := access.CheckIn{Site: c.site.ID, Event: cmp.Or(body.Event, users.DefaultEvent), Own: c.caller.User() != "", User: named, Date: body.Date}
+	first, date, err := a.Gate.CheckIn(c.ctx, c.caller, checkIn, cmp.Or(body.RequestID, c.Request().Header.Get(idempotencyHeader)))
 	if err != nil {
 		return err
 	}
@@ -139,11 +103,8 @@ func (a *API) checkIn(c siteCall) error {
 }
 
 func (a *API) undoCheckIn(c siteCall) error {
-	user, err := c.subject(c.query.Get("user"))
-	if err = cmp.Or(err, c.checkOwnDate(c.query.Get("date"))); err != nil {
-		return err
-	}
-	existed, err := a.Activity.Undo(c.ctx, c.site, user, c.event(), cmp.Or(c.query.Get("date"), c.today()))
+	undo := access.CheckIn{Site: c.site.ID, Event: c.event(), Own: c.caller.User() != "", User: c.query.Get("user"), Date: c.query.Get("date"), Undo: true}
+	existed, _, err := a.Gate.CheckIn(c.ctx, c.caller, undo, "")
 	if err != nil {
 		return err
 	}
@@ -175,7 +136,7 @@ func (a *API) backfill(c siteCall) error {
 		}
 		usersByDay[day.Date] = users
 	}
-	added, err := a.Activity.Backfill(c.ctx, c.site, cmp.Or(body.Event, users.DefaultEvent), usersByDay)
+	added, err := a.Gate.ImportEvents(c.ctx, c.caller, c.site, cmp.Or(body.Event, users.DefaultEvent), usersByDay)
 	if err != nil {
 		return err
 	}
@@ -183,13 +144,11 @@ func (a *API) backfill(c siteCall) error {
 }
 
 func (a *API) erase(c siteCall) error {
-	user, err := c.subject(c.query.Get("user"))
+	user, err := c.subject()
 	if err != nil {
 		return err
 	}
-	a.Online.Expel(c.site, user)
-	existed, err := a.Activity.Erase(c.ctx, c.site, user)
-	a.Online.Expel(c.site, user) // a socket that opened meanwhile holds the old bit
+	existed, err := a.Gate.EraseUser(c.ctx, c.caller, c.site, user)
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,11 @@ const (
 )
 
 func (a *API) didCheckIn(c siteCall) error {
-	user, err := c.subject(c.query.Get("user"))
+	user, err := c.subject()
 	if err != nil {
 		return err
 	}
-	date := cmp.Or(c.query.Get("date"), c.today())
+	date := cmp.Or(c.query.Get("date"), c.site.DayOf(time.Now()))
 	done, err := a.Activity.Did(c.ctx, c.site, user, c.event(), date)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (a *API) didCheckIn(c siteCall) error {
 }
 
 func (a *API) calendar(c siteCall) error {
-	user, err := c.subject(c.query.Get("user"))
+	user, err := c.subject()
 	if err != nil {
 		return err
 	}

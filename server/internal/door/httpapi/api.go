@@ -18,7 +18,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
-	"github.com/headcount/headcount/server/internal/access/login"
+	"github.com/headcount/headcount/server/internal/analytics/figures"
 	"github.com/headcount/headcount/server/internal/analytics/ingest"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
 	"github.com/headcount/headcount/server/internal/analytics/users"
@@ -33,17 +33,19 @@ import (
 
 // API is what the routes work on.
 type API struct {
-	Store    store.Store
+	// The routes only read from these. They write through Gate.
+	Store    store.Keys
 	Sites    *sites.Registry
 	Activity *users.Activity
 	Traffic  *pageviews.Traffic
 	Online   *onlineusers.Roster
 	Presence *visitors.Board
 	Visits   *ingest.Desk
-	Gate     *access.Gate
-	Gateway  *syncdoor.Gateway
-	Sessions *login.Sessions
-	Proxies  access.Proxies
+	Figures  *figures.Source
+
+	Gate    *access.Gate
+	Gateway *syncdoor.Gateway
+	Proxies access.Proxies
 	// Ready returns the reason why writes would fail now, if there is one.
 	Ready func(context.Context) error
 	// Backup writes a backup of the store.
@@ -84,8 +86,8 @@ func (a *API) Handler() http.Handler {
 		{http.MethodGet, "/v1/key", a.getKey},
 		{http.MethodDelete, "/v1/key", a.deleteKey},
 		{http.MethodPost, "/v1/expire", a.expire},
-		{http.MethodPost, "/v1/import", a.importer()},
-		{http.MethodPost, "/v1/sites/:site/log", a.logImporter()},
+		{http.MethodPost, "/v1/import", a.importKeys},
+		{http.MethodPost, "/v1/sites/:site/log", a.importLog},
 		{http.MethodGet, "/v1/backup", a.backups()},
 		{http.MethodGet, "/v1/sites", a.listSites},
 		{http.MethodGet, "/v1/sites/:site", a.getSite},
@@ -147,7 +149,7 @@ func (a *API) exchange(c echo.Context) error {
 	request, status := c.Request(), http.StatusOK
 	answer, failure := a.Gateway.Exchange(request.Context(), a.visitorOf(request), request.Body)
 	// A slow reader keeps the answer in memory. Without it, the client sends its batches again.
-	if (&call{Context: c, caller: new(access.Caller)}).hold(len(answer)) != nil {
+	if (&call{Context: c, caller: access.Unidentified()}).hold(len(answer)) != nil {
 		failure = errSwamped
 		answer = wire.Append(nil, wire.Error{Transient: true, Code: failure.Code, Message: failure.Message})
 	}

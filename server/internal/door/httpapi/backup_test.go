@@ -20,7 +20,7 @@ func TestABackupThatFailsMidwayDoesNotLookWhole(t *testing.T) {
 		return errors.Join(err, errors.New("a table is damaged"))
 	}}
 	routes, backup := echo.New(), a.backups()
-	routes.GET("/", func(c echo.Context) error { return backup(&call{Context: c, caller: access.Owner()}) })
+	routes.GET("/", func(c echo.Context) error { return backup(&call{Context: c, caller: access.LoopbackAdmin()}) })
 	server := httptest.NewServer(routes)
 	defer server.Close()
 	response, err := http.Get(server.URL)

@@ -12,26 +12,14 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/labstack/echo/v4"
 	"golang.org/x/text/width"
+
+	"github.com/headcount/headcount/core/wire"
 )
 
 const maxBadgeLabel = 100
 
-// figuresAt returns the figures that a page can show.
-func (a *API) figuresAt(c siteCall, url string) (map[string]int64, error) {
-	page, err := a.Traffic.PageOf(c.ctx, c.site, url)
-	if err != nil {
-		return nil, err
-	}
-	figures := map[string]int64{"online": int64(a.Presence.Online(c.site.ID, "")), "page-online": int64(a.Presence.Online(c.site.ID, page))}
-	figures["users-online"] = int64(a.Online.Count(c.site.ID))
-	if figures["site-visitors"], figures["site-views"], err = a.Traffic.Totals(c.ctx, c.site, ""); err == nil {
-		figures["page-visitors"], figures["page-views"], err = a.Traffic.Totals(c.ctx, c.site, cmp.Or(url, "/"))
-	}
-	return figures, err
-}
-
 func (a *API) counts(c siteCall) error {
-	figures, err := a.figuresAt(c, c.query.Get("url"))
+	figures, err := a.Figures.All(c.ctx, c.site, c.query.Get("url"))
 	if err != nil {
 		return err
 	}
@@ -45,11 +33,11 @@ func (a *API) badge(c siteCall) error {
 	}
 	figure = cmp.Or(c.query.Get("figure"), figure)
 	label := cmp.Or(c.query.Get("label"), figure[strings.IndexByte(figure, '-')+1:])
-	figures, err := a.figuresAt(c, path)
+	figures, err := a.Figures.All(c.ctx, c.site, path)
 	if err != nil {
 		return err
 	}
-	count, known := figures[figure]
+	count, known := figures[wire.Figure(figure)]
 	if !known {
 		return malformed("figure must be page-visitors, page-views, page-online, site-visitors, site-views, online or users-online")
 	} else if utf8.RuneCountInString(label) > maxBadgeLabel {
@@ -57,7 +45,7 @@ func (a *API) badge(c siteCall) error {
 	}
 	header := c.Response().Header()
 	header.Set(echo.HeaderContentSecurityPolicy, "default-src 'none'")
-	if c.public {
+	if c.caller.Anonymous() {
 		header.Set(echo.HeaderCacheControl, "max-age=60")
 	}
 	return c.Blob(http.StatusOK, "image/svg+xml; charset=utf-8", drawBadge(label, humanize.Comma(count)))

@@ -150,7 +150,7 @@ func describe(wanted reflect.Type) string {
 
 // write makes one change, and tells what it did to a caller who may know.
 func (a *API) write(c *call, change store.Change, tell func(store.Result) echo.Map) error {
-	receipts, err := a.Gate.Apply(c.ctx, c.caller, store.Batch{Changes: []store.Change{change}})
+	receipts, err := a.Gate.Apply(c.ctx, c.caller, access.Batch{Entries: []access.Entry{{Change: change}}})
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (a *API) putStarting(c siteCall) error {
 	if err := c.decode(&value); err != nil {
 		return err
 	}
-	value, err := a.Traffic.SetStarting(c.ctx, c.site, value)
+	value, err := a.Gate.SetStarting(c.ctx, c.caller, c.site, value)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (a *API) mergePages(c siteCall) error {
 	case pages.Into == "":
 		return required("into")
 	}
-	if pages.From, pages.Into, err = a.Traffic.Merge(c.ctx, c.site, pages.From, pages.Into); err != nil {
+	if pages.From, pages.Into, err = a.Gate.MergePages(c.ctx, c.caller, c.site, pages.From, pages.Into); err != nil {
 		return err
 	}
 	return c.answer(pages)
@@ -52,7 +52,7 @@ func (a *API) mergePages(c siteCall) error {
 func (a *API) discardDay(c siteCall) error {
 	// A large site can take longer than the server gives an answer. Failing to extend that loses only the answer.
 	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(time.Hour))
-	views, err := a.Traffic.Discard(c.ctx, c.site, c.Param("date"))
+	views, err := a.Gate.DiscardDay(c.ctx, c.caller, c.site, c.Param("date"))
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ func (a *API) demoSignIn(c echo.Context) error {
 	var body struct {
 		User any `json:"user"`
 	}
-	if err := (&call{Context: c, caller: new(access.Caller)}).decode(&body); err != nil {
+	if err := (&call{Context: c, caller: access.Unidentified()}).decode(&body); err != nil {
 		return err
 	}
 	user, _ := body.User.(string)

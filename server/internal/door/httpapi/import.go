@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -12,6 +10,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	keyimport "github.com/headcount/headcount/server/internal/importer/keys"
+	logimport "github.com/headcount/headcount/server/internal/importer/logs"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
@@ -31,38 +30,47 @@ type importedKey struct {
 	TTL    int64      `json:"ttl_ms"`
 }
 
-func (a *API) importer() func(*call) error {
-	importer := keyimport.New(a.Store)
-	return func(c *call) error {
-		if err := a.Gate.MayImport(c.caller); err != nil {
-			return err
-		}
-		copies, err := a.importedCopies(c)
-		if err != nil {
-			return err
-		}
-		if err := a.Gate.Confirm(c.ctx, c.caller); err != nil {
-			return err
-		}
-		outcomes, err := importer.Import(c.ctx, copies)
-		if err != nil {
-			return err
-		}
-		results := make([]echo.Map, len(outcomes))
-		for i, outcome := range outcomes {
-			results[i] = echo.Map{"size": outcome.Size}
-			if outcome.Merged {
-				results[i]["merged"] = true
-			}
-			if refusal := outcome.Refusal; refusal != nil {
-				results[i] = echo.Map{"error": echo.Map{"code": refusal.Code, "message": refusal.Message}}
-			}
-		}
-		return c.answer(echo.Map{"results": results})
+func (a *API) importLog(c *call) error {
+	if err := a.Gate.MayUseSite(c.caller, c.Param("site"), true); err != nil {
+		return err
 	}
+	var chunk logimport.Chunk
+	if err := c.decode(&chunk); err != nil {
+		return err
+	}
+	outcome, created, err := a.Gate.ImportLog(c.ctx, c.caller, c.Param("site"), &chunk)
+	if err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"created": created, "counted": outcome.Counted, "known": outcome.Known, "bots": outcome.Bots})
 }
 
-func (a *API) importedCopies(c *call) ([]keyimport.Copy, error) {
+func (a *API) importKeys(c *call) error {
+	if err := a.Gate.MayImport(c.caller); err != nil {
+		return err
+	}
+	copies, err := c.importedCopies()
+	if err != nil {
+		return err
+	}
+	outcomes, err := a.Gate.ImportKeys(c.ctx, c.caller, copies)
+	if err != nil {
+		return err
+	}
+	results := make([]echo.Map, len(outcomes))
+	for i, outcome := range outcomes {
+		results[i] = echo.Map{"size": outcome.Size}
+		if outcome.Merged {
+			results[i]["merged"] = true
+		}
+		if refusal := outcome.Refusal; refusal != nil {
+			results[i] = echo.Map{"error": echo.Map{"code": refusal.Code, "message": refusal.Message}}
+		}
+	}
+	return c.answer(echo.Map{"results": results})
+}
+
+func (c *call) importedCopies() ([]keyimport.Copy, error) {
 	now := time.Now().UnixMilli()
 	var body struct {
 		Keys []importedKey `json:"keys"`
@@ -76,20 +84,15 @@ func (a *API) importedCopies(c *call) ([]keyimport.Copy, error) {
 	copies, seen := make([]keyimport.Copy, len(body.Keys)), map[string]bool{}
 	for i, imported := range body.Keys {
 		key := string(imported.Key)
-		err := a.Gate.MayReplace(c.caller, key)
-		if err == nil {
-			copies[i], err = imported.parse(now)
-		}
-		if failure, ok := errors.AsType[*fault.Error](err); ok {
-			return nil, &fault.Error{Code: failure.Code, Message: fmt.Sprintf("keys[%d]: %s", i, failure.Message)}
-		}
+		parsed, err := imported.parse(now)
 		if err != nil {
-			return nil, err
+			failure := fault.Of(err)
+			return nil, fault.New(failure.Code, "keys[%d]: %s", i, failure.Message)
 		}
 		if seen[key] {
 			return nil, malformed("keys[%d]: %.80q comes twice", i, key)
 		}
-		seen[key] = true
+		copies[i], seen[key] = parsed, true
 	}
 	return copies, nil
 }

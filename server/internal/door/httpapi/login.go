@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"math"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -23,8 +21,7 @@ const (
 )
 
 func (a *API) addLogin(e *echo.Echo) {
-	attempts := new(login.Attempts)
-	e.POST("/v1/session", func(c echo.Context) error { return a.signIn(c, attempts) })
+	e.POST("/v1/session", a.signIn)
 	e.DELETE("/v1/session", a.signOut)
 	e.GET("/v1/session", a.identified(func(c *call) error {
 		if err := a.Gate.MayAdminister(c.caller); err != nil {
@@ -52,10 +49,7 @@ func (a *API) callerOf(request *http.Request, token, site string) (*access.Calle
 	if err := checkFromDashboard(request); err != nil {
 		return nil, err
 	}
-	if err := a.Sessions.Check(request.Context(), secret); err != nil {
-		return nil, err
-	}
-	return access.Owner(), nil
+	return a.Gate.IdentifySession(request.Context(), secret)
 }
 
 func checkFromDashboard(request *http.Request) error {
@@ -79,36 +73,25 @@ func isSameOrigin(request *http.Request) bool {
 	return origin == "" || err == nil && strings.EqualFold(parsed.Host, request.Host)
 }
 
-func (a *API) signIn(c echo.Context, attempts *login.Attempts) error {
+func (a *API) signIn(c echo.Context) error {
 	request := c.Request()
 	if err := checkFromDashboard(request); err != nil {
 		return err
 	}
-	ctx, peer := request.Context(), a.Proxies.PeerOf(request)
-	if wait := attempts.Spend(peer.Address, time.Now()); wait > 0 {
-		seconds := int(math.Ceil(wait.Seconds()))
-		c.Response().Header().Set(echo.HeaderRetryAfter, strconv.Itoa(seconds))
-		return fault.New(wire.CodeOverBudget, "too many attempts: try again in %d seconds", seconds)
-	}
 	var body struct {
 		Token string `json:"token"`
 	}
-	// The zero caller is anonymous, and so gets the small limit on bodies.
-	if err := (&call{Context: c, caller: new(access.Caller)}).decode(&body); err != nil {
+	// An unidentified caller gets the small limit on bodies.
+	if err := (&call{Context: c, caller: access.Unidentified()}).decode(&body); err != nil {
 		return err
 	}
 	if body.Token == "" {
 		return required("token")
 	}
-	caller, err := a.Gate.Identify(ctx, peer, body.Token, "")
-	if err != nil {
-		return err
+	secret, waitSeconds, err := a.Gate.LogIn(request.Context(), a.Proxies.PeerOf(request), body.Token)
+	if waitSeconds > 0 {
+		c.Response().Header().Set(echo.HeaderRetryAfter, strconv.Itoa(waitSeconds))
 	}
-	if err := a.Gate.MayAdminister(caller); err != nil {
-		return err
-	}
-	attempts.Forgive(peer.Address)
-	secret, err := a.Sessions.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,7 +104,7 @@ func (a *API) signOut(c echo.Context) error {
 		return err
 	}
 	if cookie, err := c.Cookie(sessionCookie); err == nil {
-		if err := a.Sessions.Close(c.Request().Context(), cookie.Value); err != nil {
+		if err := a.Gate.Sessions.Close(c.Request().Context(), cookie.Value); err != nil {
 			return err
 		}
 	}

@@ -3,14 +3,11 @@ package httpapi
 import (
 	"cmp"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
 	"github.com/headcount/headcount/server/internal/calendar"
-	"github.com/headcount/headcount/server/internal/fault"
 )
 
 const (
@@ -51,8 +48,8 @@ func (a *API) stats(c siteCall) error {
 			query.Paths = append(query.Paths, path)
 		}
 	}
-	if c.public && (query.By != "" || len(query.Paths) > 1 || len(query.Paths) == 1 && strings.HasSuffix(query.Paths[0], "*")) {
-		return fault.New(wire.CodeForbidden, "a series, a prefix or several paths need a token")
+	if err := a.Gate.MayAskStats(c.caller, query); err != nil {
+		return err
 	}
 	asCSV, err := c.wantsCSV()
 	if err != nil {
@@ -74,11 +71,7 @@ func (a *API) stats(c siteCall) error {
 	}
 	online := a.Presence.Online(c.site.ID, "")
 	if query.Paths != nil {
-		onPages := 0
-		for _, page := range stats.Pages {
-			onPages += a.Presence.Online(c.site.ID, page)
-		}
-		online = min(online, onPages)
+		online = a.Figures.OnlineOn(c.site.ID, stats.Pages)
 	}
 	return c.answer(struct {
 		pageviews.Stats

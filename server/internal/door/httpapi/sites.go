@@ -38,7 +38,7 @@ func (a *API) putSite(c *call) error {
 			return err
 		}
 	}
-	site, err := a.Sites.Put(c.ctx, c.Param("site"), patch)
+	site, err := a.Gate.PutSite(c.ctx, c.caller, c.Param("site"), patch)
 	if err != nil {
 		return err
 	}
@@ -46,15 +46,16 @@ func (a *API) putSite(c *call) error {
 }
 
 func (a *API) deleteSite(c *call) error {
-	if err := a.Gate.MayAdminister(c.caller); err != nil {
-		return err
-	}
-	if err := a.Sites.Delete(c.ctx, c.Param("site")); err != nil {
-		return err
-	}
-	a.Visits.Forget(c.Param("site"))
-	if err := a.Gate.Secrets.Forget(c.ctx, c.Param("site")); err != nil {
+	if err := a.Gate.DeleteSite(c.ctx, c.caller, c.Param("site")); err != nil {
 		return err
 	}
 	return c.answer(echo.Map{"existed": true})
+}
+
+func (a *API) siteStatus(c *call) error {
+	site, err := a.Gate.SiteFor(c.ctx, c.caller, c.Param("site"), false)
+	if err != nil {
+		return err
+	}
+	return c.answer(a.Visits.Status(site.ID))
 }

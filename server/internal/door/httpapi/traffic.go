@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
 )
@@ -23,8 +24,6 @@ const (
 type siteCall struct {
 	*call
 	site *sites.Site
-	// public says that the caller may see only what public_counts opens.
-	public bool
 }
 
 // addTrafficRoutes adds the routes of docs/guides/reports.md.
@@ -33,7 +32,7 @@ func (a *API) addTrafficRoutes(e *echo.Echo, reports line) {
 	// Each kind of work has its own line, so that strangers cannot keep an owner waiting.
 	publicReports, edits := newLine(reportsAtOnce), newLine(1)
 	e.GET(site("stats"), a.forAnyone(func(c siteCall) error {
-		if c.public {
+		if c.caller.Anonymous() {
 			return publicReports.serve(a.stats)(c)
 		}
 		return reports.serve(a.stats)(c)
@@ -54,10 +53,7 @@ func (a *API) forOwner(handle func(siteCall) error) echo.HandlerFunc {
 	return a.identified(func(c *call) error {
 		method := c.Request().Method
 		writes := method != http.MethodGet && method != http.MethodHead
-		if err := a.Gate.MayUseSite(c.caller, c.Param("site"), writes); err != nil {
-			return err
-		}
-		site, err := a.Sites.Get(c.ctx, c.Param("site"))
+		site, err := a.Gate.SiteFor(c.ctx, c.caller, c.Param("site"), writes)
 		if err != nil {
 			return err
 		}
@@ -65,7 +61,7 @@ func (a *API) forOwner(handle func(siteCall) error) echo.HandlerFunc {
 	})
 }
 
-// forAnyone is forOwner, but a site with public_counts also serves those who show no token.
+// forAnyone is forOwner, but asks again as an unidentified caller for a request that shows no token.
 func (a *API) forAnyone(handle func(siteCall) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request, owner := c.Request(), false
@@ -80,13 +76,12 @@ func (a *API) forAnyone(handle func(siteCall) error) echo.HandlerFunc {
 		if err != nil {
 			return refusal
 		}
-		site, err := a.Sites.Get(request.Context(), c.Param("site"))
-		if err != nil && fault.Of(err).Transient() {
+		public := &call{Context: c, ctx: request.Context(), caller: access.Unidentified(), query: query}
+		site, err := a.Gate.MayReadFigures(public.ctx, public.caller, c.Param("site"))
+		if err != nil {
 			return err
-		} else if err != nil || !site.PublicCounts {
-			return fault.New(wire.CodeUnauthorized, "this needs a token, or a site with public_counts")
 		}
-		return siteCall{&call{Context: c, ctx: request.Context(), query: query}, site, true}.serve(handle)
+		return siteCall{public, site}.serve(handle)
 	}
 }
 

@@ -53,7 +53,7 @@ func newSession(server *Server, conn *net.TCPConn, id int64) *session {
 	s.in.pool, s.out.pool, s.out.conn = &server.requestPool, &server.replyPool, s.conn
 	s.parser.limits, s.cancelDisconnect = limitsBeforeAuth, time.AfterFunc(authTimeout, s.conn.shutdown).Stop
 	if server.address().IP.IsLoopback() {
-		s.setCaller(access.Neighbour())
+		s.setCaller(access.LoopbackAdmin())
 	}
 	return s
 }

@@ -2,9 +2,11 @@ package sync
 
 import (
 	"context"
+	"time"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/analytics/ingest"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/observe/metrics"
 	"github.com/headcount/headcount/server/internal/store"
@@ -23,39 +25,39 @@ var opOfKind = map[wire.Kind]store.Op{
 	wire.Raise: store.Raise, wire.SetBits: store.SetBits, wire.ClearBits: store.ClearBits, wire.Increment: store.Increment,
 }
 
-// apply stores batches in one commit and answers each of them.
+// apply stores batches, and answers each of them.
 func (s *session) apply(ctx context.Context, steps []step) error {
-	receipts, err := s.commit(ctx, steps)
-	if err != nil {
-		named := s.gateway.name(err)
-		if !named.Transient() {
-			return named
-		}
-		for _, step := range steps {
-			s.link.send(s.retry(step.frame.(wire.Batch), named.Code, retryFailureMillis))
-		}
+	receipts, err := s.submit(ctx, steps)
+	for i, receipt := range receipts {
+		s.answer(steps[i].frame.(wire.Batch), receipt)
+	}
+	if err == nil {
 		return nil
 	}
-	for i, receipt := range receipts {
-		frame := steps[i].frame.(wire.Batch)
-		if receipt.Status == store.OutOfOrder {
-			s.link.send(s.retry(frame, wire.CodeOutOfOrder, retryOutOfOrderMillis))
-			continue
-		}
-		s.meter(receipt)
-		var refusals []wire.Refusal
-		for _, refusal := range receipt.Refusals {
-			refusals = append(refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code, Message: refusal.Err.Message})
-		}
-		if receipt.Status == store.Applied {
-			s.noteVisits(ctx, steps[i], refusals)
-		}
-		for j := maxExplained; j < len(refusals); j++ {
-			refusals[j].Message = ""
-		}
-		s.link.send(wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Refusals: refusals, Firsts: receipt.Memos})
+	named := s.gateway.name(err)
+	if !named.Transient() {
+		return named
+	}
+	for _, step := range steps[len(receipts):] {
+		s.link.send(s.retry(step.frame.(wire.Batch), named.Code, retryFailureMillis))
 	}
 	return nil
+}
+
+func (s *session) answer(frame wire.Batch, receipt store.Receipt) {
+	if receipt.Status == store.OutOfOrder {
+		s.link.send(s.retry(frame, wire.CodeOutOfOrder, retryOutOfOrderMillis))
+		return
+	}
+	s.meter(receipt)
+	ack := wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Firsts: receipt.Memos}
+	for i, refusal := range receipt.Refusals {
+		ack.Refusals = append(ack.Refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code})
+		if i < maxExplained {
+			ack.Refusals[i].Message = refusal.Err.Message
+		}
+	}
+	s.link.send(ack)
 }
 
 func (s *session) meter(receipt store.Receipt) {
@@ -69,19 +71,16 @@ func (s *session) meter(receipt store.Receipt) {
 	}
 }
 
-func (s *session) commit(ctx context.Context, steps []step) ([]store.Receipt, error) {
+func (s *session) submit(ctx context.Context, steps []step) ([]store.Receipt, error) {
 	defer s.gateway.applies.Add(-1)
 	if s.gateway.applies.Add(1) > s.gateway.limits.Applies {
 		return nil, busy("too many writes are waiting")
 	}
 	batches := make([]access.Batch, len(steps))
 	for i, step := range steps {
-		var err error
-		if batches[i], err = s.batchOf(ctx, step.frame.(wire.Batch), step.entries); err != nil {
-			return nil, err
-		}
+		batches[i] = s.batchOf(step.frame.(wire.Batch), step.entries)
 	}
-	return s.gateway.gate.ApplyWithVisits(ctx, s.caller, batches)
+	return s.gateway.gate.Apply(ctx, s.caller, batches...)
 }
 
 func (s *session) retry(frame wire.Batch, code wire.Code, afterMillis uint64) wire.Retry {
@@ -90,42 +89,46 @@ func (s *session) retry(frame wire.Batch, code wire.Code, afterMillis uint64) wi
 	return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, AfterMillis: afterMillis, Code: code}
 }
 
-// batchOf fails only for a passing reason. An entry that can never be applied becomes a refusal.
-func (s *session) batchOf(ctx context.Context, frame wire.Batch, entries []wire.Entry) (access.Batch, error) {
-	batch := access.Batch{Batch: store.Batch{Mark: s.markOf(frame), Changes: make([]store.Change, 0, len(entries))}}
-	pending := pendingCheckIns{}
+func (s *session) batchOf(frame wire.Batch, entries []wire.Entry) access.Batch {
+	batch := access.Batch{
+		Entries: make([]access.Entry, len(entries)),
+		Mark:    &store.Mark{Writer: frame.Writer, Sequence: frame.Sequence, Settled: frame.Settled},
+		Age:     time.Duration(frame.AgeMillis) * time.Millisecond,
+	}
 	for i, entry := range entries {
-		var err error
-		switch op, known := opOfKind[entry.Kind]; {
-		case frame.AgeMillis > wire.MaxAgeMillis:
-			err = errTooOld
-		case known && isUsersKey(entry.Key):
-			checkIn := access.CheckIn{Entry: i}
-			if checkIn.Changes, err = s.prepareCheckIn(ctx, frame, entry, i, pending); err == nil {
-				batch.CheckIns = append(batch.CheckIns, checkIn)
-			}
-		case known:
-			batch.Changes = append(batch.Changes, store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount, Item: i})
-		case entry.Kind == wire.Visit:
-			var visit access.Visit
-			if visit, err = s.prepareVisit(ctx, frame, entry); err == nil {
-				visit.Entry = i
-				batch.Visits = append(batch.Visits, visit)
-			}
-		default:
-			err = fault.New(wire.CodeUnsupported, "entry kind %d is unknown", entry.Kind)
-		}
-		if err != nil {
-			named := fault.Of(err)
-			if named.Transient() {
-				return batch, err
-			}
-			batch.Refusals = append(batch.Refusals, store.Refusal{Item: i, Err: named})
+		batch.Entries[i] = s.entryOf(entry)
+		if frame.AgeMillis > wire.MaxAgeMillis {
+			batch.Entries[i].Invalid = errTooOld
 		}
 	}
-	return batch, nil
+	return batch
 }
 
-func (s *session) markOf(frame wire.Batch) *store.Mark {
-	return &store.Mark{Scope: s.caller.Scope(), Writer: frame.Writer, Sequence: frame.Sequence, Settled: frame.Settled}
+func (s *session) entryOf(entry wire.Entry) access.Entry {
+	if entry.Kind == wire.Visit {
+		return access.Entry{Visit: &ingest.Visit{VisitValue: entry.Visit, URL: entry.Key, Beacon: !s.link.lasts()}}
+	}
+	op, known := opOfKind[entry.Kind]
+	if !known {
+		return access.Entry{Invalid: fault.New(wire.CodeUnsupported, "entry kind %d is unknown", entry.Kind)}
+	}
+	if site, event, ok := wire.ParseOwnKey(entry.Key); ok {
+		return checkInOf(entry, access.CheckIn{Site: site, Event: event, Own: true})
+	}
+	if site, event, user, ok := wire.ParseUserKey(entry.Key); ok {
+		return checkInOf(entry, access.CheckIn{Site: site, Event: event, User: user})
+	}
+	return access.Entry{Change: store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount}}
+}
+
+// checkInOf reads an entry on a user's virtual key.
+func checkInOf(entry wire.Entry, checkIn access.CheckIn) access.Entry {
+	switch {
+	case entry.Bits == nil:
+		return access.Entry{Invalid: fault.New(wire.CodeWrongType, "key %.80q takes only bits", entry.Key)}
+	case entry.Bits.Count() != 1 || !entry.Bits.Get(0):
+		return access.Entry{Invalid: fault.New(wire.CodeForbidden, "key %.80q has only bit 0, which stands for the user", entry.Key)}
+	}
+	checkIn.Undo = entry.Kind == wire.ClearBits
+	return access.Entry{CheckIn: &checkIn}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
-	"github.com/headcount/headcount/server/internal/analytics/ingest"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -22,32 +21,25 @@ func (g *Gateway) watchable(ctx context.Context, caller *access.Caller, key stri
 	if !ok {
 		return key, g.gate.MayCount(ctx, caller, key)
 	}
-	site, err := g.gate.MayWatchFigures(ctx, caller, id)
+	site, err := g.gate.MayReadFigures(ctx, caller, id)
 	if err != nil {
 		return "", err
 	}
-	return g.desk.FigureKey(ctx, site, figure, url)
+	return g.figures.Key(ctx, site, figure, url)
 }
 
 // mayStillCount is watchable for a key that it has returned.
 func (g *Gateway) mayStillCount(ctx context.Context, caller *access.Caller, key string) error {
 	if id, _, _, ok := wire.ParseFigureKey(key); ok {
-		_, err := g.gate.MayWatchFigures(ctx, caller, id)
+		_, err := g.gate.MayReadFigures(ctx, caller, id)
 		return err
 	}
 	return g.gate.MayCount(ctx, caller, key)
 }
 
-func (g *Gateway) figure(ctx context.Context, reading ingest.Reading, key string) (int64, error) {
-	if site, figure, _, _ := wire.ParseFigureKey(key); figure == wire.UsersOnline {
-		return int64(g.online.Count(site)), nil
-	}
-	return reading.Figure(ctx, key)
-}
-
 func (g *Gateway) read(ctx context.Context, key string) (int64, error) {
 	if isFigure(key) {
-		return g.figure(ctx, g.desk.Read(), key)
+		return g.figures.NewReader().Read(ctx, key)
 	}
 	infos, err := g.store.Stat(ctx, key)
 	if err != nil {

@@ -208,3 +208,24 @@ func (d *decoder) compressed(frame wire.Compressed) error {
 	}
 	return nil
 }
+
+// locate gives each Here without a URL that of the message's last visit.
+func locate(steps []step) error {
+	var url string
+	for _, step := range steps {
+		for _, entry := range step.entries {
+			if entry.Kind == wire.Visit {
+				url = entry.Key
+			}
+		}
+	}
+	for i, step := range steps {
+		if here, ok := step.frame.(wire.Here); ok && here.URL == "" {
+			if url == "" {
+				return fault.New(wire.CodeMalformed, "a Here needs a URL, or a visit in the same message")
+			}
+			steps[i].frame = wire.Here{Token: here.Token, URL: url}
+		}
+	}
+	return nil
+}

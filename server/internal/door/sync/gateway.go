@@ -16,8 +16,8 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/analytics/figures"
 	"github.com/headcount/headcount/server/internal/analytics/ingest"
-	"github.com/headcount/headcount/server/internal/analytics/users"
 	"github.com/headcount/headcount/server/internal/door/usage"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/observe/metrics"
@@ -79,7 +79,7 @@ type Gateway struct {
 	gate     *access.Gate
 	store    store.Keys
 	desk     *ingest.Desk
-	activity *users.Activity
+	figures  *figures.Source
 	online   *onlineusers.Roster
 	log      *slog.Logger
 	limits   Limits
@@ -100,10 +100,11 @@ type Gateway struct {
 }
 
 // New starts a gateway, which runs until Close.
-func New(gate *access.Gate, keys store.Keys, desk *ingest.Desk, users *users.Activity, roster *onlineusers.Roster, log *slog.Logger, limits Limits) *Gateway {
+func New(gate *access.Gate, features access.Features, log *slog.Logger, limits Limits) *Gateway {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gateway{
-		gate: gate, store: keys, desk: desk, activity: users, online: roster, log: log, limits: limits, stop: stop,
+		gate: gate, store: features.Store, desk: features.Visits, figures: features.Figures, online: features.OnlineUsers,
+		log: log, limits: limits, stop: stop,
 		upgrader:    newUpgrader(limits),
 		strangers:   usage.New(limits.Strangers),
 		connections: usage.New(limits.Connections),
@@ -115,7 +116,6 @@ func New(gate *access.Gate, keys store.Keys, desk *ingest.Desk, users *users.Act
 		g.sockets[i] = map[*socket]struct{}{}
 	}
 	g.every(ctx, limits.PollInterval, func() { g.hub.poll(ctx) })
-	g.every(ctx, saltSweep, func() { g.overlook(desk.DropOldSalts(ctx)) })
 	turn := 0
 	g.every(ctx, limits.PingInterval/pingGroups, func() {
 		turn++
@@ -226,4 +226,11 @@ func busy(message string) *fault.Error { return fault.New(wire.CodeBusy, "%s", m
 func (g *Gateway) refusal(request uint64, named *fault.Error) wire.Error {
 	g.Meter.Refused(metrics.Sync, named.Code)
 	return wire.Error{Request: request, Transient: named.Transient(), Code: named.Code, Message: named.Message}
+}
+
+// overlook takes an error that nobody waits for, and logs it if storage failed.
+func (g *Gateway) overlook(err error) {
+	if err != nil {
+		_ = g.name(err)
+	}
 }

@@ -19,13 +19,7 @@ import (
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
-	"github.com/headcount/headcount/server/internal/analytics/ingest"
-	"github.com/headcount/headcount/server/internal/analytics/pageviews"
-	"github.com/headcount/headcount/server/internal/analytics/users"
 	"github.com/headcount/headcount/server/internal/door/usage"
-	onlineusers "github.com/headcount/headcount/server/internal/online/users"
-	"github.com/headcount/headcount/server/internal/online/visitors"
-	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/test/testbed/stores"
 )
@@ -64,10 +58,8 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	if adjust != nil {
 		adjust(&limits)
 	}
-	registry := sites.NewRegistry(keys, true)
-	desk := ingest.NewDesk(keys, registry, pageviews.New(keys), visitors.New())
-	users := users.New(keys)
-	g := New(access.NewGate(keys, registry, adminHi.Token), keys, desk, users, onlineusers.New(keys, users), log, limits)
+	features := access.NewFeatures(keys, true)
+	g := New(access.NewGate(features, adminHi.Token), features, log, limits)
 	web := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if err := g.Upgrade(response, request, ownPage); err != nil {
 			t.Error(err)

@@ -110,13 +110,14 @@ func (h *hub) poll(ctx context.Context) {
 			h.publish(ctx, chunk[i], info.Count)
 		}
 	}
-	reading := h.gateway.desk.Read()
+	reader := h.gateway.figures.NewReader()
 	for _, key := range figures {
-		count, err := h.gateway.figure(ctx, reading, key)
+		count, err := reader.Read(ctx, key)
 		if ctx.Err() != nil {
 			return
 		}
-		if h.gateway.overlook(err); err == nil {
+		h.gateway.overlook(err)
+		if err == nil {
 			h.publish(ctx, key, count)
 		}
 	}

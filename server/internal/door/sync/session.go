@@ -136,7 +136,7 @@ func (s *session) run(ctx context.Context, steps []step) error {
 		done := 1
 		switch frame := steps[0].frame.(type) {
 		case wire.Batch:
-			for done < len(steps) && isBatch(steps[done]) && !undoes(steps[done]) {
+			for done < len(steps) && isBatch(steps[done]) {
 				done++
 			}
 			if err := s.apply(ctx, steps[:done]); err != nil {

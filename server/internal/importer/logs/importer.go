@@ -59,7 +59,7 @@ func (im *Importer) Import(ctx context.Context, site *sites.Site, chunk *Chunk) 
 		if len(batch.Swaps) == 0 {
 			return outcome, nil
 		}
-		if batch.Changes, err = im.traffic.Changes(ctx, site, nil, hits...); err != nil {
+		if batch.Changes, err = im.traffic.Changes(ctx, site, hits...); err != nil {
 			return Outcome{}, err
 		}
 		receipts, err := writer.Apply(ctx, batch)

@@ -14,33 +14,14 @@ import (
 	"github.com/headcount/headcount/server/internal/test/testbed/stores"
 )
 
-func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {
-	t.Parallel()
-	l := newLedger()
-	spent := charge{budget: budget{address: netip.MustParseAddr("192.0.2.1"), subject: "key", day: 1}, amount: 900, limit: 1000}
-	if !l.spend(spent) {
-		t.Fatal("a fresh budget was refused")
-	}
-	for i := range 4 * ledgerRows * rowSize {
-		address := netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)})
-		if !l.spend(charge{budget: budget{address: address, subject: "key", day: 1}, amount: 10, limit: 1000}) {
-			t.Fatalf("newcomer %d was refused", i)
-		}
-	}
-	if l.spend(spent) {
-		t.Fatal("the flood reset a budget")
-	}
-}
-
 // openCounters returns a gate, and a page that may write counters under "blog:".
 func openCounters(t *testing.T, prefix sites.Prefix) (*Gate, *Caller) {
-	keys := stores.Open(t)
-	registry := sites.NewRegistry(keys, false)
+	features := NewFeatures(stores.Open(t), false)
 	prefix.Prefix, prefix.Type, prefix.Budgets.NewKeys = "blog:", store.Counter, sites.Unlimited
-	if _, err := registry.Put(t.Context(), "blog", sites.Patch{Origins: &[]string{"*"}, Public: &[]sites.Prefix{prefix}}); err != nil {
+	if _, err := features.Sites.Put(t.Context(), "blog", sites.Patch{Origins: &[]string{"*"}, Public: &[]sites.Prefix{prefix}}); err != nil {
 		t.Fatal(err)
 	}
-	gate := NewGate(keys, registry, "token")
+	gate := NewGate(features, "token")
 	page, err := gate.Identify(t.Context(), Peer{Address: netip.MustParseAddr("192.0.2.1")}, "", "blog")
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +30,7 @@ func openCounters(t *testing.T, prefix sites.Prefix) (*Gate, *Caller) {
 }
 
 func increment(t *testing.T, gate *Gate, page *Caller, key string) (taken bool) {
-	receipts, err := gate.Apply(t.Context(), page, store.Batch{Changes: []store.Change{{Op: store.Increment, Key: key, Amount: 1}}})
+	receipts, err := gate.Apply(t.Context(), page, Batch{Entries: []Entry{{Change: store.Change{Op: store.Increment, Key: key, Amount: 1}}}})
 	if err != nil || receipts[0].Results != nil {
 		t.Errorf("a page got %v, %v", receipts, err)
 		return false
@@ -92,7 +73,7 @@ func TestBudgetsAndQuotasRenew(t *testing.T) {
 	if !increment(t, gate, page, "blog:a") {
 		t.Fatal("the next day brought no budget")
 	}
-	if _, err := gate.store.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.Expire, Key: "blog:a", Deadline: 1}}}); err != nil {
+	if _, err := gate.features.Store.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.Expire, Key: "blog:a", Deadline: 1}}}); err != nil {
 		t.Fatal(err)
 	}
 	testbed.Eventually(t, "an expired key to leave the quota", func() bool { return increment(t, gate, page, "blog:b") })

@@ -1,4 +1,4 @@
-// Package ingest turns what pages report into traffic and presence, and answers for a site's figures.
+// Package ingest decides who a visitor is, puts them online, and remembers what each site last sent.
 //
 // An address or a user agent is never stored. A storage-free visitor is a hash of the two under a
 // random salt, which is deleted when the site's day ends.
@@ -6,13 +6,14 @@ package ingest
 
 import (
 	"context"
+	"log/slog"
 	"net/netip"
 	"time"
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/online/visitors"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
@@ -37,52 +38,73 @@ func NewDesk(records store.Records, registry *sites.Registry, counted *pageviews
 	}
 }
 
+// Maintain deletes old salts, now and then, until ctx ends.
+func (d *Desk) Maintain(ctx context.Context, log *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(saltSweep):
+		}
+		if err := d.DropOldSalts(ctx); err != nil && ctx.Err() == nil {
+			log.Error("cannot delete the salts of past days", "error", err)
+		}
+	}
+}
+
 // Sender is whoever reports visits to a site.
 type Sender struct {
 	Site *sites.Site
 	// Address is what limits are kept under.
 	Address netip.Addr
-	Device  access.Device
+	Device  Device
 }
 
-// Prepare returns the visit of an entry that was sealed some time ago, for the gate to apply.
-func (d *Desk) Prepare(ctx context.Context, from Sender, entry wire.Entry, age time.Duration) (access.Visit, error) {
-	now, value := d.now(), entry.Visit
-	hit := pageviews.Hit{Time: now.Add(-age), URL: entry.Key, Referrer: value.Referrer, Event: value.Event}
-	switch value.Identity {
+// Device is a digest of a whole address and a user agent. It stays in memory.
+type Device [16]byte
+
+// Visit is a page view or an event, as a page reported it.
+type Visit struct {
+	*wire.VisitValue
+	URL string
+	// Beacon says that it came by POST, so no connection keeps its visitor online.
+	Beacon bool
+}
+
+// Hit gives a visit its time and its visitor.
+func (d *Desk) Hit(ctx context.Context, from Sender, visit Visit, age time.Duration) (pageviews.Hit, error) {
+	if visit.URL == "" {
+		return pageviews.Hit{}, fault.New(wire.CodeInvalidKey, "a visit needs a URL as its key")
+	}
+	now := d.now()
+	hit := pageviews.Hit{Time: now.Add(-age), URL: visit.URL, Referrer: visit.Referrer, Event: visit.Event}
+	switch visit.Identity {
 	case wire.ByRegister:
-		hit.Visitor = value.Register
+		hit.Visitor = visit.Register
 	case wire.ByID:
-		hit.Visitor = hll.RegisterOf(value.ID[:])
+		hit.Visitor = hll.RegisterOf(visit.ID[:])
 	case wire.Derived:
 		today, err := d.salts.of(ctx, from.Site, now)
 		if err != nil {
-			return access.Visit{}, err
+			return hit, err
 		}
 		hit.Visitor, hit.Unlinked = today.visitor(from.Device), true
 	}
-	return access.Visit{Visitor: hit.Visitor, Changes: func(mayName func(weight uint64) bool) ([]store.Change, error) {
-		return d.traffic.Changes(ctx, from.Site, mayName, hit)
-	}}, nil
+	return hit, nil
 }
 
-// Counted notes a visit that was just stored. A fresh one that came by beacon puts its visitor online.
-func (d *Desk) Counted(ctx context.Context, from Sender, entry wire.Entry, age time.Duration, beacon bool) error {
-	page, err := d.traffic.PageOf(ctx, from.Site, entry.Key)
-	if err != nil {
-		return err
-	}
+// Counted notes a visit to a page that was just stored. A fresh one that came by beacon puts its visitor online.
+func (d *Desk) Counted(from Sender, visit Visit, page string, age time.Duration) {
 	d.statuses.edit(from.Site.ID, func(s *Status) { s.LastVisit = &LastVisit{At: d.stamp(), Path: page} })
-	if !beacon || age >= visitors.BeaconLife {
-		return nil
+	if !visit.Beacon || age >= visitors.BeaconLife {
+		return
 	}
-	switch entry.Visit.Identity {
+	switch visit.Identity {
 	case wire.ByID:
-		d.board.Beacon(from.visitor(string(entry.Visit.Token[:])), from.Address, page)
+		d.board.Beacon(from.visitor(string(visit.Token[:])), from.Address, page)
 	case wire.Derived:
 		d.board.Beacon(from.visitor(""), from.Address, page)
 	}
-	return nil
 }
 
 func (s Sender) visitor(token string) visitors.Visitor {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
@@ -18,7 +17,7 @@ func (absentStore) Lookup(context.Context, ...string) ([][]byte, error) {
 
 func TestATokenThatCannotBeLookedUpIsNeverRefusedForGood(t *testing.T) {
 	t.Parallel()
-	gate := NewGate(absentStore{}, sites.NewRegistry(absentStore{}, false), "admin")
+	gate := NewGate(NewFeatures(absentStore{}, false), "admin")
 	for attempt := range 2 * maxGuesses {
 		if _, err := gate.Identify(t.Context(), Peer{}, "e30.e30.signature", "blog"); fault.Of(err).Code != wire.CodeBusy {
 			t.Fatalf("attempt %d: %v", attempt, err)

@@ -1,0 +1,43 @@
+package access
+
+import (
+	"context"
+
+	"github.com/headcount/headcount/server/internal/analytics/pageviews"
+	"github.com/headcount/headcount/server/internal/sites"
+)
+
+// SetStarting replaces a starting value of a site or a page.
+func (g *Gate) SetStarting(ctx context.Context, caller *Caller, site *sites.Site, value pageviews.Starting) (pageviews.Starting, error) {
+	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+		return value, err
+	}
+	return g.features.Traffic.SetStarting(ctx, site, value)
+}
+
+// MergePages moves a page's visits to another, and returns the names of both.
+func (g *Gate) MergePages(ctx context.Context, caller *Caller, site *sites.Site, fromPath, intoPath string) (from, into string, err error) {
+	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+		return "", "", err
+	}
+	return g.features.Traffic.Merge(ctx, site, fromPath, intoPath)
+}
+
+// DiscardDay removes a day's visits, and returns how many page views it had.
+func (g *Gate) DiscardDay(ctx context.Context, caller *Caller, site *sites.Site, day string) (views int64, err error) {
+	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+		return 0, err
+	}
+	return g.features.Traffic.Discard(ctx, site, day)
+}
+
+// EraseUser takes a user offline, and removes all that a site has about them.
+func (g *Gate) EraseUser(ctx context.Context, caller *Caller, site *sites.Site, user string) (existed bool, err error) {
+	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+		return false, err
+	}
+	g.features.OnlineUsers.Expel(site, user)
+	existed, err = g.features.Activity.Erase(ctx, site, user)
+	g.features.OnlineUsers.Expel(site, user) // a socket that opened meanwhile holds the old bit
+	return existed, err
+}

@@ -1,0 +1,136 @@
+package access
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"math"
+	"time"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/access/userjwt"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
+)
+
+const (
+	// maxGuesses is how many wrong tokens an address may show in a window, at all doors together.
+	maxGuesses = 100
+	// SafeTokenLength is that of a generated admin token. A shorter one might be guessed.
+	SafeTokenLength = 26
+)
+
+// Identify checks a token or, if there is none, that the peer is a page of the site.
+func (g *Gate) Identify(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
+	if token != "" {
+		return g.identifyHolder(ctx, peer, token, site)
+	}
+	if site == "" {
+		return nil, fault.New(wire.CodeUnauthorized, "a token or a site is required")
+	}
+	caller := &Caller{role: page, site: site, peer: peer}
+	if err := g.Confirm(ctx, caller); err != nil {
+		return nil, err
+	}
+	return caller, nil
+}
+
+// identifyHolder stops taking a short admin token from an address that keeps guessing. All other
+// tokens are too long to guess, and so someone at the same address cannot lock them out.
+func (g *Gate) identifyHolder(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
+	// Digests have one length, so the time taken does not tell the token's.
+	digest := sha256.Sum256([]byte(token))
+	if subtle.ConstantTimeCompare(digest[:], g.adminToken[:]) == 1 && (len(token) >= SafeTokenLength || !g.guesses.Spent(peer.Address, g.now())) {
+		return &Caller{role: admin, site: site, peer: Peer{Device: peer.Device}}, nil
+	}
+	caller, err := g.identifyIssued(ctx, peer, token, site)
+	if err == nil || fault.Of(err).Code == wire.CodeCredentialsExpired {
+		return caller, err
+	}
+	// A token that the store could not look up was still a guess at the admin's, but it may be good.
+	if wait := g.guesses.Spend(peer.Address, g.now()); wait > 0 && !fault.Of(err).Transient() {
+		return nil, fault.New(wire.CodeOverBudget, "too many wrong tokens from your address: try again in %d seconds", wait/time.Second+1)
+	}
+	return nil, err
+}
+
+func (g *Gate) identifyIssued(ctx context.Context, peer Peer, token, site string) (*Caller, error) {
+	if userjwt.IsJWT(token) {
+		return g.identifyUser(ctx, peer, token, site)
+	}
+	grant, err := g.Tokens.Find(ctx, token)
+	if err != nil {
+		return nil, err
+	} else if grant == nil {
+		return nil, fault.New(wire.CodeUnauthorized, "the token is not valid")
+	}
+	return &Caller{role: backend, site: site, peer: Peer{Device: peer.Device}, grant: grant}, nil
+}
+
+func (g *Gate) identifyUser(ctx context.Context, peer Peer, token, id string) (*Caller, error) {
+	if id == "" {
+		return nil, fault.New(wire.CodeUnauthorized, "the token is not valid; a user's JWT needs its site named")
+	}
+	site, err := g.features.Sites.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	pass, err := g.Secrets.Verify(ctx, site, token)
+	if err != nil {
+		return nil, err
+	}
+	return &Caller{role: page, site: site.ID, peer: peer, pass: pass}, nil
+}
+
+// Confirm checks that the caller's credentials still hold.
+func (g *Gate) Confirm(ctx context.Context, caller *Caller) error {
+	if caller.grant != nil && caller.grant.Revoked() {
+		return errRevoked
+	} else if !caller.Anonymous() {
+		return nil
+	}
+	if _, err := g.siteOf(ctx, caller); err != nil || caller.pass == nil {
+		return err
+	}
+	return g.Secrets.Confirm(ctx, caller.site, caller.pass)
+}
+
+func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) {
+	site, err := g.features.Sites.Get(ctx, caller.site)
+	switch {
+	case err != nil:
+		return nil, err
+	case caller.pass != nil, site.Allows(caller.peer.Origin, caller.peer.Host):
+		return site, nil
+	case caller.peer.Origin == "":
+		return nil, fault.New(wire.CodeOriginNotAllowed, "site %q needs an Origin header from callers without a token", site.ID)
+	}
+	return nil, fault.New(wire.CodeOriginNotAllowed, "%.80q is not among the origins of site %q", caller.peer.Origin, site.ID)
+}
+
+// LogIn opens a dashboard session for the holder of the admin token, and returns its secret. An
+// address that has tried too often is told how many seconds to wait.
+func (g *Gate) LogIn(ctx context.Context, peer Peer, token string) (secret string, waitSeconds int, err error) {
+	if wait := g.logins.Spend(peer.Address, g.now()); wait > 0 {
+		waitSeconds = int(math.Ceil(wait.Seconds()))
+		return "", waitSeconds, fault.New(wire.CodeOverBudget, "too many attempts: try again in %d seconds", waitSeconds)
+	}
+	caller, err := g.identifyHolder(ctx, peer, token, "")
+	if err == nil {
+		err = g.MayAdminister(caller)
+	}
+	if err != nil {
+		return "", 0, err
+	}
+	g.logins.Forgive(peer.Address)
+	secret, err = g.Sessions.Open(ctx)
+	return secret, 0, err
+}
+
+// IdentifySession checks the secret of a dashboard session.
+func (g *Gate) IdentifySession(ctx context.Context, secret string) (*Caller, error) {
+	if err := g.Sessions.Check(ctx, secret); err != nil {
+		return nil, err
+	}
+	return &Caller{role: admin}, nil
+}

@@ -1,0 +1,50 @@
+package access
+
+import (
+	"context"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/sites"
+)
+
+// MayUseSite decides whether the caller may read, or write, all that is kept about a site.
+func (g *Gate) MayUseSite(caller *Caller, siteID string, writes bool) error {
+	return g.MayUsePrefix(caller, wire.SitePrefix(siteID), writes)
+}
+
+// MayAdminister decides whether the caller may manage sites and credentials.
+func (g *Gate) MayAdminister(caller *Caller) error {
+	if caller.role != admin {
+		return fault.New(wire.CodeForbidden, "this needs the admin token")
+	}
+	return nil
+}
+
+// SiteFor is MayUseSite, and returns the site.
+func (g *Gate) SiteFor(ctx context.Context, caller *Caller, id string, writes bool) (*sites.Site, error) {
+	if err := g.MayUseSite(caller, id, writes); err != nil {
+		return nil, err
+	}
+	return g.features.Sites.Get(ctx, id)
+}
+
+// PutSite creates a site or changes its settings.
+func (g *Gate) PutSite(ctx context.Context, caller *Caller, id string, patch sites.Patch) (*sites.Site, error) {
+	if err := g.MayAdminister(caller); err != nil {
+		return nil, err
+	}
+	return g.features.Sites.Put(ctx, id, patch)
+}
+
+// DeleteSite removes a site's settings, its status and its secrets. Its keys stay.
+func (g *Gate) DeleteSite(ctx context.Context, caller *Caller, id string) error {
+	if err := g.MayAdminister(caller); err != nil {
+		return err
+	}
+	if err := g.features.Sites.Delete(ctx, id); err != nil {
+		return err
+	}
+	g.features.Visits.Forget(id)
+	return g.Secrets.Forget(ctx, id)
+}

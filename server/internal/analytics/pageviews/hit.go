@@ -1,0 +1,78 @@
+package pageviews
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/headcount/headcount/core/hll"
+	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
+)
+
+// A site's pages have a cap of its own choice. These are the others.
+const (
+	maxReferrers = 10_000
+	maxEvents    = 1_000
+)
+
+// weights are what a new name takes of a budget, so that one address cannot fill the smaller lists.
+var weights = map[Dimension]uint64{Pages: 1, Referrers: 5, Events: 100}
+
+// Hit is a page view or, if it has a name, an event. Its texts are as they arrived.
+type Hit struct {
+	Time     time.Time
+	URL      string
+	Referrer string
+	Event    string
+	Visitor  hll.Register
+	// Unlinked says that the same person is another Visitor on another day.
+	Unlinked bool
+}
+
+// PageOf returns the page under which a URL is counted, if it is not past the cap.
+func (t *Traffic) PageOf(ctx context.Context, site *sites.Site, url string) (string, error) {
+	if url == Other {
+		return Other, nil
+	}
+	page := normalizePage(url, site.QueryParameters)
+	target, err := t.names.resolve(ctx, list{site.ID, Pages}, page)
+	return cmp.Or(target, page), err
+}
+
+func capOf(site *sites.Site, d Dimension) int64 {
+	switch d {
+	case Referrers:
+		return maxReferrers
+	case Events:
+		return maxEvents
+	}
+	return site.PageCap
+}
+
+// subject is what is counted: a name, or the whole site if the dimension is empty.
+type subject struct {
+	dimension Dimension
+	name      string
+}
+
+type cell struct {
+	subject
+	period string
+}
+
+func (c cell) key(site string, m measure) string {
+	if c.dimension == "" {
+		return siteKey(site, m, c.period)
+	}
+	return namePrefix(site, c.dimension, m, c.period) + c.name
+}
+
+// Changes is Plan and Plan.Changes, for a caller who may list any new name.
+func (t *Traffic) Changes(ctx context.Context, site *sites.Site, hits ...Hit) ([]store.Change, error) {
+	plan, err := t.Plan(ctx, site, hits...)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Changes(ctx)
+}

@@ -1,0 +1,34 @@
+package sync
+
+import (
+	"context"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
+)
+
+var errErased = fault.New(wire.CodeUnauthorized, "the user has been erased")
+
+// bind ties a lasting link to its credentials, and keeps a signed-in user online while it lasts.
+func (s *session) bind(ctx context.Context) error {
+	s.unbind = s.caller.AfterEnd(s.link.interrupt)
+	if s.caller.User() == "" {
+		return nil
+	}
+	site, err := s.gateway.gate.OwnSite(ctx, s.caller, s.caller.Site())
+	if err == nil {
+		s.userLease, err = s.gateway.online.Join(ctx, site, s.caller.User(), func() { s.link.interrupt(errErased) })
+	}
+	return err
+}
+
+// arrive has no answer. A caller who may not visit, such as a bot, is just not online.
+func (s *session) arrive(ctx context.Context, here wire.Here) {
+	from, err := s.gateway.gate.MayVisit(ctx, s.caller)
+	if err == nil && s.link.lasts() {
+		s.lease, err = s.gateway.desk.Stay(ctx, from, here, s.lease)
+	} else if err == nil {
+		err = s.gateway.desk.Pass(ctx, from, here)
+	}
+	s.gateway.overlook(err)
+}
