@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 func must[T any](value T, err error) T {
@@ -79,6 +81,18 @@ func TestCheckUnderAnotherGoComparesSources(t *testing.T) {
 	}
 	if err := dist.check(stamp{Go: "go2", Sources: "xyz"}, other, io.Discard); !errors.Is(err, errStale) {
 		t.Errorf("other sources: %v", err)
+	}
+}
+
+func TestSourcesIncludeSubfolders(t *testing.T) {
+	dir := t.TempDir()
+	tree := fstest.MapFS{"main.tsx": {}, "screens/keys/keys.css": {}, "a_test.go": {}, ".swap": {}, ".editor/state": {}}
+	if err := os.CopyFS(dir, tree); err != nil {
+		t.Fatal(err)
+	}
+	want := []string{filepath.Join(dir, "main.tsx"), filepath.Join(dir, "screens", "keys", "keys.css")}
+	if got := must(sourcesUnder(dir)); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

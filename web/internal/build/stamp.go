@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,17 +50,32 @@ func sourceFiles(root string) ([]string, error) {
 	}
 	sources := append(strings.Split(linked, "\n"), filepath.Join(root, "web", "package-lock.json"))
 	for _, dir := range []string{"sdk", "tag", "demo", "dashboard", "internal/build"} {
-		entries, err := os.ReadDir(filepath.Join(root, "web", dir))
+		found, err := sourcesUnder(filepath.Join(root, "web", dir))
 		if err != nil {
 			return nil, err
 		}
-		for _, entry := range entries {
-			if name := entry.Name(); !entry.IsDir() && !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "_test.go") {
-				sources = append(sources, filepath.Join(root, "web", dir, name))
-			}
-		}
+		sources = append(sources, found...)
 	}
 	sources = slices.DeleteFunc(sources, func(source string) bool { return source == "" })
 	slices.Sort(sources)
 	return sources, nil
+}
+
+// sourcesUnder lists the files in dir and its subfolders, apart from hidden ones and tests.
+func sourcesUnder(dir string) ([]string, error) {
+	var sources []string
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		hidden := strings.HasPrefix(entry.Name(), ".")
+		if entry.IsDir() && hidden {
+			return fs.SkipDir
+		}
+		if !entry.IsDir() && !hidden && !strings.HasSuffix(path, "_test.go") {
+			sources = append(sources, path)
+		}
+		return nil
+	})
+	return sources, err
 }
