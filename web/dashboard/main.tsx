@@ -3,12 +3,12 @@
 import { render, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { Login } from "./login.tsx";
+import { Login } from "./screens/login/login.tsx";
 import { CurrentPage, sections } from "./pages.tsx";
-import { Failure, Logo, Skeleton } from "./parts.tsx";
-import { usePlace } from "./place.ts";
-import { useAction } from "./requests.ts";
-import { call, type Refusal, session } from "./server.ts";
+import { Failure, Logo, Skeleton } from "./ui/parts.tsx";
+import { usePlace } from "./routing/route.ts";
+import { useAction } from "./api/hooks.ts";
+import { call, type Refusal, session } from "./api/client.ts";
 
 function Frame({ signedOut }: { signedOut: () => void }): VNode {
   const place = usePlace();

@@ -3,20 +3,20 @@
 import type { ComponentType, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 
-import type { Site } from "./answers.ts";
-import { Corrections } from "./corrections.tsx";
-import { Install } from "./install.tsx";
-import { Keys } from "./keys.tsx";
-import { Overview } from "./overview.tsx";
-import { Empty, GeneratedLabel, Loaded } from "./parts.tsx";
-import type { Place } from "./place.ts";
-import { useReading } from "./requests.ts";
-import { siteRoute } from "./server.ts";
-import { Settings } from "./settings.tsx";
-import { NewSite, Sites } from "./sites.tsx";
-import { StatusPage } from "./status.tsx";
-import { Tokens } from "./tokens.tsx";
-import { Users } from "./users.tsx";
+import type { Site } from "./api/responses.ts";
+import { Corrections } from "./screens/corrections/corrections.tsx";
+import { Install } from "./screens/install/install.tsx";
+import { Keys } from "./screens/keys/keys.tsx";
+import { Overview } from "./screens/overview/overview.tsx";
+import { Empty, GeneratedLabel, Loaded } from "./ui/parts.tsx";
+import type { Place } from "./routing/route.ts";
+import { useReading } from "./api/hooks.ts";
+import { siteRoute } from "./api/client.ts";
+import { Settings } from "./screens/settings/settings.tsx";
+import { NewSite, Sites } from "./screens/sites/sites.tsx";
+import { StatusPage } from "./screens/status/status.tsx";
+import { Tokens } from "./screens/tokens/tokens.tsx";
+import { Users } from "./screens/users/users.tsx";
 
 export interface TabProps {
   site: Site;

@@ -2,13 +2,13 @@
 
 import type { VNode } from "preact";
 
-import type { Figures, Site } from "./answers.ts";
-import type { Range } from "./dates.ts";
-import { formatCount } from "./format.ts";
-import { Card, CsvButton, Empty, Loaded, Pager, Search } from "./parts.tsx";
-import { amend, linkWith, type Place } from "./place.ts";
-import { useReading } from "./requests.ts";
-import { siteRoute } from "./server.ts";
+import type { Figures, Site } from "../../api/responses.ts";
+import type { Range } from "../../format/dates.ts";
+import { formatCount } from "../../format/text.ts";
+import { Card, CsvButton, Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
+import { amend, linkWith, type Place } from "../../routing/route.ts";
+import { useReading } from "../../api/hooks.ts";
+import { siteRoute } from "../../api/client.ts";
 
 const kinds = {
   pages: { title: "Pages", column: "Page", views: "Views", none: "Pages are listed here as they are visited." },

@@ -4,8 +4,8 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 
-import { formatPeriod, formatTick, type Step } from "./dates.ts";
-import { formatCompact, formatCount } from "./format.ts";
+import { formatPeriod, formatTick, type Step } from "../format/dates.ts";
+import { formatCompact, formatCount } from "../format/text.ts";
 
 export interface Line<Measure extends string> {
   measure: Measure;

@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
-import type { Key, KeyType } from "./answers.ts";
-import { formatCount, formatMoment, formatSize } from "./format.ts";
-import { Empty, Loaded, Pager, Search } from "./parts.tsx";
-import { amend, go, linkWith, type Place } from "./place.ts";
-import { useReading } from "./requests.ts";
-import { withQuery } from "./server.ts";
+import type { Key, KeyType } from "../../api/responses.ts";
+import { formatCount, formatMoment, formatSize } from "../../format/text.ts";
+import { Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
+import { amend, go, linkWith, type Place } from "../../routing/route.ts";
+import { useReading } from "../../api/hooks.ts";
+import { withQuery } from "../../api/client.ts";
 
 export const typeNames: Record<KeyType, string> = { hll: "HyperLogLog", bitmap: "Bitmap", counter: "Counter" };
 

@@ -1,7 +1,7 @@
 // Calendar dates as YYYY-MM-DD. They belong to the site's zone, so arithmetic on them is in UTC,
 // where the browser's own zone cannot shift them.
 
-import type { Place } from "./place.ts";
+import type { Place } from "../routing/route.ts";
 
 export type Step = "day" | "week" | "month";
 

@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import type { Site, Token } from "./answers.ts";
-import { formatMoment } from "./format.ts";
-import { type Entries, Field, Form } from "./forms.tsx";
-import { Card, Empty, Loaded, Snippet } from "./parts.tsx";
-import { useReading } from "./requests.ts";
-import { call } from "./server.ts";
+import type { Site, Token } from "../../api/responses.ts";
+import { formatMoment } from "../../format/text.ts";
+import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Card, Empty, Loaded, Snippet } from "../../ui/parts.tsx";
+import { useReading } from "../../api/hooks.ts";
+import { call } from "../../api/client.ts";
 
 type Created = Token & { token: string };
 

@@ -2,7 +2,7 @@
 
 import { useEffect, useState } from "preact/hooks";
 
-import { type Query, withQuery } from "./server.ts";
+import { type Query, withQuery } from "../api/client.ts";
 
 export interface Place {
   path: string[];

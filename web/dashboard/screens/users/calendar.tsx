@@ -3,14 +3,14 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import type { Active, Calendar, UsersOnline } from "./answers.ts";
-import { daysBetween, earlier, formatDates, formatPeriod, monthStart, shift, today, weekdayOf } from "./dates.ts";
-import { formatDays } from "./format.ts";
-import { Form } from "./forms.tsx";
-import { Card, CsvButton, Empty, Loaded } from "./parts.tsx";
-import { amend, go, linkWith } from "./place.ts";
-import { useReading } from "./requests.ts";
-import { call, siteRoute } from "./server.ts";
+import type { Active, Calendar, UsersOnline } from "../../api/responses.ts";
+import { daysBetween, earlier, formatDates, formatPeriod, monthStart, shift, today, weekdayOf } from "../../format/dates.ts";
+import { formatDays } from "../../format/text.ts";
+import { Form } from "../../ui/forms.tsx";
+import { Card, CsvButton, Empty, Loaded } from "../../ui/parts.tsx";
+import { amend, go, linkWith } from "../../routing/route.ts";
+import { useReading } from "../../api/hooks.ts";
+import { call, siteRoute } from "../../api/client.ts";
 import type { View } from "./users.tsx";
 
 const mostMonths = 24;

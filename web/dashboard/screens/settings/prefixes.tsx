@@ -2,14 +2,14 @@
 
 import type { VNode } from "preact";
 
-import type { KeyType, Prefix, Site } from "./answers.ts";
-import { formatCount, formatDays } from "./format.ts";
-import { type Entries, Field, Form } from "./forms.tsx";
-import { typeNames } from "./keys.tsx";
-import type { TabProps } from "./pages.tsx";
-import { Card } from "./parts.tsx";
-import { useAction } from "./requests.ts";
-import { call, siteRoute, withQuery } from "./server.ts";
+import type { KeyType, Prefix, Site } from "../../api/responses.ts";
+import { formatCount, formatDays } from "../../format/text.ts";
+import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { typeNames } from "../keys/keys.tsx";
+import type { TabProps } from "../../pages.tsx";
+import { Card } from "../../ui/parts.tsx";
+import { useAction } from "../../api/hooks.ts";
+import { call, siteRoute, withQuery } from "../../api/client.ts";
 
 const daySeconds = 86_400;
 

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 
-import { presets, type Range, today } from "./dates.ts";
-import { go, linkWith } from "./place.ts";
+import { presets, type Range, today } from "../format/dates.ts";
+import { go, linkWith } from "../routing/route.ts";
 
 /** Other dates give other rows, so the tables go back to their first. */
 const firstRows = { "pages-offset": undefined, "referrers-offset": undefined, "events-offset": undefined };

@@ -2,7 +2,7 @@
 
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { call } from "./server.ts";
+import { call } from "./client.ts";
 
 export interface Reading<Answer> {
   /** The latest answer. While another route loads, it is that of the route before. */

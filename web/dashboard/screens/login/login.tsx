@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 
-import { Field, Form } from "./forms.tsx";
-import { Logo } from "./parts.tsx";
-import { call } from "./server.ts";
+import { Field, Form } from "../../ui/forms.tsx";
+import { Logo } from "../../ui/parts.tsx";
+import { call } from "../../api/client.ts";
 
 export function Login({ ended, done }: { ended: boolean; done: () => void }): VNode {
   async function signIn(token: string): Promise<void> {

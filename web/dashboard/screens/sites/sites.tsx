@@ -2,15 +2,15 @@
 
 import type { VNode } from "preact";
 
-import type { Period, Site, Stats } from "./answers.ts";
-import { rangeOf } from "./dates.ts";
-import { formatCount, formatOrigins } from "./format.ts";
-import { type Entries, Field, Form } from "./forms.tsx";
-import { Empty, GeneratedLabel, Loaded, Skeleton } from "./parts.tsx";
-import { go } from "./place.ts";
-import { useReading } from "./requests.ts";
-import { call, siteRoute } from "./server.ts";
-import { BasicFields, basicsOf } from "./site-fields.tsx";
+import type { Period, Site, Stats } from "../../api/responses.ts";
+import { rangeOf } from "../../format/dates.ts";
+import { formatCount, formatOrigins } from "../../format/text.ts";
+import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Empty, GeneratedLabel, Loaded, Skeleton } from "../../ui/parts.tsx";
+import { go } from "../../routing/route.ts";
+import { useReading } from "../../api/hooks.ts";
+import { call, siteRoute } from "../../api/client.ts";
+import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 
 function Sparkline({ series }: { series: Period[] }): VNode {
   const peak = Math.max(1, ...series.map(({ visitors }) => visitors));

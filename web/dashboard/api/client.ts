@@ -1,6 +1,6 @@
 // Calls to the server. Addresses are relative, so that they work under a proxy's path prefix.
 
-import { asSentence } from "./format.ts";
+import { asSentence } from "../format/text.ts";
 
 export type Query = Record<string, string | number | undefined>;
 

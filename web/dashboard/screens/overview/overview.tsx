@@ -3,17 +3,17 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
-import type { Online, Site, Stats } from "./answers.ts";
+import type { Online, Site, Stats } from "../../api/responses.ts";
 import { Breakdown } from "./breakdown.tsx";
-import { Chart, type Line } from "./chart.tsx";
-import { formatDates, type Range, rangeOf, steps } from "./dates.ts";
-import { formatCount } from "./format.ts";
-import type { TabProps } from "./pages.tsx";
-import { Card, CsvButton, Empty, Figure, Loaded, Search, Toggle } from "./parts.tsx";
-import { amend, go, linkWith } from "./place.ts";
-import { RangePicker } from "./range-picker.tsx";
-import { useReading } from "./requests.ts";
-import { siteRoute } from "./server.ts";
+import { Chart, type Line } from "../../ui/chart.tsx";
+import { formatDates, type Range, rangeOf, steps } from "../../format/dates.ts";
+import { formatCount } from "../../format/text.ts";
+import type { TabProps } from "../../pages.tsx";
+import { Card, CsvButton, Empty, Figure, Loaded, Search, Toggle } from "../../ui/parts.tsx";
+import { amend, go, linkWith } from "../../routing/route.ts";
+import { RangePicker } from "../../ui/range-picker.tsx";
+import { useReading } from "../../api/hooks.ts";
+import { siteRoute } from "../../api/client.ts";
 
 const lines: Line<"visitors" | "views">[] = [
   { measure: "visitors", name: "Visitors", colour: "visitors" },

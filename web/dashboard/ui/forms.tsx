@@ -3,7 +3,7 @@
 import { cloneElement, type ComponentChildren, type VNode } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
 
-import { useAction } from "./requests.ts";
+import { useAction } from "../api/hooks.ts";
 
 export interface Entries {
   text: (name: string) => string;

@@ -3,18 +3,18 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 
-import type { Active, Activity, EventSpan, Site, UsersOnline } from "./answers.ts";
+import type { Active, Activity, EventSpan, Site, UsersOnline } from "../../api/responses.ts";
 import { UserCard } from "./calendar.tsx";
-import { Chart, type Line } from "./chart.tsx";
-import { earlier, formatDates, type Range, rangeOfEvent, shift, type Step, steps, today } from "./dates.ts";
-import { formatCount } from "./format.ts";
-import type { TabProps } from "./pages.tsx";
-import { Card, CsvButton, Empty, Figure, Loaded, Snippet, Toggle } from "./parts.tsx";
-import { go, linkWith, type Place } from "./place.ts";
-import { RangePicker } from "./range-picker.tsx";
-import { useReading } from "./requests.ts";
+import { Chart, type Line } from "../../ui/chart.tsx";
+import { earlier, formatDates, type Range, rangeOfEvent, shift, type Step, steps, today } from "../../format/dates.ts";
+import { formatCount } from "../../format/text.ts";
+import type { TabProps } from "../../pages.tsx";
+import { Card, CsvButton, Empty, Figure, Loaded, Snippet, Toggle } from "../../ui/parts.tsx";
+import { go, linkWith, type Place } from "../../routing/route.ts";
+import { RangePicker } from "../../ui/range-picker.tsx";
+import { useReading } from "../../api/hooks.ts";
 import { Retention } from "./retention.tsx";
-import { siteRoute } from "./server.ts";
+import { siteRoute } from "../../api/client.ts";
 
 /** What the page is looking at. */
 export interface View {

@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 
-import type { Site } from "./answers.ts";
+import type { Site } from "../api/responses.ts";
 import { type Entries, Field } from "./forms.tsx";
 
 export type Basics = Pick<Site, "origins" | "timezone" | "public_counts">;

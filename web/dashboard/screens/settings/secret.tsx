@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-import type { Secret, Site } from "./answers.ts";
-import { formatMoment } from "./format.ts";
-import { type Entries, Field, Form } from "./forms.tsx";
-import { Card, Snippet } from "./parts.tsx";
-import { useAction } from "./requests.ts";
-import { call, siteRoute } from "./server.ts";
+import type { Secret, Site } from "../../api/responses.ts";
+import { formatMoment } from "../../format/text.ts";
+import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Card, Snippet } from "../../ui/parts.tsx";
+import { useAction } from "../../api/hooks.ts";
+import { call, siteRoute } from "../../api/client.ts";
 
 const graces = [
   { seconds: 86_400, label: "For a day" },
