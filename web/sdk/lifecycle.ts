@@ -1,4 +1,4 @@
-import { stashPrefix } from "./stash.ts";
+import { stashPrefix } from "./snapshot.ts";
 
 interface Lifecycle {
   /** The page may be ended from here on with no further event. */

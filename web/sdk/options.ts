@@ -2,7 +2,7 @@ import { invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
 import { Credentials, maxCredentialLength, type TokenSource } from "./credentials.ts";
 import { callHost, HeadcountError, type Report } from "./errors.ts";
-import type { SocketConstructor } from "./link.ts";
+import type { SocketConstructor } from "./transport.ts";
 import { hex } from "./replica.ts";
 
 export interface Options {

@@ -1,7 +1,7 @@
 import { Database, keyOf, storageVersion, type BatchKey, type SavedBatch } from "./database.ts";
 import { named, type HeadcountError, type Report } from "./errors.ts";
 import { WriterLocks } from "./locks.ts";
-import { readStash, removeStash, stashedWriters, writeStash } from "./stash.ts";
+import { readStash, removeStash, stashedWriters, writeStash } from "./snapshot.ts";
 
 const maxAgeMillis = 7 * 24 * 60 * 60 * 1000;
 /** A record that was left out for one of these reasons is of no use to any tab. */

@@ -1,6 +1,6 @@
 // The little of docs/protocol.md that the loader needs to send visits with no WebAssembly.
 
-import type { Visit } from "./handover.ts";
+import type { Visit } from "./contract.ts";
 
 const helloFrame = 0x01;
 const batchFrame = 0x02;

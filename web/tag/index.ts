@@ -1,7 +1,7 @@
 // The script tag. It notices visits and numbers them, and sends them itself until, or unless, the SDK takes over.
 
 import { encodeVisits, readAnswer } from "./frames.ts";
-import type { Account, Identity, Live, Visit } from "./handover.ts";
+import type { Account, Identity, Live, Visit } from "./contract.ts";
 import { followNavigation } from "./navigation.ts";
 import { optedOut, randomBytes, recall, remember } from "./visitor.ts";
 
@@ -95,7 +95,7 @@ function visit(event = ""): void {
   deliver();
 }
 
-const importLive = (): Promise<typeof import("./live.ts")> => import(`${server}/${HASHED_LIVE}`);
+const importLive = (): Promise<typeof import("./sdk-client.ts")> => import(`${server}/${HASHED_LIVE}`);
 
 async function handOver(): Promise<void> {
   // An empty module finds out whether WebAssembly is allowed, before the real one is downloaded.

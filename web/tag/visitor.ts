@@ -1,6 +1,6 @@
 // The one item that the tag keeps in localStorage: an identity, or the wish not to be counted.
 
-import type { Identity } from "./handover.ts";
+import type { Identity } from "./contract.ts";
 
 const key = "headcount:visitor:1";
 const off = "off";

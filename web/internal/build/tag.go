@@ -17,7 +17,7 @@ const (
 
 // addTag adds the loader, and under assets/ the part of the SDK that it imports later.
 func (f files) addTag(web, hashedModule string) error {
-	live, err := bundle(web, "tag/live.ts", map[string]string{"HASHED_MODULE": strconv.Quote(path.Base(hashedModule))})
+	live, err := bundle(web, "tag/sdk-client.ts", map[string]string{"HASHED_MODULE": strconv.Quote(path.Base(hashedModule))})
 	if err != nil {
 		return err
 	}

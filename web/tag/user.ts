@@ -11,7 +11,7 @@ import { backoff } from "../sdk/renewal.ts";
 import { hex } from "../sdk/replica.ts";
 import { Session } from "../sdk/session.ts";
 import { fetchCalendar, ownEvent } from "../sdk/user.ts";
-import type { Account, Page } from "./handover.ts";
+import type { Account, Page } from "./contract.ts";
 
 const transient = ["unreachable", "busy", "storage_failed", "credentials_expired", "token_unavailable"];
 

@@ -5,9 +5,9 @@ import type { HeadcountError } from "../sdk/errors.ts";
 import { loadModule } from "../sdk/load.ts";
 import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
-import type { Identity, Live } from "./handover.ts";
+import type { Identity, Live } from "./contract.ts";
 
-export { openAccount } from "./account.ts";
+export { openAccount } from "./user.ts";
 
 const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online", "users-online"];
 /** An open tab keeps the presence token in use, and learns of an opt-out in another tab. */
