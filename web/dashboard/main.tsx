@@ -3,12 +3,12 @@
 import { render, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { Login } from "./screens/login/login.tsx";
-import { CurrentPage, sections } from "./pages.tsx";
-import { Failure, Logo, Skeleton } from "./ui/parts.tsx";
-import { usePlace } from "./routing/route.ts";
-import { useAction } from "./api/hooks.ts";
 import { call, type Refusal, session } from "./api/client.ts";
+import { useAction } from "./api/hooks.ts";
+import { CurrentPage, sections } from "./pages.tsx";
+import { usePlace } from "./routing/route.ts";
+import { Login } from "./screens/login/login.tsx";
+import { Failure, Logo, Skeleton } from "./ui/parts.tsx";
 
 function Frame({ signedOut }: { signedOut: () => void }): VNode {
   const place = usePlace();

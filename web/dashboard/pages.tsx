@@ -3,27 +3,21 @@
 import type { ComponentType, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 
+import { siteRoute } from "./api/client.ts";
+import { useReading } from "./api/hooks.ts";
 import type { Site } from "./api/responses.ts";
+import type { Place } from "./routing/route.ts";
+import type { TabProps } from "./routing/tab.ts";
 import { Corrections } from "./screens/corrections/corrections.tsx";
 import { Install } from "./screens/install/install.tsx";
 import { Keys } from "./screens/keys/keys.tsx";
 import { Overview } from "./screens/overview/overview.tsx";
-import { Empty, GeneratedLabel, Loaded } from "./ui/parts.tsx";
-import type { Place } from "./routing/route.ts";
-import { useReading } from "./api/hooks.ts";
-import { siteRoute } from "./api/client.ts";
 import { Settings } from "./screens/settings/settings.tsx";
 import { NewSite, Sites } from "./screens/sites/sites.tsx";
 import { StatusPage } from "./screens/status/status.tsx";
 import { Tokens } from "./screens/tokens/tokens.tsx";
 import { Users } from "./screens/users/users.tsx";
-
-export interface TabProps {
-  site: Site;
-  query: Place["query"];
-  /** Reads the site again, after a change to its settings. */
-  changed: () => void;
-}
+import { Empty, GeneratedLabel, Loaded } from "./ui/parts.tsx";
 
 interface Page<Props> {
   id: string;

@@ -1,11 +1,19 @@
-import { callHost, HeadcountError, named } from "./errors.ts";
-import type { Settings } from "./options.ts";
+import { callHost, HeadcountError, named, type Report } from "./errors.ts";
 import type { Replica, ReplicaEvent } from "./replica.ts";
 
 export interface CheckIn {
   event: string;
   /** Whether it was the user's first of that event on its day. */
   first: boolean;
+}
+
+/** The part of a client's settings that check-ins use. */
+interface CheckInSettings {
+  site: string;
+  /** Undefined if batches are not stored, so that no other tab can send them again. */
+  owner: string | undefined;
+  onCheckIn: ((checkIn: CheckIn) => unknown) | undefined;
+  report: Report;
 }
 
 interface Waiting extends CheckIn {
@@ -24,7 +32,7 @@ export class CheckIns {
 
   constructor(
     private readonly replica: Replica,
-    private readonly settings: Settings,
+    private readonly settings: CheckInSettings,
   ) {}
 
   send(event: string, done: boolean): Promise<CheckIn> {

@@ -2,8 +2,8 @@ import { invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
 import { Credentials, maxCredentialLength, type TokenSource } from "./credentials.ts";
 import { callHost, HeadcountError, type Report } from "./errors.ts";
-import type { SocketConstructor } from "./transport.ts";
 import { hex } from "./replica.ts";
+import type { SocketConstructor } from "./transport.ts";
 
 export interface Options {
   /** The server's http or https address. */

@@ -1,14 +1,14 @@
-import { Answers } from "./requests.ts";
 import { CheckIns, type CheckIn } from "./checkins.ts";
 import type { Engine } from "./engine.ts";
 import { HeadcountError, named } from "./errors.ts";
 import { followPage } from "./lifecycle.ts";
-import { Link } from "./transport.ts";
 import type { Settings } from "./options.ts";
 import { Outbox } from "./outbox.ts";
 import { Renewal } from "./renewal.ts";
 import { Replica, type ReplicaEvent, type Visit } from "./replica.ts";
+import { Answers } from "./requests.ts";
 import { within } from "./timeout.ts";
+import { Link } from "./transport.ts";
 
 /** Browsers give all of a page's beacons 64 KiB, and the page may have its own to send. */
 const beaconBytes = 56 * 1024;

@@ -1,7 +1,7 @@
 // The script tag. It notices visits and numbers them, and sends them itself until, or unless, the SDK takes over.
 
-import { encodeVisits, readAnswer } from "./frames.ts";
 import type { Account, Identity, Live, Visit } from "./contract.ts";
+import { encodeVisits, readAnswer } from "./frames.ts";
 import { followNavigation } from "./navigation.ts";
 import { optedOut, randomBytes, recall, remember } from "./visitor.ts";
 

@@ -1,8 +1,6 @@
 // Calendar dates as YYYY-MM-DD. They belong to the site's zone, so arithmetic on them is in UTC,
 // where the browser's own zone cannot shift them.
 
-import type { Place } from "../routing/route.ts";
-
 export type Step = "day" | "week" | "month";
 
 export interface Range {
@@ -12,6 +10,9 @@ export interface Range {
   to: string;
   by: Step;
 }
+
+/** The parameters of a page's address that choose its dates. */
+type RangeQuery = Partial<Record<"range" | "from" | "to" | "by", string>>;
 
 const dayMs = 86_400_000;
 export const steps: Step[] = ["day", "week", "month"];
@@ -62,7 +63,7 @@ export const presets: { id: string; label: string; dates: (now: string) => [stri
 ];
 
 /** The range that a page's query names. What cannot be read falls back to the last 30 days. */
-export function rangeOf(query: Place["query"], timeZone: string): Range {
+export function rangeOf(query: RangeQuery, timeZone: string): Range {
   const custom = isDate(query.from) && isDate(query.to);
   const preset = presets.find(({ id }) => id === query.range) ?? presets.find(({ id }) => id === "30d");
   const [from = "", to = ""] = custom ? [query.from, query.to] : (preset?.dates(today(timeZone)) ?? []);
@@ -72,7 +73,7 @@ export function rangeOf(query: Place["query"], timeZone: string): Range {
 }
 
 /** The range for an event, whose own days are "all time". That is the default if the last 30 days have none of them. */
-export function rangeOfEvent(query: Place["query"], timeZone: string, { first, last }: { first: string; last: string }): Range {
+export function rangeOfEvent(query: RangeQuery, timeZone: string, { first, last }: { first: string; last: string }): Range {
   const recent = daysBetween(last, today(timeZone)) < 30;
   const range = rangeOf({ range: recent ? "30d" : "all", ...query }, timeZone);
   return range.from ? range : { ...rangeOf({ by: query.by, from: first, to: last }, timeZone), preset: range.preset };

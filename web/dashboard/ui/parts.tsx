@@ -3,9 +3,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 
-import type { Site } from "../api/responses.ts";
-import { type Reading, useAction } from "../api/hooks.ts";
 import { download } from "../api/client.ts";
+import { type Reading, useAction } from "../api/hooks.ts";
+import type { Site } from "../api/responses.ts";
 
 interface Titled {
   title: string;

@@ -2,14 +2,14 @@
 
 import type { VNode } from "preact";
 
+import { call, siteRoute } from "../../api/client.ts";
+import { useAction, useReading } from "../../api/hooks.ts";
 import type { Figures, Site } from "../../api/responses.ts";
 import { formatDates, today } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
+import type { TabProps } from "../../routing/tab.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import type { TabProps } from "../../pages.tsx";
 import { Card, Loaded } from "../../ui/parts.tsx";
-import { useAction, useReading } from "../../api/hooks.ts";
-import { call, siteRoute } from "../../api/client.ts";
 
 type Starting = Figures & { path: string };
 

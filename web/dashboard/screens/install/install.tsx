@@ -2,12 +2,12 @@
 
 import type { VNode } from "preact";
 
+import { siteRoute } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Status } from "../../api/responses.ts";
 import { asSentence, formatMoment, formatOrigins } from "../../format/text.ts";
-import type { TabProps } from "../../pages.tsx";
+import type { TabProps } from "../../routing/tab.ts";
 import { Card, Loaded, Snippet } from "../../ui/parts.tsx";
-import { useReading } from "../../api/hooks.ts";
-import { siteRoute } from "../../api/client.ts";
 
 const remedies: Record<string, string> = {
   origin_not_allowed: "If that page is yours, add its origin in the settings.",

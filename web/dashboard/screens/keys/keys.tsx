@@ -3,14 +3,13 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
-import type { Key, KeyType } from "../../api/responses.ts";
-import { formatCount, formatMoment, formatSize } from "../../format/text.ts";
-import { Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
-import { amend, go, linkWith, type Place } from "../../routing/route.ts";
-import { useReading } from "../../api/hooks.ts";
 import { withQuery } from "../../api/client.ts";
-
-export const typeNames: Record<KeyType, string> = { hll: "HyperLogLog", bitmap: "Bitmap", counter: "Counter" };
+import { useReading } from "../../api/hooks.ts";
+import type { Key } from "../../api/responses.ts";
+import { formatCount, formatMoment, formatSize } from "../../format/text.ts";
+import { amend, go, linkWith, type Place } from "../../routing/route.ts";
+import { typeNames } from "../../ui/key-types.ts";
+import { Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
 
 interface Listing {
   keys: Key[];

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 
+import { call } from "../../api/client.ts";
 import { Field, Form } from "../../ui/forms.tsx";
 import { Logo } from "../../ui/parts.tsx";
-import { call } from "../../api/client.ts";
 
 export function Login({ ended, done }: { ended: boolean; done: () => void }): VNode {
   async function signIn(token: string): Promise<void> {

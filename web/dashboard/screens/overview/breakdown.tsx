@@ -2,13 +2,13 @@
 
 import type { VNode } from "preact";
 
+import { siteRoute } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Figures, Site } from "../../api/responses.ts";
 import type { Range } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
-import { Card, CsvButton, Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
 import { amend, linkWith, type Place } from "../../routing/route.ts";
-import { useReading } from "../../api/hooks.ts";
-import { siteRoute } from "../../api/client.ts";
+import { Card, CsvButton, Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
 
 const kinds = {
   pages: { title: "Pages", column: "Page", views: "Views", none: "Pages are listed here as they are visited." },

@@ -3,17 +3,17 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
+import { siteRoute } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Online, Site, Stats } from "../../api/responses.ts";
-import { Breakdown } from "./breakdown.tsx";
-import { Chart, type Line } from "../../ui/chart.tsx";
 import { formatDates, type Range, rangeOf, steps } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
-import type { TabProps } from "../../pages.tsx";
-import { Card, CsvButton, Empty, Figure, Loaded, Search, Toggle } from "../../ui/parts.tsx";
 import { amend, go, linkWith } from "../../routing/route.ts";
+import type { TabProps } from "../../routing/tab.ts";
+import { Chart, type Line } from "../../ui/chart.tsx";
+import { Card, CsvButton, Empty, Figure, Loaded, Search, Toggle } from "../../ui/parts.tsx";
 import { RangePicker } from "../../ui/range-picker.tsx";
-import { useReading } from "../../api/hooks.ts";
-import { siteRoute } from "../../api/client.ts";
+import { Breakdown } from "./breakdown.tsx";
 
 const lines: Line<"visitors" | "views">[] = [
   { measure: "visitors", name: "Visitors", colour: "visitors" },

@@ -2,14 +2,14 @@
 
 import type { VNode } from "preact";
 
+import { call, siteRoute, withQuery } from "../../api/client.ts";
+import { useAction } from "../../api/hooks.ts";
 import type { KeyType, Prefix, Site } from "../../api/responses.ts";
 import { formatCount, formatDays } from "../../format/text.ts";
+import type { TabProps } from "../../routing/tab.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import { typeNames } from "../keys/keys.tsx";
-import type { TabProps } from "../../pages.tsx";
+import { typeNames } from "../../ui/key-types.ts";
 import { Card } from "../../ui/parts.tsx";
-import { useAction } from "../../api/hooks.ts";
-import { call, siteRoute, withQuery } from "../../api/client.ts";
 
 const daySeconds = 86_400;
 

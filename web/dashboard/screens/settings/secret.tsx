@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
+import { call, siteRoute } from "../../api/client.ts";
+import { useAction } from "../../api/hooks.ts";
 import type { Secret, Site } from "../../api/responses.ts";
 import { formatMoment } from "../../format/text.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
 import { Card, Snippet } from "../../ui/parts.tsx";
-import { useAction } from "../../api/hooks.ts";
-import { call, siteRoute } from "../../api/client.ts";
 
 const graces = [
   { seconds: 86_400, label: "For a day" },

@@ -2,15 +2,15 @@
 
 import type { VNode } from "preact";
 
+import { call, siteRoute } from "../../api/client.ts";
 import { formatDays } from "../../format/text.ts";
-import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import type { TabProps } from "../../pages.tsx";
-import { Card } from "../../ui/parts.tsx";
 import { go } from "../../routing/route.ts";
+import type { TabProps } from "../../routing/tab.ts";
+import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Card } from "../../ui/parts.tsx";
+import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 import { Prefixes } from "./prefixes.tsx";
 import { SigningSecret } from "./secret.tsx";
-import { call, siteRoute } from "../../api/client.ts";
-import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 
 export function Settings(props: TabProps): VNode {
   const { site, changed } = props;

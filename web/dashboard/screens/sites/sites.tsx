@@ -2,14 +2,14 @@
 
 import type { VNode } from "preact";
 
+import { call, siteRoute } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Period, Site, Stats } from "../../api/responses.ts";
 import { rangeOf } from "../../format/dates.ts";
 import { formatCount, formatOrigins } from "../../format/text.ts";
+import { go } from "../../routing/route.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
 import { Empty, GeneratedLabel, Loaded, Skeleton } from "../../ui/parts.tsx";
-import { go } from "../../routing/route.ts";
-import { useReading } from "../../api/hooks.ts";
-import { call, siteRoute } from "../../api/client.ts";
 import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 
 function Sparkline({ series }: { series: Period[] }): VNode {

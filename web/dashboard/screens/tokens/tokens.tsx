@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
+import { call } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Site, Token } from "../../api/responses.ts";
 import { formatMoment } from "../../format/text.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
 import { Card, Empty, Loaded, Snippet } from "../../ui/parts.tsx";
-import { useReading } from "../../api/hooks.ts";
-import { call } from "../../api/client.ts";
 
 type Created = Token & { token: string };
 

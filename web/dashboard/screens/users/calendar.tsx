@@ -3,15 +3,15 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
+import { call, siteRoute } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Active, Calendar, UsersOnline } from "../../api/responses.ts";
 import { daysBetween, earlier, formatDates, formatPeriod, monthStart, shift, today, weekdayOf } from "../../format/dates.ts";
 import { formatDays } from "../../format/text.ts";
+import { amend, go, linkWith } from "../../routing/route.ts";
 import { Form } from "../../ui/forms.tsx";
 import { Card, CsvButton, Empty, Loaded } from "../../ui/parts.tsx";
-import { amend, go, linkWith } from "../../routing/route.ts";
-import { useReading } from "../../api/hooks.ts";
-import { call, siteRoute } from "../../api/client.ts";
-import type { View } from "./users.tsx";
+import type { View } from "./selection.ts";
 
 const mostMonths = 24;
 const weekdays = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];

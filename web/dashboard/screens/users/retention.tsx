@@ -3,14 +3,14 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
+import { siteRoute } from "../../api/client.ts";
+import { useReading } from "../../api/hooks.ts";
 import type { Cohort } from "../../api/responses.ts";
 import { daysBetween, earlier, formatDates, formatPeriod, periodStart, shift, type Step, steps, today } from "../../format/dates.ts";
 import { formatCount, formatShare } from "../../format/text.ts";
-import { Card, CsvButton, Empty, Loaded, Toggle } from "../../ui/parts.tsx";
 import { go, linkWith } from "../../routing/route.ts";
-import { useReading } from "../../api/hooks.ts";
-import { siteRoute } from "../../api/client.ts";
-import type { View } from "./users.tsx";
+import { Card, CsvButton, Empty, Loaded, Toggle } from "../../ui/parts.tsx";
+import type { View } from "./selection.ts";
 
 /** The table grows with the square of its periods. This many hold a quarter of a year by day. */
 const mostPeriods = 92;

@@ -3,26 +3,19 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 
-import type { Active, Activity, EventSpan, Site, UsersOnline } from "../../api/responses.ts";
-import { UserCard } from "./calendar.tsx";
-import { Chart, type Line } from "../../ui/chart.tsx";
-import { earlier, formatDates, type Range, rangeOfEvent, shift, type Step, steps, today } from "../../format/dates.ts";
-import { formatCount } from "../../format/text.ts";
-import type { TabProps } from "../../pages.tsx";
-import { Card, CsvButton, Empty, Figure, Loaded, Snippet, Toggle } from "../../ui/parts.tsx";
-import { go, linkWith, type Place } from "../../routing/route.ts";
-import { RangePicker } from "../../ui/range-picker.tsx";
-import { useReading } from "../../api/hooks.ts";
-import { Retention } from "./retention.tsx";
 import { siteRoute } from "../../api/client.ts";
-
-/** What the page is looking at. */
-export interface View {
-  site: Site;
-  event: EventSpan;
-  range: Range;
-  query: Place["query"];
-}
+import { useReading } from "../../api/hooks.ts";
+import type { Active, Activity, EventSpan, Site, UsersOnline } from "../../api/responses.ts";
+import { earlier, formatDates, rangeOfEvent, shift, type Step, steps, today } from "../../format/dates.ts";
+import { formatCount } from "../../format/text.ts";
+import { go, linkWith } from "../../routing/route.ts";
+import type { TabProps } from "../../routing/tab.ts";
+import { Chart, type Line } from "../../ui/chart.tsx";
+import { Card, CsvButton, Empty, Figure, Loaded, Snippet, Toggle } from "../../ui/parts.tsx";
+import { RangePicker } from "../../ui/range-picker.tsx";
+import { UserCard } from "./calendar.tsx";
+import { Retention } from "./retention.tsx";
+import type { View } from "./selection.ts";
 
 const lines: Line<"count">[] = [{ measure: "count", name: "Active users", colour: "visitors" }];
 
