@@ -8,7 +8,8 @@ import { useAction } from "./api/hooks.ts";
 import { CurrentPage, sections } from "./pages.tsx";
 import { usePlace } from "./routing/route.ts";
 import { Login } from "./screens/login/login.tsx";
-import { Failure, Logo, Skeleton } from "./ui/parts.tsx";
+import { Logo } from "./ui/layout.tsx";
+import { Failure, Skeleton } from "./ui/loading.tsx";
 
 function Frame({ signedOut }: { signedOut: () => void }): VNode {
   const place = usePlace();

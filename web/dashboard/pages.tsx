@@ -17,7 +17,8 @@ import { NewSite, Sites } from "./screens/sites/sites.tsx";
 import { StatusPage } from "./screens/status/status.tsx";
 import { Tokens } from "./screens/tokens/tokens.tsx";
 import { Users } from "./screens/users/users.tsx";
-import { Empty, GeneratedLabel, Loaded } from "./ui/parts.tsx";
+import { Empty, GeneratedLabel } from "./ui/layout.tsx";
+import { Loaded } from "./ui/loading.tsx";
 
 interface Page<Props> {
   id: string;

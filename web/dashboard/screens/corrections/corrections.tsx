@@ -9,7 +9,8 @@ import { formatDates, today } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import { Card, Loaded } from "../../ui/parts.tsx";
+import { Card } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 
 type Starting = Figures & { path: string };
 

@@ -7,7 +7,9 @@ import { useReading } from "../../api/hooks.ts";
 import type { Status } from "../../api/responses.ts";
 import { asSentence, formatMoment, formatOrigins } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
-import { Card, Loaded, Snippet } from "../../ui/parts.tsx";
+import { Snippet } from "../../ui/controls.tsx";
+import { Card } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 
 const remedies: Record<string, string> = {
   origin_not_allowed: "If that page is yours, add its origin in the settings.",

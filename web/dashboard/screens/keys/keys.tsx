@@ -8,8 +8,10 @@ import { useReading } from "../../api/hooks.ts";
 import type { Key } from "../../api/responses.ts";
 import { formatCount, formatMoment, formatSize } from "../../format/text.ts";
 import { amend, go, linkWith, type Place } from "../../routing/route.ts";
+import { Pager, Search } from "../../ui/controls.tsx";
 import { typeNames } from "../../ui/key-types.ts";
-import { Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
+import { Empty } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 
 interface Listing {
   keys: Key[];

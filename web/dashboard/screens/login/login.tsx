@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 
 import { call } from "../../api/client.ts";
 import { Field, Form } from "../../ui/forms.tsx";
-import { Logo } from "../../ui/parts.tsx";
+import { Logo } from "../../ui/layout.tsx";
 
 export function Login({ ended, done }: { ended: boolean; done: () => void }): VNode {
   async function signIn(token: string): Promise<void> {

@@ -8,7 +8,9 @@ import type { Figures, Site } from "../../api/responses.ts";
 import type { Range } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
 import { amend, linkWith, type Place } from "../../routing/route.ts";
-import { Card, CsvButton, Empty, Loaded, Pager, Search } from "../../ui/parts.tsx";
+import { CsvButton, Pager, Search } from "../../ui/controls.tsx";
+import { Card, Empty } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 
 const kinds = {
   pages: { title: "Pages", column: "Page", views: "Views", none: "Pages are listed here as they are visited." },

@@ -11,7 +11,9 @@ import { formatCount } from "../../format/text.ts";
 import { amend, go, linkWith } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Chart, type Line } from "../../ui/chart.tsx";
-import { Card, CsvButton, Empty, Figure, Loaded, Search, Toggle } from "../../ui/parts.tsx";
+import { CsvButton, Search, Toggle } from "../../ui/controls.tsx";
+import { Card, Empty, Figure } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 import { RangePicker } from "../../ui/range-picker.tsx";
 import { Breakdown } from "./breakdown.tsx";
 

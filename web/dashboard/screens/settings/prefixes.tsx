@@ -9,7 +9,7 @@ import { formatCount, formatDays } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
 import { typeNames } from "../../ui/key-types.ts";
-import { Card } from "../../ui/parts.tsx";
+import { Card } from "../../ui/layout.tsx";
 
 const daySeconds = 86_400;
 

@@ -7,8 +7,9 @@ import { call, siteRoute } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import type { Secret, Site } from "../../api/responses.ts";
 import { formatMoment } from "../../format/text.ts";
+import { Snippet } from "../../ui/controls.tsx";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import { Card, Snippet } from "../../ui/parts.tsx";
+import { Card } from "../../ui/layout.tsx";
 
 const graces = [
   { seconds: 86_400, label: "For a day" },

@@ -7,7 +7,7 @@ import { formatDays } from "../../format/text.ts";
 import { go } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import { Card } from "../../ui/parts.tsx";
+import { Card } from "../../ui/layout.tsx";
 import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 import { Prefixes } from "./prefixes.tsx";
 import { SigningSecret } from "./secret.tsx";

@@ -9,7 +9,8 @@ import { rangeOf } from "../../format/dates.ts";
 import { formatCount, formatOrigins } from "../../format/text.ts";
 import { go } from "../../routing/route.ts";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import { Empty, GeneratedLabel, Loaded, Skeleton } from "../../ui/parts.tsx";
+import { Empty, GeneratedLabel } from "../../ui/layout.tsx";
+import { Loaded, Skeleton } from "../../ui/loading.tsx";
 import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 
 function Sparkline({ series }: { series: Period[] }): VNode {

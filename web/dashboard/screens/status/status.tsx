@@ -5,7 +5,8 @@ import type { VNode } from "preact";
 import { useReading } from "../../api/hooks.ts";
 import type { ServerStatus } from "../../api/responses.ts";
 import { asSentence, formatCount, formatSize } from "../../format/text.ts";
-import { Card, Empty, Figure, Loaded } from "../../ui/parts.tsx";
+import { Card, Empty, Figure } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 
 const refreshMs = 3000;
 const doorNames: Record<string, string> = { http: "HTTP", sync: "Sync", redis: "Redis" };

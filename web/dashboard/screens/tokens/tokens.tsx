@@ -7,8 +7,10 @@ import { call } from "../../api/client.ts";
 import { useReading } from "../../api/hooks.ts";
 import type { Site, Token } from "../../api/responses.ts";
 import { formatMoment } from "../../format/text.ts";
+import { Snippet } from "../../ui/controls.tsx";
 import { type Entries, Field, Form } from "../../ui/forms.tsx";
-import { Card, Empty, Loaded, Snippet } from "../../ui/parts.tsx";
+import { Card, Empty } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 
 type Created = Token & { token: string };
 

@@ -9,8 +9,10 @@ import type { Active, Calendar, UsersOnline } from "../../api/responses.ts";
 import { daysBetween, earlier, formatDates, formatPeriod, monthStart, shift, today, weekdayOf } from "../../format/dates.ts";
 import { formatDays } from "../../format/text.ts";
 import { amend, go, linkWith } from "../../routing/route.ts";
+import { CsvButton } from "../../ui/controls.tsx";
 import { Form } from "../../ui/forms.tsx";
-import { Card, CsvButton, Empty, Loaded } from "../../ui/parts.tsx";
+import { Card, Empty } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 import type { View } from "./selection.ts";
 
 const mostMonths = 24;

@@ -9,7 +9,9 @@ import type { Cohort } from "../../api/responses.ts";
 import { daysBetween, earlier, formatDates, formatPeriod, periodStart, shift, type Step, steps, today } from "../../format/dates.ts";
 import { formatCount, formatShare } from "../../format/text.ts";
 import { go, linkWith } from "../../routing/route.ts";
-import { Card, CsvButton, Empty, Loaded, Toggle } from "../../ui/parts.tsx";
+import { CsvButton, Toggle } from "../../ui/controls.tsx";
+import { Card, Empty } from "../../ui/layout.tsx";
+import { Loaded } from "../../ui/loading.tsx";
 import type { View } from "./selection.ts";
 
 /** The table grows with the square of its periods. This many hold a quarter of a year by day. */

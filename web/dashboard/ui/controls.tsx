@@ -1,79 +1,10 @@
-// The pieces that pages are laid out with.
+// Controls that stand outside a form.
 
-import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useId, useRef, useState } from "preact/hooks";
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
 
 import { download } from "../api/client.ts";
-import { type Reading, useAction } from "../api/hooks.ts";
-import type { Site } from "../api/responses.ts";
-
-interface Titled {
-  title: string;
-  children?: ComponentChildren;
-}
-
-/** The page's icon, whose name the build has hashed. */
-export function Logo(): VNode {
-  return <img src={document.querySelector<HTMLLinkElement>("link[rel=icon]")?.href} alt="" />;
-}
-
-export function Card({ title, note, tools, kind = "", children }: Titled & { note?: ComponentChildren; tools?: ComponentChildren; kind?: string }): VNode {
-  const id = useId();
-  return (
-    <section class={`card ${kind}`} aria-labelledby={id}>
-      <header>
-        <h2 id={id}>{title}</h2>
-        {tools}
-      </header>
-      {note && <p class="note">{note}</p>}
-      {children}
-    </section>
-  );
-}
-
-export function Figure({ name, value, children }: { name: string; value: string | undefined; children?: ComponentChildren }): VNode {
-  return (
-    <div class="card figure" role="group" aria-label={name}>
-      <span>{name}</span>
-      <strong>{value ?? "–"}</strong>
-      <small>{children}</small>
-    </div>
-  );
-}
-
-export function Empty({ title, children }: Titled): VNode {
-  return (
-    <div class="empty">
-      <strong>{title}</strong>
-      {children}
-    </div>
-  );
-}
-
-export function Failure({ message, retry }: { message: string; retry: () => void }): VNode {
-  return (
-    <div class="empty failed" role="alert">
-      <strong>This could not be loaded</strong>
-      <p>{message}</p>
-      <button type="button" onClick={retry}>Try again</button>
-    </div>
-  );
-}
-
-export function Skeleton(): VNode {
-  return <div class="skeleton" role="status" aria-label="Loading"><i /><i /><i /></div>;
-}
-
-/** Shows a reading's answer, or that it is loading or has failed. */
-export function Loaded<Answer>({ reading, children }: { reading: Reading<Answer>; children: (answer: Answer) => ComponentChildren }): VNode {
-  if (reading.failure) return <Failure message={reading.failure} retry={reading.reload} />;
-  if (reading.answer === undefined) return <Skeleton />;
-  return <div class="loaded" aria-busy={reading.loading}>{children(reading.answer)}</div>;
-}
-
-export function GeneratedLabel({ site }: { site: Site }): VNode | null {
-  return site.generated ? <span class="label generated" title="A program made up these visits">Generated data</span> : null;
-}
+import { useAction } from "../api/hooks.ts";
 
 export function Toggle<Choice extends string>(props: { label: string; choices: Choice[]; chosen: Choice; choose: (choice: Choice) => void }): VNode {
   return (

@@ -1,0 +1,53 @@
+// The boxes and labels that screens are laid out with.
+
+import type { ComponentChildren, VNode } from "preact";
+import { useId } from "preact/hooks";
+
+import type { Site } from "../api/responses.ts";
+
+interface Titled {
+  title: string;
+  children?: ComponentChildren;
+}
+
+/** The page's icon, whose name the build has hashed. */
+export function Logo(): VNode {
+  return <img src={document.querySelector<HTMLLinkElement>("link[rel=icon]")?.href} alt="" />;
+}
+
+export function Card({ title, note, tools, kind = "", children }: Titled & { note?: ComponentChildren; tools?: ComponentChildren; kind?: string }): VNode {
+  const id = useId();
+  return (
+    <section class={`card ${kind}`} aria-labelledby={id}>
+      <header>
+        <h2 id={id}>{title}</h2>
+        {tools}
+      </header>
+      {note && <p class="note">{note}</p>}
+      {children}
+    </section>
+  );
+}
+
+export function Figure({ name, value, children }: { name: string; value: string | undefined; children?: ComponentChildren }): VNode {
+  return (
+    <div class="card figure" role="group" aria-label={name}>
+      <span>{name}</span>
+      <strong>{value ?? "–"}</strong>
+      <small>{children}</small>
+    </div>
+  );
+}
+
+export function Empty({ title, children }: Titled): VNode {
+  return (
+    <div class="empty">
+      <strong>{title}</strong>
+      {children}
+    </div>
+  );
+}
+
+export function GeneratedLabel({ site }: { site: Site }): VNode | null {
+  return site.generated ? <span class="label generated" title="A program made up these visits">Generated data</span> : null;
+}
