@@ -3,19 +3,19 @@
 import { render, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { call, type Refusal, session } from "./api/client.ts";
+import { type ApiError, call, session } from "./api/client.ts";
 import { useAction } from "./api/hooks.ts";
 import { CurrentPage, sections } from "./pages.tsx";
-import { usePlace } from "./routing/route.ts";
+import { useRoute } from "./routing/route.ts";
 import { Login } from "./screens/login/login.tsx";
 import { Logo } from "./ui/layout.tsx";
 import { Failure, Skeleton } from "./ui/loading.tsx";
 
 function Frame({ signedOut }: { signedOut: () => void }): VNode {
-  const place = usePlace();
-  const leaving = useAction();
+  const route = useRoute();
+  const signOut = useAction();
   const main = useRef<HTMLElement>(null);
-  const page = place.path.join("/");
+  const page = route.path.join("/");
   // As after a page load, the keyboard and screen readers start at the new content.
   useEffect(() => {
     main.current?.focus({ preventScroll: true });
@@ -27,26 +27,26 @@ function Frame({ signedOut }: { signedOut: () => void }): VNode {
         <a class="brand" href="#/sites"><Logo />Headcount</a>
         <nav aria-label="Sections">
           {sections.map(({ id, title }) => (
-            <a key={id} href={`#/${id}`} aria-current={id === (place.path[0] ?? "sites") ? "page" : undefined}>{title}</a>
+            <a key={id} href={`#/${id}`} aria-current={id === (route.path[0] ?? "sites") ? "page" : undefined}>{title}</a>
           ))}
         </nav>
-        <button type="button" class="quiet" onClick={() => leaving.run(() => call("DELETE", "session").then(signedOut))}>Sign out</button>
+        <button type="button" class="quiet" onClick={() => signOut.run(() => call("DELETE", "session").then(signedOut))}>Sign out</button>
       </header>
       <main ref={main} tabIndex={-1}>
-        {leaving.failure && <p class="notice failed" role="alert">You are still signed in. {leaving.failure}.</p>}
-        <CurrentPage place={place} />
+        {signOut.failure && <p class="notice failed" role="alert">You are still signed in. {signOut.failure}.</p>}
+        <CurrentPage route={route} />
       </main>
     </>
   );
 }
 
 function App(): VNode {
-  const [state, setState] = useState<"unknown" | "in" | "out" | "ended" | Refusal>("unknown");
+  const [state, setState] = useState<"unknown" | "in" | "out" | "ended" | ApiError>("unknown");
   function check(): void {
     setState("unknown");
     call("GET", "session").then(
       () => setState("in"),
-      (refusal: Refusal) => setState(refusal.status === 401 ? "out" : refusal),
+      (error: ApiError) => setState(error.status === 401 ? "out" : error),
     );
   }
   useEffect(() => {

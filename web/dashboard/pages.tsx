@@ -3,10 +3,10 @@
 import type { ComponentType, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 
-import { siteRoute } from "./api/client.ts";
-import { useReading } from "./api/hooks.ts";
+import { siteEndpoint } from "./api/client.ts";
+import { useResource } from "./api/hooks.ts";
 import type { Site } from "./api/responses.ts";
-import type { Place } from "./routing/route.ts";
+import type { Route } from "./routing/route.ts";
 import type { TabProps } from "./routing/tab.ts";
 import { Corrections } from "./screens/corrections/corrections.tsx";
 import { Install } from "./screens/install/install.tsx";
@@ -27,7 +27,7 @@ interface Page<Props> {
 }
 
 /** The pages at #/ID, in the order of the top bar. */
-export const sections: Page<Place>[] = [
+export const sections: Page<Route>[] = [
   { id: "sites", title: "Sites", Content: ({ query }) => ("new" in query ? <NewSite /> : <Sites />) },
   { id: "keys", title: "Keys", Content: Keys },
   { id: "tokens", title: "API tokens", Content: Tokens },
@@ -55,33 +55,33 @@ function Missing(): VNode {
   return <Empty title="There is no such page"><a href="#/sites">Go to the sites</a></Empty>;
 }
 
-function SitePage({ id, place }: { id: string; place: Place }): VNode {
-  const reading = useReading<Site>(siteRoute(id));
-  const tab = tabs.find((each) => each.id === (place.path[2] ?? "overview"));
+function SitePage({ id, route }: { id: string; route: Route }): VNode {
+  const resource = useResource<Site>(siteEndpoint(id));
+  const tab = tabs.find((each) => each.id === (route.path[2] ?? "overview"));
   useTitle(tab?.title, id);
   return (
     <>
       <div class="heading">
         <h1>{id}</h1>
-        {reading.answer && <GeneratedLabel site={reading.answer} />}
+        {resource.data && <GeneratedLabel site={resource.data} />}
         <nav class="tabs" aria-label="Site">
           {tabs.map((each) => (
             <a key={each.id} href={`#/sites/${id}/${each.id}`} aria-current={each === tab ? "page" : undefined}>{each.title}</a>
           ))}
         </nav>
       </div>
-      <Loaded reading={reading}>{(site) => (tab ? <tab.Content site={site} query={place.query} changed={reading.reload} /> : <Missing />)}</Loaded>
+      <Loaded resource={resource}>{(site) => (tab ? <tab.Content site={site} query={route.query} changed={resource.reload} /> : <Missing />)}</Loaded>
     </>
   );
 }
 
-function SectionPage({ place }: { place: Place }): VNode {
-  const section = sections.find(({ id }) => id === (place.path[0] ?? "sites"));
+function SectionPage({ route }: { route: Route }): VNode {
+  const section = sections.find(({ id }) => id === (route.path[0] ?? "sites"));
   useTitle(section?.title);
-  return section ? <section.Content {...place} /> : <Missing />;
+  return section ? <section.Content {...route} /> : <Missing />;
 }
 
-export function CurrentPage({ place }: { place: Place }): VNode {
-  const [section, site] = place.path;
-  return section === "sites" && site ? <SitePage key={site} id={site} place={place} /> : <SectionPage place={place} />;
+export function CurrentPage({ route }: { route: Route }): VNode {
+  const [section, site] = route.path;
+  return section === "sites" && site ? <SitePage key={site} id={site} route={route} /> : <SectionPage route={route} />;
 }

@@ -4,7 +4,7 @@ import { asSentence } from "../format/text.ts";
 
 export type Query = Record<string, string | number | undefined>;
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -16,9 +16,9 @@ export class Refusal extends Error {
 /** Fires "ended" when the server no longer accepts the cookie. */
 export const session: EventTarget = new EventTarget();
 
-const readPatienceMs = 60_000;
+const readTimeoutMs = 60_000;
 /** Discarding a day rebuilds a site's totals, which the server gives an hour. */
-const writePatienceMs = 3_600_000;
+const writeTimeoutMs = 3_600_000;
 
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
@@ -26,36 +26,36 @@ export function withQuery(path: string, query: Query): string {
   return encoded ? `${path}?${encoded}` : path;
 }
 
-export function siteRoute(id: string, rest: string = "", query: Query = {}): string {
+export function siteEndpoint(id: string, rest: string = "", query: Query = {}): string {
   return withQuery(`sites/${encodeURIComponent(id)}${rest}`, query);
 }
 
-async function send(method: string, route: string, body?: object, signal?: AbortSignal): Promise<Response> {
-  const timeout = AbortSignal.timeout(method === "GET" ? readPatienceMs : writePatienceMs);
-  const response = await fetch(`v1/${route}`, {
+async function send(method: string, endpoint: string, body?: object, signal?: AbortSignal): Promise<Response> {
+  const timeout = AbortSignal.timeout(method === "GET" ? readTimeoutMs : writeTimeoutMs);
+  const response = await fetch(`v1/${endpoint}`, {
     method,
     headers: { "X-Headcount-Dashboard": "1" },
     ...(body && { body: JSON.stringify(body) }),
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
   }).catch(() => {
-    throw new Refusal(0, timeout.aborted ? "The server took too long to answer" : "The server cannot be reached");
+    throw new ApiError(0, timeout.aborted ? "The server took too long to answer" : "The server cannot be reached");
   });
   if (response.ok) return response;
-  if (response.status === 401 && route !== "session") session.dispatchEvent(new Event("ended"));
+  if (response.status === 401 && endpoint !== "session") session.dispatchEvent(new Event("ended"));
   // A proxy's error page is not JSON.
-  const answer: { error?: { message?: string } } | null = await response.json().catch(() => null);
-  throw new Refusal(response.status, answer?.error?.message ?? `The server answered with status ${response.status}`);
+  const failure: { error?: { message?: string } } | null = await response.json().catch(() => null);
+  throw new ApiError(response.status, failure?.error?.message ?? `The server answered with status ${response.status}`);
 }
 
-export async function call<Answer>(method: string, route: string, body?: object, signal?: AbortSignal): Promise<Answer> {
-  return (await send(method, route, body, signal)).json();
+export async function call<Data>(method: string, endpoint: string, body?: object, signal?: AbortSignal): Promise<Data> {
+  return (await send(method, endpoint, body, signal)).json();
 }
 
-/** A plain link cannot carry the header that makes the cookie count, so files are fetched. */
-export async function download(route: string, name: string): Promise<void> {
+/** The server accepts the cookie only with our header, which a plain link cannot send. So files are fetched. */
+export async function download(endpoint: string, name: string): Promise<void> {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await (await send("GET", route)).blob());
+  link.href = URL.createObjectURL(await (await send("GET", endpoint)).blob());
   link.download = name;
   link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), readPatienceMs);
+  setTimeout(() => URL.revokeObjectURL(link.href), readTimeoutMs);
 }

@@ -1,12 +1,12 @@
-// The states of a request, as hooks: one for reading and one for acting.
+// Hooks that track a request: useResource loads data, and useAction changes it.
 
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { call } from "./client.ts";
 
-export interface Reading<Answer> {
-  /** The latest answer. While another route loads, it is that of the route before. */
-  answer: Answer | undefined;
+export interface Resource<Data> {
+  /** The latest response. While a new endpoint loads, it is still that of the previous one. */
+  data: Data | undefined;
   failure: string | undefined;
   loading: boolean;
   reload: () => void;
@@ -16,45 +16,45 @@ function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Reads a route, and again every refreshMs while the tab is in view. */
-export function useReading<Answer>(route: string, refreshMs?: number): Reading<Answer> {
-  const [state, setState] = useState<{ route?: string; answer?: Answer; failure?: string }>({});
-  const [round, setRound] = useState(0);
+/** Loads an endpoint, and polls it every refreshMs while the tab is visible. */
+export function useResource<Data>(endpoint: string, refreshMs?: number): Resource<Data> {
+  const [state, setState] = useState<{ endpoint?: string; data?: Data; failure?: string }>({});
+  const [reloads, setReloads] = useState(0);
   useEffect(() => {
-    const left = new AbortController();
+    const cancelled = new AbortController();
     let timer: number | undefined;
-    async function read(): Promise<void> {
+    async function load(): Promise<void> {
       try {
-        const answer = await call<Answer>("GET", route, undefined, left.signal);
-        if (!left.signal.aborted) setState({ route, answer });
+        const data = await call<Data>("GET", endpoint, undefined, cancelled.signal);
+        if (!cancelled.signal.aborted) setState({ endpoint, data });
       } catch (error) {
-        if (!left.signal.aborted) setState({ route, failure: messageOf(error) });
+        if (!cancelled.signal.aborted) setState({ endpoint, failure: messageOf(error) });
       }
-      if (refreshMs && !left.signal.aborted) timer = setTimeout(refresh, refreshMs);
+      if (refreshMs && !cancelled.signal.aborted) timer = setTimeout(refresh, refreshMs);
     }
     function refresh(): void {
-      if (document.hidden) document.addEventListener("visibilitychange", refresh, { once: true, signal: left.signal });
-      else void read();
+      if (document.hidden) document.addEventListener("visibilitychange", refresh, { once: true, signal: cancelled.signal });
+      else void load();
     }
-    void read();
+    void load();
     return () => {
-      left.abort();
+      cancelled.abort();
       clearTimeout(timer);
     };
-  }, [route, refreshMs, round]);
-  const loading = state.route !== route;
+  }, [endpoint, refreshMs, reloads]);
+  const loading = state.endpoint !== endpoint;
   function reload(): void {
-    setState(({ answer }) => ({ answer }));
-    setRound((count) => count + 1);
+    setState(({ data }) => ({ data }));
+    setReloads((count) => count + 1);
   }
-  return { answer: state.answer, failure: loading ? undefined : state.failure, loading, reload };
+  return { data: state.data, failure: loading ? undefined : state.failure, loading, reload };
 }
 
 export interface Action {
   busy: boolean;
   failure?: string;
   success?: string;
-  /** Does the work, unless some is under way. What it returns is shown as the success. */
+  /** Runs work, unless an earlier run has not finished. Its result becomes the success message. */
   run: (work: () => Promise<string | void>) => Promise<void>;
   clear: () => void;
 }

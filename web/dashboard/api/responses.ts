@@ -1,8 +1,8 @@
-// What the server answers, as docs/http.md and the pages that it links to describe it.
+// The JSON bodies of the server's responses.
 
 export type KeyType = "hll" | "bitmap" | "counter";
 
-/** A public prefix. Its other limits are sent back as they came. */
+/** A public prefix. The fields that are not named here are sent back unchanged. */
 export interface Prefix {
   prefix: string;
   type: KeyType;

@@ -27,7 +27,7 @@ export function today(timeZone: string): string {
   }
 }
 
-export function shift(date: string, days: number): string {
+export function addDays(date: string, days: number): string {
   return new Date(Date.parse(date) + days * dayMs).toISOString().slice(0, 10);
 }
 
@@ -45,20 +45,20 @@ export function monthStart(date: string, later: number = 0): string {
 
 /** The first day of a date's period, or of one that is some periods later. */
 export function periodStart(date: string, by: Step, later: number = 0): string {
-  return by === "month" ? monthStart(date, later) : shift(date, by === "week" ? 7 * later - weekdayOf(date) : later);
+  return by === "month" ? monthStart(date, later) : addDays(date, by === "week" ? 7 * later - weekdayOf(date) : later);
 }
 
 const isDate = (text: string = ""): boolean => /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
 
 export const presets: { id: string; label: string; dates: (now: string) => [string, string] }[] = [
   { id: "today", label: "Today", dates: (now) => [now, now] },
-  { id: "yesterday", label: "Yesterday", dates: (now) => [shift(now, -1), shift(now, -1)] },
-  { id: "7d", label: "Last 7 days", dates: (now) => [shift(now, -6), now] },
-  { id: "30d", label: "Last 30 days", dates: (now) => [shift(now, -29), now] },
-  { id: "90d", label: "Last 90 days", dates: (now) => [shift(now, -89), now] },
-  { id: "365d", label: "Last 365 days", dates: (now) => [shift(now, -364), now] },
+  { id: "yesterday", label: "Yesterday", dates: (now) => [addDays(now, -1), addDays(now, -1)] },
+  { id: "7d", label: "Last 7 days", dates: (now) => [addDays(now, -6), now] },
+  { id: "30d", label: "Last 30 days", dates: (now) => [addDays(now, -29), now] },
+  { id: "90d", label: "Last 90 days", dates: (now) => [addDays(now, -89), now] },
+  { id: "365d", label: "Last 365 days", dates: (now) => [addDays(now, -364), now] },
   { id: "month", label: "This month", dates: (now) => [monthStart(now), now] },
-  { id: "last-month", label: "Last month", dates: (now) => [monthStart(shift(monthStart(now), -1)), shift(monthStart(now), -1)] },
+  { id: "last-month", label: "Last month", dates: (now) => [monthStart(addDays(monthStart(now), -1)), addDays(monthStart(now), -1)] },
   { id: "all", label: "All time", dates: () => ["", ""] },
 ];
 
@@ -72,7 +72,7 @@ export function rangeOf(query: RangeQuery, timeZone: string): Range {
   return { preset: custom ? "custom" : (preset?.id ?? ""), from, to, by: steps.find((step) => step === query.by) ?? fitting };
 }
 
-/** The range for an event, whose own days are "all time". That is the default if the last 30 days have none of them. */
+/** Like rangeOf, but "all time" is the event's first day to its last. That is the default if it has not occurred for 30 days. */
 export function rangeOfEvent(query: RangeQuery, timeZone: string, { first, last }: { first: string; last: string }): Range {
   const recent = daysBetween(last, today(timeZone)) < 30;
   const range = rangeOf({ range: recent ? "30d" : "all", ...query }, timeZone);

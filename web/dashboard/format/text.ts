@@ -1,4 +1,4 @@
-// Numbers, sizes, origins and moments as text. The dashboard is in English, and so are these.
+// Numbers, sizes, origins and times as text, always in English like the rest of the dashboard.
 
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 2 });

@@ -1,41 +1,41 @@
-// Where the user is, kept in the URL's fragment: #/sites/blog/overview?range=7d.
+// The current route, which is kept in the URL's fragment: #/sites/blog/overview?range=7d.
 
 import { useEffect, useState } from "preact/hooks";
 
 import { type Query, withQuery } from "../api/client.ts";
 
-export interface Place {
+export interface Route {
   path: string[];
   query: Record<string, string | undefined>;
 }
 
-function currentPlace(): Place {
+function currentRoute(): Route {
   const [, path = "", query = ""] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
   return { path: path.split("/").filter(Boolean), query: Object.fromEntries(new URLSearchParams(query)) };
 }
 
-export function usePlace(): Place {
-  const [place, setPlace] = useState(currentPlace);
+export function useRoute(): Route {
+  const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
-    const follow = (): void => setPlace(currentPlace());
+    const follow = (): void => setRoute(currentRoute());
     addEventListener("hashchange", follow);
     follow();
     return () => removeEventListener("hashchange", follow);
   }, []);
-  return place;
+  return route;
 }
 
 /** The address of this page, with some of its query changed. */
 export function linkWith(changes: Query): string {
-  const { path, query } = currentPlace();
+  const { path, query } = currentRoute();
   return withQuery(`#/${path.join("/")}`, { ...query, ...changes });
 }
 
-export function go(address: string): void {
+export function navigate(address: string): void {
   location.hash = address;
 }
 
-/** Changes the query without a step in the history, as suits typing. */
-export function amend(changes: Query): void {
+/** Changes the query without adding a history entry, so that typing does not fill the history. */
+export function replaceQuery(changes: Query): void {
   location.replace(linkWith(changes));
 }

@@ -21,7 +21,7 @@ interface ChartProps<Measure extends string> {
 }
 
 /** A line through fewer periods than this would suggest a trend that is not there. */
-const fewestForLines = 4;
+const minPeriodsForLines = 4;
 const wholeSteps = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
 const tickSteps: Record<Step, number[]> = { day: [1, 2, 7, 14, 28, 56, 91, 182, 364, 728], week: [1, 2, 4, 8, 13, 26, 52, 104, 260], month: [1, 2, 3, 6, 12, 24, 60, 120] };
 
@@ -30,10 +30,10 @@ function snap(plot: uPlot, left: number, top: number): [number, number] {
   return [left < 0 ? left : Math.max(0, plot.valToPos(plot.posToIdx(left), "x")), top];
 }
 
-function draw<Measure extends string>(box: HTMLElement, { lines, series, by }: ChartProps<Measure>, pick: (index: number | undefined) => void): uPlot {
+function draw<Measure extends string>(container: HTMLElement, { lines, series, by }: ChartProps<Measure>, pick: (index: number | undefined) => void): uPlot {
   // Colours are functions so that a redraw follows a change between light and dark.
-  const colour = (name: string) => (): string => getComputedStyle(box).getPropertyValue(name);
-  const bars = series.length < fewestForLines;
+  const colour = (name: string) => (): string => getComputedStyle(container).getPropertyValue(name);
+  const bars = series.length < minPeriodsForLines;
   // The first line is drawn last, on top.
   const layers = lines.toReversed();
   const shape = ({ colour: name }: Line<Measure>, layer: number): uPlot.Series => ({
@@ -46,8 +46,8 @@ function draw<Measure extends string>(box: HTMLElement, { lines, series, by }: C
   const axis: uPlot.Axis = { stroke: colour("--muted"), font: "12px system-ui, sans-serif", ticks: { show: false } };
   const margin = bars ? 0.5 : 0;
   const options: uPlot.Options = {
-    width: box.clientWidth,
-    height: box.clientHeight,
+    width: container.clientWidth,
+    height: container.clientHeight,
     padding: [10, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, move: snap, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(`--${layers[line - 1]?.colour}`)() } },
@@ -59,16 +59,16 @@ function draw<Measure extends string>(box: HTMLElement, { lines, series, by }: C
     series: [{}, ...layers.map(shape)],
     hooks: { setCursor: [(plot) => pick(plot.cursor.idx ?? undefined)] },
   };
-  return new uPlot(options, [series.map((_, index) => index), ...layers.map(({ measure }) => series.map((period) => period[measure]))], box);
+  return new uPlot(options, [series.map((_, index) => index), ...layers.map(({ measure }) => series.map((period) => period[measure]))], container);
 }
 
 export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode {
   const { title, lines, series, by } = props;
-  const box = useRef<HTMLDivElement>(null);
+  const container = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const [picked, pick] = useState<number>();
   useEffect(() => {
-    const element = box.current as HTMLDivElement;
+    const element = container.current as HTMLDivElement;
     const drawn = (plot.current = draw(element, props, pick));
     const resizes = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: element.clientHeight }));
     resizes.observe(element);
@@ -80,7 +80,7 @@ export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode
       resizes.disconnect();
       drawn.destroy();
     };
-    // A refresh that brings the same figures must not take the cursor away.
+    // A refresh that brings the same figures must not reset the cursor.
   }, [JSON.stringify(series), by]);
 
   const last = series.length - 1;
@@ -100,7 +100,7 @@ export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode
         {lines.map(({ measure, name, colour }) => <span key={measure} class={`key ${colour}`}>{name} <b>{formatCount(counts[measure])}</b></span>)}
       </figcaption>
       <div
-        ref={box}
+        ref={container}
         class="plot"
         tabIndex={0}
         role="slider"

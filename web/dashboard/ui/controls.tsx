@@ -16,10 +16,10 @@ export function Toggle<Choice extends string>(props: { label: string; choices: C
   );
 }
 
-const typingPauseMs = 250;
+const debounceMs = 250;
 
 export function Search({ label, placeholder = label, value, search }: { label: string; placeholder?: string; value: string; search: (text: string) => void }): VNode {
-  // The draft stands in for value from a key press until value has caught up.
+  // The search is debounced, so the input shows the draft until value has caught up.
   const [draft, setDraft] = useState<string>();
   const timer = useRef<number | undefined>(undefined);
   useEffect(() => () => clearTimeout(timer.current), []);
@@ -29,12 +29,12 @@ export function Search({ label, placeholder = label, value, search }: { label: s
   function type(text: string): void {
     setDraft(text);
     clearTimeout(timer.current);
-    timer.current = setTimeout(() => search(text), typingPauseMs);
+    timer.current = setTimeout(() => search(text), debounceMs);
   }
   return <input type="search" aria-label={label} placeholder={placeholder} autocapitalize="off" spellcheck={false} value={draft ?? value} onInput={(event) => type(event.currentTarget.value)} />;
 }
 
-/** An end is aria-disabled, not disabled, so that the button keeps the keyboard's focus. */
+/** On the first and last page a button is aria-disabled, not disabled, so that it keeps the keyboard's focus. */
 export function Pager({ summary, back, next, backLabel = "Previous" }: { summary: string; back?: () => void; next?: () => void; backLabel?: string }): VNode {
   return (
     <footer class="pager">
@@ -49,11 +49,11 @@ export function Pager({ summary, back, next, backLabel = "Previous" }: { summary
   );
 }
 
-export function CsvButton({ what, route, name }: { what: string; route: string; name: string }): VNode {
+export function CsvButton({ what, endpoint, name }: { what: string; endpoint: string; name: string }): VNode {
   const { busy, failure, run } = useAction();
   return (
     <>
-      <button type="button" aria-label={`Download ${what} as CSV`} aria-disabled={busy} onClick={() => run(() => download(route, name))}>CSV</button>
+      <button type="button" aria-label={`Download ${what} as CSV`} aria-disabled={busy} onClick={() => run(() => download(endpoint, name))}>CSV</button>
       {failure && <p class="outcome failed" role="alert">{failure}</p>}
     </>
   );

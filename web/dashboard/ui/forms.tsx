@@ -1,18 +1,18 @@
-// Forms. Their inputs keep their own values, so a refusal loses nothing that was typed.
+// Forms. Their inputs are uncontrolled, so a failed request loses nothing that was typed.
 
 import { cloneElement, type ComponentChildren, type VNode } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
 
 import { useAction } from "../api/hooks.ts";
 
-export interface Entries {
+export interface FormValues {
   text: (name: string) => string;
   /** The words of a field, split at spaces, commas and line ends. */
   list: (name: string) => string[];
   reset: () => void;
 }
 
-function entriesOf(form: HTMLFormElement): Entries {
+function valuesOf(form: HTMLFormElement): FormValues {
   const data = new FormData(form);
   const text = (name: string): string => String(data.get(name) ?? "").trim();
   return { text, list: (name) => text(name).split(/[\s,]+/).filter(Boolean), reset: () => form.reset() };
@@ -21,9 +21,9 @@ function entriesOf(form: HTMLFormElement): Entries {
 interface FormProps {
   button: string;
   /** What it returns is shown beside the button. */
-  submit: (entries: Entries) => Promise<string | void>;
-  /** A question to confirm first, if these entries do what cannot be undone. */
-  confirm?: (entries: Entries) => string | undefined;
+  submit: (values: FormValues) => Promise<string | void>;
+  /** A question to confirm first, if submitting these values cannot be undone. */
+  confirm?: (values: FormValues) => string | undefined;
   dangerous?: boolean;
   children?: ComponentChildren;
 }
@@ -32,18 +32,18 @@ export function Form({ button, submit, confirm, dangerous, children }: FormProps
   const action = useAction();
   const dialog = useRef<HTMLDialogElement>(null);
   const questionId = useId();
-  const [asked, setAsked] = useState<Entries>();
+  const [pending, setAsked] = useState<FormValues>();
   function begin(event: Event): void {
     event.preventDefault();
     if (action.busy) return;
-    const entries = entriesOf(event.currentTarget as HTMLFormElement);
-    if (!confirm?.(entries)) return void action.run(() => submit(entries));
-    setAsked(entries);
+    const values = valuesOf(event.currentTarget as HTMLFormElement);
+    if (!confirm?.(values)) return void action.run(() => submit(values));
+    setAsked(values);
     dialog.current?.showModal();
   }
   function proceed(): void {
     dialog.current?.close();
-    if (asked) void action.run(() => submit(asked));
+    if (pending) void action.run(() => submit(pending));
   }
   return (
     <form onSubmit={begin} onInput={action.clear}>
@@ -55,7 +55,7 @@ export function Form({ button, submit, confirm, dangerous, children }: FormProps
       </div>
       {confirm && (
         <dialog ref={dialog} aria-labelledby={questionId}>
-          <h2 id={questionId}>{asked && confirm(asked)}</h2>
+          <h2 id={questionId}>{pending && confirm(pending)}</h2>
           <p class="note">This cannot be undone.</p>
           <div class="actions">
             <button type="button" onClick={() => dialog.current?.close()}>Cancel</button>

@@ -15,13 +15,13 @@ export function Logo(): VNode {
   return <img src={document.querySelector<HTMLLinkElement>("link[rel=icon]")?.href} alt="" />;
 }
 
-export function Card({ title, note, tools, kind = "", children }: Titled & { note?: ComponentChildren; tools?: ComponentChildren; kind?: string }): VNode {
+export function Card({ title, note, actions, kind = "", children }: Titled & { note?: ComponentChildren; actions?: ComponentChildren; kind?: string }): VNode {
   const id = useId();
   return (
     <section class={`card ${kind}`} aria-labelledby={id}>
       <header>
         <h2 id={id}>{title}</h2>
-        {tools}
+        {actions}
       </header>
       {note && <p class="note">{note}</p>}
       {children}

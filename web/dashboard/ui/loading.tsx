@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 
-import type { Reading } from "../api/hooks.ts";
+import type { Resource } from "../api/hooks.ts";
 
 export function Failure({ message, retry }: { message: string; retry: () => void }): VNode {
   return (
@@ -18,9 +18,9 @@ export function Skeleton(): VNode {
   return <div class="skeleton" role="status" aria-label="Loading"><i /><i /><i /></div>;
 }
 
-/** Shows a reading's answer, or that it is loading or has failed. */
-export function Loaded<Answer>({ reading, children }: { reading: Reading<Answer>; children: (answer: Answer) => ComponentChildren }): VNode {
-  if (reading.failure) return <Failure message={reading.failure} retry={reading.reload} />;
-  if (reading.answer === undefined) return <Skeleton />;
-  return <div class="loaded" aria-busy={reading.loading}>{children(reading.answer)}</div>;
+/** Shows a resource's data, or that it is loading or has failed. */
+export function Loaded<Data>({ resource, children }: { resource: Resource<Data>; children: (data: Data) => ComponentChildren }): VNode {
+  if (resource.failure) return <Failure message={resource.failure} retry={resource.reload} />;
+  if (resource.data === undefined) return <Skeleton />;
+  return <div class="loaded" aria-busy={resource.loading}>{children(resource.data)}</div>;
 }

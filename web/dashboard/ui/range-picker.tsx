@@ -1,21 +1,21 @@
 import type { VNode } from "preact";
 
 import { presets, type Range, today } from "../format/dates.ts";
-import { go, linkWith } from "../routing/route.ts";
+import { linkWith, navigate } from "../routing/route.ts";
 
-/** Other dates give other rows, so the tables go back to their first. */
-const firstRows = { "pages-offset": undefined, "referrers-offset": undefined, "events-offset": undefined };
+/** Other dates give other rows, so each table goes back to its first page. */
+const resetOffsets = { "pages-offset": undefined, "referrers-offset": undefined, "events-offset": undefined };
 
 export function RangePicker({ range, timeZone }: { range: Range; timeZone: string }): VNode {
   function choose(preset: string): void {
     const now = today(timeZone);
     const dates = preset === "custom" ? { range: undefined, from: range.from || now, to: range.to || now } : { range: preset, from: undefined, to: undefined };
-    go(linkWith({ ...dates, ...firstRows, by: undefined }));
+    navigate(linkWith({ ...dates, ...resetOffsets, by: undefined }));
   }
   function apply(event: Event): void {
     event.preventDefault();
     const [from, to] = [...new FormData(event.currentTarget as HTMLFormElement).values()].map(String).toSorted();
-    go(linkWith({ from, to, ...firstRows }));
+    navigate(linkWith({ from, to, ...resetOffsets }));
   }
   return (
     <>

@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 
 import type { Site } from "../api/responses.ts";
-import { type Entries, Field } from "./forms.tsx";
+import { Field, type FormValues } from "./forms.tsx";
 
 export type Basics = Pick<Site, "origins" | "timezone" | "public_counts">;
 
-export function basicsOf(entries: Entries): Basics {
-  return { origins: entries.list("origins"), timezone: entries.text("timezone"), public_counts: entries.text("public_counts") !== "" };
+export function basicsOf(values: FormValues): Basics {
+  return { origins: values.list("origins"), timezone: values.text("timezone"), public_counts: values.text("public_counts") !== "" };
 }
 
 export function BasicFields({ site }: { site: Basics }): VNode {

@@ -2,8 +2,8 @@
 
 import type { VNode } from "preact";
 
-import { siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Status } from "../../api/responses.ts";
 import { asSentence, formatMoment, formatOrigins } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
@@ -17,7 +17,7 @@ const remedies: Record<string, string> = {
   over_budget: "If many visitors share one address, raise the views per address in the settings. Behind a proxy, start the server with --trusted-proxy.",
 };
 
-function Arrivals({ id, status }: { id: string; status: Status }): VNode {
+function LatestVisit({ id, status }: { id: string; status: Status }): VNode {
   const { last_visit: visit, last_refusal: refusal } = status;
   return (
     <div class="arrivals" aria-live="polite">
@@ -44,7 +44,7 @@ function Arrivals({ id, status }: { id: string; status: Status }): VNode {
 }
 
 export function Install({ site }: TabProps): VNode {
-  const status = useReading<Status>(siteRoute(site.id, "/status"), 1500);
+  const status = useResource<Status>(siteEndpoint(site.id, "/status"), 1500);
   const server = new URL(".", location.href).href;
   const settings = <a href={`#/sites/${site.id}/settings`}>settings</a>;
   return (
@@ -58,7 +58,7 @@ export function Install({ site }: TabProps): VNode {
         )}
       </Card>
       <Card title="2. See a visit arrive">
-        <Loaded reading={status}>{(answer) => <Arrivals id={site.id} status={answer} />}</Loaded>
+        <Loaded resource={status}>{(data) => <LatestVisit id={site.id} status={data} />}</Loaded>
       </Card>
       <Card title="3. Show counts on the page, if you like" note="The tag fills these in and keeps them up to date.">
         {!site.public_counts && <p class="notice">These need public counts, which are off in the {settings}.</p>}

@@ -4,10 +4,10 @@ import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
 import { withQuery } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Key } from "../../api/responses.ts";
 import { formatCount, formatMoment, formatSize } from "../../format/text.ts";
-import { amend, go, linkWith, type Place } from "../../routing/route.ts";
+import { linkWith, navigate, replaceQuery, type Route } from "../../routing/route.ts";
 import { Pager, Search } from "../../ui/controls.tsx";
 import { typeNames } from "../../ui/key-types.ts";
 import { Empty } from "../../ui/layout.tsx";
@@ -18,7 +18,7 @@ interface Listing {
   next: string | null;
 }
 
-const keysAtOnce = 25;
+const pageSize = 25;
 
 function KeyRow({ info }: { info: Key }): VNode {
   return (
@@ -35,14 +35,14 @@ function KeyRow({ info }: { info: Key }): VNode {
   );
 }
 
-export function Keys({ query }: Place): VNode {
+export function Keys({ query }: Route): VNode {
   const { prefix = "", after = "" } = query;
-  const reading = useReading<Listing>(withQuery("keys", { prefix, after, limit: keysAtOnce }));
-  // Cursors lead only forward, so the way back is remembered. After a reload it leads to the first page.
+  const resource = useResource<Listing>(withQuery("keys", { prefix, after, limit: pageSize }));
+  // Cursors only go forward, so each page's predecessor is remembered. After a reload, the back button goes to the first page.
   const cursorBefore = useRef(new Map<string, string>()).current;
   function advance(next: string): void {
     if (next !== after) cursorBefore.set(prefix + next, after);
-    go(linkWith({ after: next }));
+    navigate(linkWith({ after: next }));
   }
   function table({ keys, next }: Listing): VNode {
     if (keys.length === 0 && !after) {
@@ -60,7 +60,7 @@ export function Keys({ query }: Place): VNode {
         <Pager
           summary={`${keys.length} ${keys.length === 1 ? "key" : "keys"}${next || after ? " on this page" : ""}`}
           backLabel={after && before === undefined ? "First" : "Previous"}
-          back={after ? () => go(linkWith({ after: before })) : undefined}
+          back={after ? () => navigate(linkWith({ after: before })) : undefined}
           next={next ? () => advance(next) : undefined}
         />
       </>
@@ -70,9 +70,9 @@ export function Keys({ query }: Place): VNode {
     <div class="stack">
       <div class="heading">
         <h1>Keys</h1>
-        <div class="filter"><Search label="Keys that start with" value={prefix} search={(text) => amend({ prefix: text, after: undefined })} /></div>
+        <div class="filter"><Search label="Keys that start with" value={prefix} search={(text) => replaceQuery({ prefix: text, after: undefined })} /></div>
       </div>
-      <div class="card"><Loaded reading={reading}>{table}</Loaded></div>
+      <div class="card"><Loaded resource={resource}>{table}</Loaded></div>
       <p class="note">A HyperLogLog's count is an estimate, and a bitmap's is its number of set bits. Size is about what a key takes in memory.</p>
     </div>
   );

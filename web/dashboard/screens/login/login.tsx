@@ -18,7 +18,7 @@ export function Login({ ended, done }: { ended: boolean; done: () => void }): VN
       <div class="card">
         <h1>Sign in</h1>
         {ended && <p class="notice" role="status">Your session has ended. Sign in to go on where you were.</p>}
-        <Form button="Sign in" submit={(entries) => signIn(entries.text("token"))}>
+        <Form button="Sign in" submit={(values) => signIn(values.text("token"))}>
           <input name="username" autocomplete="username" value="admin" readOnly hidden />
           <Field label="Admin token" hint={<>It is in the file <code>admin-token</code> in the server's data folder, unless <code>HEADCOUNT_ADMIN_TOKEN</code> sets it.</>}>
             <input name="token" type="password" autocomplete="current-password" required ref={focus} />

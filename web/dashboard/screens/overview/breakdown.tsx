@@ -2,12 +2,12 @@
 
 import type { VNode } from "preact";
 
-import { siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Figures, Site } from "../../api/responses.ts";
 import type { Range } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
-import { amend, linkWith, type Place } from "../../routing/route.ts";
+import { linkWith, replaceQuery, type Route } from "../../routing/route.ts";
 import { CsvButton, Pager, Search } from "../../ui/controls.tsx";
 import { Card, Empty } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
@@ -22,7 +22,7 @@ type Kind = keyof typeof kinds;
 type Row = Figures & { path?: string; host?: string; name?: string; online?: number };
 type Listing = Partial<Record<Kind, Row[] | null>> & { total: number };
 
-const rowsAtOnce = 10;
+const pageSize = 10;
 
 function Name({ row }: { row: Row }): VNode {
   const name = row.path ?? row.host ?? row.name;
@@ -38,14 +38,14 @@ function Name({ row }: { row: Row }): VNode {
   );
 }
 
-export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site; range: Range; query: Place["query"] }): VNode {
+export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site; range: Range; query: Route["query"] }): VNode {
   const { title, column, views, none } = kinds[kind];
   const search = query[`${kind}-search`] ?? "";
   const sort = query[`${kind}-sort`] === "views" ? "views" : "visitors";
   const offset = Math.max(0, Number.parseInt(query[`${kind}-offset`] ?? "", 10) || 0);
-  const asked = { from: range.from, to: range.to, search, sort };
-  const reading = useReading<Listing>(siteRoute(site.id, `/${kind}`, { ...asked, offset, limit: rowsAtOnce }), 60_000);
-  const change = (name: string, value: string | number): void => amend({ [`${kind}-offset`]: undefined, [`${kind}-${name}`]: value || undefined });
+  const params = { from: range.from, to: range.to, search, sort };
+  const resource = useResource<Listing>(siteEndpoint(site.id, `/${kind}`, { ...params, offset, limit: pageSize }), 60_000);
+  const change = (name: string, value: string | number): void => replaceQuery({ [`${kind}-offset`]: undefined, [`${kind}-${name}`]: value || undefined });
 
   const heading = (measure: keyof Figures, label: string): VNode => (
     <th scope="col" class="number" aria-sort={sort === measure ? "descending" : undefined}>
@@ -75,21 +75,21 @@ export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site
         </table>
         <Pager
           summary={`${formatCount(offset + 1)}–${formatCount(end)} of ${formatCount(total)}`}
-          back={offset > 0 ? () => change("offset", Math.max(0, offset - rowsAtOnce)) : undefined}
+          back={offset > 0 ? () => change("offset", Math.max(0, offset - pageSize)) : undefined}
           next={end < total ? () => change("offset", end) : undefined}
         />
       </>
     );
   }
-  const tools = (
+  const actions = (
     <>
       <Search label={`Search ${kind}`} placeholder="Search" value={search} search={(text) => change("search", text)} />
-      <CsvButton what={kind} name={`${site.id}-${kind}.csv`} route={siteRoute(site.id, `/${kind}`, { ...asked, format: "csv" })} />
+      <CsvButton what={kind} name={`${site.id}-${kind}.csv`} endpoint={siteEndpoint(site.id, `/${kind}`, { ...params, format: "csv" })} />
     </>
   );
   return (
-    <Card title={title} kind={kind} tools={tools} note={query.path && kind !== "pages" && "For the whole site, not only the chosen pages."}>
-      <Loaded reading={reading}>{table}</Loaded>
+    <Card title={title} kind={kind} actions={actions} note={query.path && kind !== "pages" && "For the whole site, not only the chosen pages."}>
+      <Loaded resource={resource}>{table}</Loaded>
     </Card>
   );
 }

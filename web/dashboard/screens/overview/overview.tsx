@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
-import { siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Online, Site, Stats } from "../../api/responses.ts";
 import { formatDates, type Range, rangeOf, steps } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
-import { amend, go, linkWith } from "../../routing/route.ts";
+import { linkWith, navigate, replaceQuery } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Chart, type Line } from "../../ui/chart.tsx";
 import { CsvButton, Search, Toggle } from "../../ui/controls.tsx";
@@ -23,7 +23,7 @@ const lines: Line<"visitors" | "views">[] = [
 ];
 
 function Headline({ stats, online, path }: { stats: Stats | undefined; online: Online | undefined; path: string }): VNode {
-  const here = path ? stats?.online : online?.online;
+  const onlineNow = path ? stats?.online : online?.online;
   const busiest = online?.pages?.[0]?.path;
   return (
     <div class="figures">
@@ -32,8 +32,8 @@ function Headline({ stats, online, path }: { stats: Stats | undefined; online: O
       </Figure>
       <Figure name="Views" value={stats && formatCount(stats.views)}>{stats && "exact"}</Figure>
       <Figure name="Views per visitor" value={stats?.visitors ? (stats.views / stats.visitors).toFixed(1) : undefined} />
-      <Figure name="Online now" value={here === undefined ? undefined : formatCount(here)}>
-        {here !== undefined && <span class={here ? "live on" : "live"}>{path || (busiest ? `most on ${busiest}` : "live")}</span>}
+      <Figure name="Online now" value={onlineNow === undefined ? undefined : formatCount(onlineNow)}>
+        {onlineNow !== undefined && <span class={onlineNow ? "live on" : "live"}>{path || (busiest ? `most on ${busiest}` : "live")}</span>}
       </Figure>
     </div>
   );
@@ -41,7 +41,7 @@ function Headline({ stats, online, path }: { stats: Stats | undefined; online: O
 
 /** Tells a site that has never had a visit from one whose visits are on other dates. */
 function NoVisits({ site, path }: { site: Site; path: string }): VNode {
-  const ever = useReading<Stats>(siteRoute(site.id, "/stats", { path }));
+  const allTime = useResource<Stats>(siteEndpoint(site.id, "/stats", { path }));
   function advice({ from, to, views }: Stats): VNode {
     if (views > 0 && from) {
       return (
@@ -53,24 +53,24 @@ function NoVisits({ site, path }: { site: Site; path: string }): VNode {
     if (path) return <Empty title={`No visits to ${path}`}><p>Give a whole path, or end it with * for all that start so.</p></Empty>;
     return <Empty title="No visits yet"><a class="button primary" href={`#/sites/${site.id}/install`}>Install the tag</a></Empty>;
   }
-  return <Loaded reading={ever}>{advice}</Loaded>;
+  return <Loaded resource={allTime}>{advice}</Loaded>;
 }
 
 export function Overview({ site, query }: TabProps): VNode {
   const range = rangeOf(query, site.timezone);
   const path = query.path ?? "";
-  const asked = { from: range.from, to: range.to, by: range.by, path };
-  const stats = useReading<Stats>(siteRoute(site.id, "/stats", asked), 15_000);
-  const online = useReading<Online>(siteRoute(site.id, "/online"), 3000);
-  // Until the new series comes, the old one keeps the labels of its own step.
+  const params = { from: range.from, to: range.to, by: range.by, path };
+  const stats = useResource<Stats>(siteEndpoint(site.id, "/stats", params), 15_000);
+  const online = useResource<Online>(siteEndpoint(site.id, "/online"), 3000);
+  // While a new series loads, the old one is still shown, and must keep its own period's labels.
   const shownBy = useRef<Range["by"]>(range.by);
   if (!stats.loading) shownBy.current = range.by;
 
-  const { from, to } = range.from ? range : (stats.answer ?? range);
-  const tools = (
+  const { from, to } = range.from ? range : (stats.data ?? range);
+  const actions = (
     <>
-      <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => go(linkWith({ by }))} />
-      <CsvButton what="the chart" name={`${site.id}-by-${range.by}.csv`} route={siteRoute(site.id, "/stats", { ...asked, format: "csv" })} />
+      <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => navigate(linkWith({ by }))} />
+      <CsvButton what="the chart" name={`${site.id}-by-${range.by}.csv`} endpoint={siteEndpoint(site.id, "/stats", { ...params, format: "csv" })} />
     </>
   );
   return (
@@ -79,19 +79,19 @@ export function Overview({ site, query }: TabProps): VNode {
         <RangePicker range={range} timeZone={site.timezone} />
         <span class="note">{from && to && range.preset !== "custom" && `${formatDates(from, to)} · `}{site.timezone}</span>
         <div class="filter">
-          <Search label="Only a page, or /blog/*" value={path} search={(text) => amend({ path: text })} />
+          <Search label="Only a page, or /blog/*" value={path} search={(text) => replaceQuery({ path: text })} />
           {path && <a class="button" href={linkWith({ path: undefined })}>All pages</a>}
         </div>
       </div>
-      <div class="loaded" aria-busy={stats.loading}><Headline stats={stats.answer} online={online.answer} path={path} /></div>
-      {stats.answer?.overcounts && (
+      <div class="loaded" aria-busy={stats.loading}><Headline stats={stats.data} online={online.data} path={path} /></div>
+      {stats.data?.overcounts && (
         <p class="notice">Some visits were counted without storage, where a visitor is new each day. Visitors over several days are therefore too high.</p>
       )}
-      {stats.answer?.incomplete && stats.answer.kept_from && (
-        <p class="notice">Days before {formatDates(stats.answer.kept_from, stats.answer.kept_from)} are kept only as whole months, so some visits are missing here.</p>
+      {stats.data?.incomplete && stats.data.kept_from && (
+        <p class="notice">Days before {formatDates(stats.data.kept_from, stats.data.kept_from)} are kept only as whole months, so some visits are missing here.</p>
       )}
-      <Card title={path ? `Visits to ${path}` : "Visits"} kind="charted" tools={tools}>
-        <Loaded reading={stats}>
+      <Card title={path ? `Visits to ${path}` : "Visits"} kind="charted" actions={actions}>
+        <Loaded resource={stats}>
           {({ series }) => (series?.some(({ views }) => views > 0) ? <Chart title="Visitors and views" lines={lines} series={series} by={shownBy.current} /> : <NoVisits site={site} path={path} />)}
         </Loaded>
       </Card>

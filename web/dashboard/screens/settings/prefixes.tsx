@@ -2,12 +2,12 @@
 
 import type { VNode } from "preact";
 
-import { call, siteRoute, withQuery } from "../../api/client.ts";
+import { call, siteEndpoint, withQuery } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import type { KeyType, Prefix, Site } from "../../api/responses.ts";
 import { formatCount, formatDays } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
-import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Field, Form, type FormValues } from "../../ui/forms.tsx";
 import { typeNames } from "../../ui/key-types.ts";
 import { Card } from "../../ui/layout.tsx";
 
@@ -15,28 +15,28 @@ const daySeconds = 86_400;
 
 export function Prefixes({ site, changed }: TabProps): VNode {
   const removal = useAction();
-  // The list is replaced whole, so it is read afresh: this page may have been open for long.
+  // PUT replaces the whole list, so load it again first: this page's copy may be stale.
   async function edit(change: (prefixes: Prefix[]) => Prefix[]): Promise<void> {
-    const current = await call<Site>("GET", siteRoute(site.id));
-    await call("PUT", siteRoute(site.id), { public: change(current.public) });
+    const current = await call<Site>("GET", siteEndpoint(site.id));
+    await call("PUT", siteEndpoint(site.id), { public: change(current.public) });
     changed();
   }
-  async function add(entries: Entries): Promise<string> {
-    const added = { prefix: entries.text("prefix"), type: entries.text("type") as KeyType, ttl_seconds: Number(entries.text("days")) * daySeconds };
+  async function add(values: FormValues): Promise<string> {
+    const added = { prefix: values.text("prefix"), type: values.text("type") as KeyType, ttl_seconds: Number(values.text("days")) * daySeconds };
     await edit((prefixes) => [...prefixes, added]);
-    entries.reset();
+    values.reset();
     return "Added";
   }
-  const remove = (gone: string): Promise<void> => removal.run(() => edit((prefixes) => prefixes.filter(({ prefix }) => prefix !== gone)));
+  const remove = (removed: string): Promise<void> => removal.run(() => edit((prefixes) => prefixes.filter(({ prefix }) => prefix !== removed)));
   return (
     <Card kind="split" title="Public prefixes" note="Through the SDK, the site's pages may write keys that start with these, and read their counts. Removing a prefix keeps its keys.">
       {site.public.length > 0 && (
         <ul class="rows">
-          {site.public.map(({ prefix, type, max_keys: quota = 0, ttl_seconds: life }) => (
+          {site.public.map(({ prefix, type, max_keys: quota = 0, ttl_seconds: ttl }) => (
             <li key={prefix}>
               <span>
                 <a href={withQuery("#/keys", { prefix })}><code>{prefix}</code></a>
-                <small>{typeNames[type]}, up to {formatCount(quota)} keys, kept {life ? formatDays(life / daySeconds) : "for good"}</small>
+                <small>{typeNames[type]}, up to {formatCount(quota)} keys, kept {ttl ? formatDays(ttl / daySeconds) : "for good"}</small>
               </span>
               <button type="button" aria-label={`Remove ${prefix}`} onClick={() => remove(prefix)}>Remove</button>
             </li>

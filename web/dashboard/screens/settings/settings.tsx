@@ -2,11 +2,11 @@
 
 import type { VNode } from "preact";
 
-import { call, siteRoute } from "../../api/client.ts";
+import { call, siteEndpoint } from "../../api/client.ts";
 import { formatDays } from "../../format/text.ts";
-import { go } from "../../routing/route.ts";
+import { navigate } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
-import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Field, Form, type FormValues } from "../../ui/forms.tsx";
 import { Card } from "../../ui/layout.tsx";
 import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 import { Prefixes } from "./prefixes.tsx";
@@ -15,30 +15,30 @@ import { SigningSecret } from "./secret.tsx";
 export function Settings(props: TabProps): VNode {
   const { site, changed } = props;
   async function save(patch: object): Promise<string> {
-    await call("PUT", siteRoute(site.id), patch);
+    await call("PUT", siteEndpoint(site.id), patch);
     changed();
     return "Saved";
   }
-  function saveLimits(entries: Entries): Promise<string> {
+  function saveLimits(values: FormValues): Promise<string> {
     return save({
-      query_parameters: entries.list("query_parameters"),
-      page_cap: Number(entries.text("page_cap")),
-      keep_days: Number(entries.text("keep_days")),
-      visit_budget: Number(entries.text("visit_budget") || -1),
+      query_parameters: values.list("query_parameters"),
+      page_cap: Number(values.text("page_cap")),
+      keep_days: Number(values.text("keep_days")),
+      visit_budget: Number(values.text("visit_budget") || -1),
     });
   }
-  function askToDropDays(entries: Entries): string | undefined {
-    const days = Number(entries.text("keep_days"));
+  function askToDropDays(values: FormValues): string | undefined {
+    const days = Number(values.text("keep_days"));
     return days > 0 && days < (site.keep_days || Infinity) ? `Keep only the last ${formatDays(days)}, and older visits only by month?` : undefined;
   }
   async function remove(): Promise<void> {
-    await call("DELETE", siteRoute(site.id));
-    go("#/sites");
+    await call("DELETE", siteEndpoint(site.id));
+    navigate("#/sites");
   }
   return (
     <div class="stack">
       <Card kind="split" title="General" note="Whose visits count, when a day starts, and who may see the figures.">
-        <Form button="Save" submit={(entries) => save(basicsOf(entries))}><BasicFields site={site} /></Form>
+        <Form button="Save" submit={(values) => save(basicsOf(values))}><BasicFields site={site} /></Form>
       </Card>
       <Card kind="split" title="Pages and limits" note="What makes a page, and how much the site may store.">
         <Form button="Save" confirm={askToDropDays} submit={saveLimits}>
@@ -59,7 +59,7 @@ export function Settings(props: TabProps): VNode {
         </Form>
       </Card>
       <Card kind="split" title="Users" note="How signed-in users are named, and what they may do.">
-        <Form button="Save" submit={(entries) => save({ user_ids: entries.text("user_ids"), users_may_undo: entries.text("users_may_undo") !== "" })}>
+        <Form button="Save" submit={(values) => save({ user_ids: values.text("user_ids"), users_may_undo: values.text("users_may_undo") !== "" })}>
           <Field label="User ids" hint="A whole number is used as the user's bit, with no dictionary. This is fixed once the site has a user.">
             <select name="user_ids">
               <option value="string" selected={site.user_ids === "string"}>Any text, such as a UUID</option>

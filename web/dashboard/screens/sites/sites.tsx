@@ -2,13 +2,13 @@
 
 import type { VNode } from "preact";
 
-import { call, siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { call, siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Period, Site, Stats } from "../../api/responses.ts";
 import { rangeOf } from "../../format/dates.ts";
 import { formatCount, formatOrigins } from "../../format/text.ts";
-import { go } from "../../routing/route.ts";
-import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { navigate } from "../../routing/route.ts";
+import { Field, Form, type FormValues } from "../../ui/forms.tsx";
 import { Empty, GeneratedLabel } from "../../ui/layout.tsx";
 import { Loaded, Skeleton } from "../../ui/loading.tsx";
 import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
@@ -25,7 +25,7 @@ function Sparkline({ series }: { series: Period[] }): VNode {
 
 function SiteCard({ site }: { site: Site }): VNode {
   const { from, to } = rangeOf({}, site.timezone);
-  const { answer: stats, failure } = useReading<Stats>(siteRoute(site.id, "/stats", { from, to, by: "day" }), 30_000);
+  const { data: stats, failure } = useResource<Stats>(siteEndpoint(site.id, "/stats", { from, to, by: "day" }), 30_000);
   return (
     <a class="card site" href={`#/sites/${site.id}/overview`}>
       <header>
@@ -49,15 +49,15 @@ function SiteCard({ site }: { site: Site }): VNode {
 }
 
 export function Sites(): VNode {
-  const reading = useReading<{ sites: Site[] | null }>("sites");
+  const resource = useResource<{ sites: Site[] | null }>("sites");
   const add = <a class="button primary" href="#/sites?new">Add a site</a>;
   return (
     <>
       <div class="heading">
         <h1>Sites</h1>
-        {Boolean(reading.answer?.sites?.length) && add}
+        {Boolean(resource.data?.sites?.length) && add}
       </div>
-      <Loaded reading={reading}>
+      <Loaded resource={resource}>
         {({ sites }) =>
           sites?.length ? (
             <div class="sites">{sites.map((site) => <SiteCard key={site.id} site={site} />)}</div>
@@ -75,13 +75,13 @@ export function Sites(): VNode {
   );
 }
 
-async function create(entries: Entries): Promise<void> {
-  const id = entries.text("site");
+async function create(values: FormValues): Promise<void> {
+  const id = values.text("site");
   // PUT would replace the settings of a site that has this id.
   const { sites } = await call<{ sites: Site[] | null }>("GET", "sites");
   if (sites?.some((site) => site.id === id)) throw new Error(`There is already a site named ${id}`);
-  await call("PUT", siteRoute(id), basicsOf(entries));
-  go(`#/sites/${id}/install`);
+  await call("PUT", siteEndpoint(id), basicsOf(values));
+  navigate(`#/sites/${id}/install`);
 }
 
 export function NewSite(): VNode {

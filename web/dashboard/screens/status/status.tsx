@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 
-import { useReading } from "../../api/hooks.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { ServerStatus } from "../../api/responses.ts";
 import { asSentence, formatCount, formatSize } from "../../format/text.ts";
 import { Card, Empty, Figure } from "../../ui/layout.tsx";
@@ -100,11 +100,11 @@ function Report({ status }: { status: ServerStatus }): VNode {
 }
 
 export function StatusPage(): VNode {
-  const reading = useReading<ServerStatus>("status", refreshMs);
+  const resource = useResource<ServerStatus>("status", refreshMs);
   return (
     <div class="stack">
       <div class="heading"><h1>Status</h1></div>
-      <Loaded reading={reading}>{(status) => <Report status={status} />}</Loaded>
+      <Loaded resource={resource}>{(status) => <Report status={status} />}</Loaded>
     </div>
   );
 }

@@ -4,11 +4,11 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { call } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Site, Token } from "../../api/responses.ts";
 import { formatMoment } from "../../format/text.ts";
 import { Snippet } from "../../ui/controls.tsx";
-import { type Entries, Field, Form } from "../../ui/forms.tsx";
+import { Field, Form, type FormValues } from "../../ui/forms.tsx";
 import { Card, Empty } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
 
@@ -28,10 +28,10 @@ function TokenRow({ token, revoke }: { token: Token; revoke: () => Promise<void>
 }
 
 function ShownOnce({ created, done }: { created: Created; done: () => void }): VNode {
-  const box = useRef<HTMLDivElement>(null);
-  useEffect(() => box.current?.querySelector("button")?.focus(), [created]);
+  const container = useRef<HTMLDivElement>(null);
+  useEffect(() => container.current?.querySelector("button")?.focus(), [created]);
   return (
-    <div ref={box} class="notice good stack" role="group" aria-label="The new token">
+    <div ref={container} class="notice good stack" role="group" aria-label="The new token">
       <p><strong>Copy “{created.name}” now.</strong> The server keeps only its hash, so it cannot be shown again.</p>
       <Snippet what="the token" text={created.token} />
       <div class="actions"><button type="button" onClick={done}>Done</button></div>
@@ -40,31 +40,31 @@ function ShownOnce({ created, done }: { created: Created; done: () => void }): V
 }
 
 export function Tokens(): VNode {
-  const reading = useReading<{ tokens: Token[] | null }>("tokens");
-  const sites = useReading<{ sites: Site[] | null }>("sites").answer?.sites;
+  const resource = useResource<{ tokens: Token[] | null }>("tokens");
+  const sites = useResource<{ sites: Site[] | null }>("sites").data?.sites;
   // Each stays until it is dismissed, so that making a second does not lose the first.
-  const [fresh, setFresh] = useState<Created[]>([]);
+  const [newTokens, setNewTokens] = useState<Created[]>([]);
   const [outcome, setOutcome] = useState("");
   const status = useRef<HTMLParagraphElement>(null);
   /** The button that was pressed goes away, so the focus moves to the top of the page. */
-  function dismiss(id: string, said: string): void {
-    setFresh((tokens) => tokens.filter((token) => token.id !== id));
-    setOutcome(said);
+  function dismiss(id: string, message: string): void {
+    setNewTokens((tokens) => tokens.filter((token) => token.id !== id));
+    setOutcome(message);
     status.current?.focus();
   }
-  async function create(entries: Entries): Promise<void> {
-    const prefixes = [entries.text("site"), ...entries.text("prefixes").split("\n")].map((line) => line.trim()).filter(Boolean);
+  async function create(values: FormValues): Promise<void> {
+    const prefixes = [values.text("site"), ...values.text("prefixes").split("\n")].map((line) => line.trim()).filter(Boolean);
     if (prefixes.length === 0) throw new Error("Choose a site, or give at least one key prefix");
-    const created = await call<Created>("POST", "tokens", { name: entries.text("name"), prefixes, write: entries.text("write") !== "" });
-    setFresh((tokens) => [...tokens, created]);
+    const created = await call<Created>("POST", "tokens", { name: values.text("name"), prefixes, write: values.text("write") !== "" });
+    setNewTokens((tokens) => [...tokens, created]);
     setOutcome("");
-    entries.reset();
-    reading.reload();
+    values.reset();
+    resource.reload();
   }
   async function revoke({ id, name }: Token): Promise<void> {
     await call("DELETE", `tokens/${encodeURIComponent(id)}`);
     dismiss(id, `Revoked “${name}”`);
-    reading.reload();
+    resource.reload();
   }
   return (
     <div class="stack">
@@ -72,9 +72,9 @@ export function Tokens(): VNode {
         <h1>API tokens</h1>
         <p ref={status} class="outcome" role="status" tabIndex={-1}>{outcome}</p>
       </div>
-      {fresh.map((created) => <ShownOnce key={created.id} created={created} done={() => dismiss(created.id, "")} />)}
+      {newTokens.map((created) => <ShownOnce key={created.id} created={created} done={() => dismiss(created.id, "")} />)}
       <Card kind="split" title="In use" note="Revoking a token takes effect at once.">
-        <Loaded reading={reading}>
+        <Loaded resource={resource}>
           {({ tokens }) =>
             tokens?.length ? <ul class="rows tokens">{tokens.map((token) => <TokenRow key={token.id} token={token} revoke={() => revoke(token)} />)}</ul> : <Empty title="No tokens yet" />}
         </Loaded>

@@ -3,24 +3,24 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { call, siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { call, siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Active, Calendar, UsersOnline } from "../../api/responses.ts";
-import { daysBetween, earlier, formatDates, formatPeriod, monthStart, shift, today, weekdayOf } from "../../format/dates.ts";
+import { addDays, daysBetween, earlier, formatDates, formatPeriod, monthStart, today, weekdayOf } from "../../format/dates.ts";
 import { formatDays } from "../../format/text.ts";
-import { amend, go, linkWith } from "../../routing/route.ts";
+import { linkWith, navigate, replaceQuery } from "../../routing/route.ts";
 import { CsvButton } from "../../ui/controls.tsx";
 import { Form } from "../../ui/forms.tsx";
 import { Card, Empty } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
-import type { View } from "./selection.ts";
+import type { Selection } from "./selection.ts";
 
-const mostMonths = 24;
+const maxMonths = 24;
 const weekdays = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 /** The first days of the range's last months. */
-function monthsOf({ range }: View): string[] {
-  return Array.from({ length: mostMonths }, (_, index) => monthStart(range.to, index + 1 - mostMonths)).filter((start) => start >= monthStart(range.from));
+function monthsOf({ range }: Selection): string[] {
+  return Array.from({ length: maxMonths }, (_, index) => monthStart(range.to, index + 1 - maxMonths)).filter((start) => start >= monthStart(range.from));
 }
 
 function Month({ start, active, now }: { start: string; active: Set<string>; now: string }): VNode {
@@ -28,7 +28,7 @@ function Month({ start, active, now }: { start: string; active: Set<string>; now
   const length = daysBetween(start, monthStart(start, 1));
   function cell(day: number): VNode {
     if (day < 1 || day > length) return <td key={day} />;
-    const date = shift(start, day - 1);
+    const date = addDays(start, day - 1);
     return (
       <td key={day} class={active.has(date) ? "active" : undefined} aria-current={date === now ? "date" : undefined}>
         {day}{active.has(date) && <span class="unseen"> active</span>}
@@ -46,15 +46,15 @@ function Month({ start, active, now }: { start: string; active: Set<string>; now
   );
 }
 
-function UserDays({ view, user, erase }: { view: View; user: string; erase: () => Promise<void> }): VNode {
-  const { site, event, range } = view;
-  const months = monthsOf(view);
+function UserDays({ selection, user, erase }: { selection: Selection; user: string; erase: () => Promise<void> }): VNode {
+  const { site, event, range } = selection;
+  const months = monthsOf(selection);
   const now = today(site.timezone);
   const from = months[0] ?? range.from;
-  const to = range.to < now ? earlier(shift(monthStart(range.to, 1), -1), now) : range.to;
-  const asked = { user, event: event.name, from, to };
-  const reading = useReading<Calendar>(siteRoute(site.id, "/calendar", asked), 15_000);
-  const presence = useReading<UsersOnline>(siteRoute(site.id, "/users/online", { user, limit: 1 }), 3000).answer;
+  const to = range.to < now ? earlier(addDays(monthStart(range.to, 1), -1), now) : range.to;
+  const params = { user, event: event.name, from, to };
+  const resource = useResource<Calendar>(siteEndpoint(site.id, "/calendar", params), 15_000);
+  const presence = useResource<UsersOnline>(siteEndpoint(site.id, "/users/online", { user, limit: 1 }), 3000).data;
   function days(calendar: Calendar): VNode {
     const active = new Set(calendar.days);
     return (
@@ -62,7 +62,7 @@ function UserDays({ view, user, erase }: { view: View; user: string; erase: () =
         <div class="heading">
           <h3><bdi>{user}</bdi></h3>
           {presence && <span class={presence.online ? "live on" : "live"} role="status">{presence.online ? "Online" : "Offline"}</span>}
-          <CsvButton what="the calendar" name={`${site.id}-calendar.csv`} route={siteRoute(site.id, "/calendar", { ...asked, format: "csv" })} />
+          <CsvButton what="the calendar" name={`${site.id}-calendar.csv`} endpoint={siteEndpoint(site.id, "/calendar", { ...params, format: "csv" })} />
         </div>
         <dl class="streaks">
           <div><dt>Current streak</dt><dd>{formatDays(calendar.current_streak)}</dd></div>
@@ -74,35 +74,35 @@ function UserDays({ view, user, erase }: { view: View; user: string; erase: () =
         ) : (
           <Empty title="This user was not active in these dates"><p>{formatDates(from, to)}</p></Empty>
         )}
-        {from > range.from && <p class="note">These are the last {mostMonths} months of the dates.</p>}
+        {from > range.from && <p class="note">These are the last {maxMonths} months of the dates.</p>}
         <Form button="Erase the user" dangerous confirm={() => `Erase “${user}” from every event of ${site.id}?`} submit={erase} />
       </div>
     );
   }
-  return <Loaded reading={reading}>{days}</Loaded>;
+  return <Loaded resource={resource}>{days}</Loaded>;
 }
 
 /** A few ids to start from, for an owner who has none in mind. */
-function Suggestions({ site, event, range }: View): VNode | null {
-  const users = useReading<Active>(siteRoute(site.id, "/active", { event: event.name, from: range.from, to: range.to, list: "true", limit: 6 })).answer?.users;
+function Suggestions({ site, event, range }: Selection): VNode | null {
+  const users = useResource<Active>(siteEndpoint(site.id, "/active", { event: event.name, from: range.from, to: range.to, list: "true", limit: 6 })).data?.users;
   if (!users?.length) return null;
   return <p class="note suggestions">Some who were active: {users.map((user) => <a key={user} href={linkWith({ user })}><bdi>{user}</bdi></a>)}</p>;
 }
 
-export function UserCard({ view, erased }: { view: View; erased: () => void }): VNode {
-  const user = view.query.user ?? "";
+export function UserCard({ selection, erased }: { selection: Selection; erased: () => void }): VNode {
+  const user = selection.query.user ?? "";
   const input = useRef<HTMLInputElement>(null);
   const [outcome, setOutcome] = useState("");
   function find(event: Event): void {
     event.preventDefault();
     setOutcome("");
     // An id may start or end with a space, so it is not trimmed.
-    go(linkWith({ user: input.current?.value }));
+    navigate(linkWith({ user: input.current?.value }));
   }
   async function erase(): Promise<void> {
-    const { existed } = await call<{ existed: boolean }>("DELETE", siteRoute(view.site.id, "/users", { user }));
+    const { existed } = await call<{ existed: boolean }>("DELETE", siteEndpoint(selection.site.id, "/users", { user }));
     setOutcome(existed ? `Erased “${user}”` : `The site has no user “${user}”`);
-    amend({ user: undefined });
+    replaceQuery({ user: undefined });
     input.current?.focus({ preventScroll: true });
     erased();
   }
@@ -117,7 +117,7 @@ export function UserCard({ view, erased }: { view: View; erased: () => void }): 
         <button>Show</button>
         <p class="outcome" role="status">{outcome}</p>
       </form>
-      {user ? <UserDays key={user} view={view} user={user} erase={erase} /> : <Suggestions {...view} />}
+      {user ? <UserDays key={user} selection={selection} user={user} erase={erase} /> : <Suggestions {...selection} />}
     </Card>
   );
 }

@@ -3,19 +3,19 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
-import { siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Cohort } from "../../api/responses.ts";
-import { daysBetween, earlier, formatDates, formatPeriod, periodStart, shift, type Step, steps, today } from "../../format/dates.ts";
+import { addDays, daysBetween, earlier, formatDates, formatPeriod, periodStart, type Step, steps, today } from "../../format/dates.ts";
 import { formatCount, formatShare } from "../../format/text.ts";
-import { go, linkWith } from "../../routing/route.ts";
+import { linkWith, navigate } from "../../routing/route.ts";
 import { CsvButton, Toggle } from "../../ui/controls.tsx";
 import { Card, Empty } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
-import type { View } from "./selection.ts";
+import type { Selection } from "./selection.ts";
 
 /** The table grows with the square of its periods. This many hold a quarter of a year by day. */
-const mostPeriods = 92;
+const maxPeriods = 92;
 
 function HeatMap({ cohorts, by, now }: { cohorts: Cohort[]; by: Step; now: string }): VNode {
   const columns = Array.from({ length: Math.max(...cohorts.map(({ returned }) => returned?.length ?? 0)) }, (_, index) => index + 1);
@@ -57,30 +57,30 @@ function HeatMap({ cohorts, by, now }: { cohorts: Cohort[]; by: Step; now: strin
   );
 }
 
-export function Retention({ site, event, range, query }: View): VNode {
+export function Retention({ site, event, range, query }: Selection): VNode {
   const now = today(site.timezone);
-  // Nobody is first seen before the event's first day, so those periods are not spent.
+  // Nobody is first seen before the event's first day, so earlier periods should not count against maxPeriods.
   const from = range.from < event.first && event.first <= range.to ? event.first : range.from;
   const days = daysBetween(range.from, range.to);
   const period = steps.find((step) => step === query.cohorts) ?? (days <= 14 ? "day" : days <= 120 ? "week" : "month");
-  const to = earlier(range.to, shift(periodStart(from, period, mostPeriods), -1));
-  const asked = { event: event.name, period, from, to };
-  const reading = useReading<{ cohorts: Cohort[] | null }>(siteRoute(site.id, "/retention", asked), 60_000);
+  const to = earlier(range.to, addDays(periodStart(from, period, maxPeriods), -1));
+  const params = { event: event.name, period, from, to };
+  const resource = useResource<{ cohorts: Cohort[] | null }>(siteEndpoint(site.id, "/retention", params), 60_000);
   const shownBy = useRef<Step>(period);
-  if (!reading.loading) shownBy.current = period;
-  const tools = (
+  if (!resource.loading) shownBy.current = period;
+  const actions = (
     <div class="toolbar">
-      <Toggle label="Cohorts" choices={steps} chosen={period} choose={(cohorts) => go(linkWith({ cohorts }))} />
-      <CsvButton what="retention" name={`${site.id}-retention-by-${period}.csv`} route={siteRoute(site.id, "/retention", { ...asked, format: "csv" })} />
+      <Toggle label="Cohorts" choices={steps} chosen={period} choose={(cohorts) => navigate(linkWith({ cohorts }))} />
+      <CsvButton what="retention" name={`${site.id}-retention-by-${period}.csv`} endpoint={siteEndpoint(site.id, "/retention", { ...params, format: "csv" })} />
     </div>
   );
   return (
-    <Card title="Retention" tools={tools} note={`Of the users first seen in a ${period}, the share and the number who were active in each later one.`}>
-      {to < range.to && <p class="notice plain">This holds {mostPeriods} {period}s, {formatDates(from, to)}. Choose other dates for the rest.</p>}
-      <Loaded reading={reading}>
+    <Card title="Retention" actions={actions} note={`Of the users first seen in a ${period}, the share and the number who were active in each later one.`}>
+      {to < range.to && <p class="notice plain">This holds {maxPeriods} {period}s, {formatDates(from, to)}. Choose other dates for the rest.</p>}
+      <Loaded resource={resource}>
         {({ cohorts }) => {
-          const peopled = cohorts?.filter(({ size }) => size > 0);
-          return peopled?.length ? <HeatMap cohorts={peopled} by={shownBy.current} now={now} /> : <Empty title="Nobody was first seen in these dates" />;
+          const nonEmpty = cohorts?.filter(({ size }) => size > 0);
+          return nonEmpty?.length ? <HeatMap cohorts={nonEmpty} by={shownBy.current} now={now} /> : <Empty title="Nobody was first seen in these dates" />;
         }}
       </Loaded>
     </Card>

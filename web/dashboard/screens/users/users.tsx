@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 
-import { siteRoute } from "../../api/client.ts";
-import { useReading } from "../../api/hooks.ts";
+import { siteEndpoint } from "../../api/client.ts";
+import { useResource } from "../../api/hooks.ts";
 import type { Active, Activity, EventSpan, Site, UsersOnline } from "../../api/responses.ts";
-import { earlier, formatDates, rangeOfEvent, shift, type Step, steps, today } from "../../format/dates.ts";
+import { addDays, earlier, formatDates, rangeOfEvent, type Step, steps, today } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
-import { go, linkWith } from "../../routing/route.ts";
+import { linkWith, navigate } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Chart, type Line } from "../../ui/chart.tsx";
 import { CsvButton, Snippet, Toggle } from "../../ui/controls.tsx";
@@ -17,37 +17,37 @@ import { Loaded } from "../../ui/loading.tsx";
 import { RangePicker } from "../../ui/range-picker.tsx";
 import { UserCard } from "./calendar.tsx";
 import { Retention } from "./retention.tsx";
-import type { View } from "./selection.ts";
+import type { Selection } from "./selection.ts";
 
 const lines: Line<"count">[] = [{ measure: "count", name: "Active users", colour: "visitors" }];
 
-/** The users of some days that end with the range, or today if it reaches further. */
-function ActiveFigure({ view: { site, event, range }, name, days }: { view: View; name: string; days: number }): VNode {
+/** The active users of the range's last few days. A range that ends in the future is cut off at today. */
+function ActiveFigure({ selection: { site, event, range }, name, days }: { selection: Selection; name: string; days: number }): VNode {
   const to = earlier(range.to, today(site.timezone));
-  const from = shift(to, 1 - days);
-  const { answer, failure, loading } = useReading<Active>(siteRoute(site.id, "/active", { event: event.name, from, to }), 15_000);
-  return <Figure name={name} value={answer && !loading ? formatCount(answer.count) : undefined}>{failure ? "could not be loaded" : formatDates(from, to)}</Figure>;
+  const from = addDays(to, 1 - days);
+  const { data, failure, loading } = useResource<Active>(siteEndpoint(site.id, "/active", { event: event.name, from, to }), 15_000);
+  return <Figure name={name} value={data && !loading ? formatCount(data.count) : undefined}>{failure ? "could not be loaded" : formatDates(from, to)}</Figure>;
 }
 
 function OnlineFigure({ site }: { site: Site }): VNode {
-  const { answer, failure } = useReading<UsersOnline>(siteRoute(site.id, "/users/online", { limit: 1 }), 3000);
+  const { data, failure } = useResource<UsersOnline>(siteEndpoint(site.id, "/users/online", { limit: 1 }), 3000);
   return (
-    <Figure name="Users online" value={answer && formatCount(answer.count)}>
-      {failure ? "could not be loaded" : answer && <span class={answer.count ? "live on" : "live"}>live</span>}
+    <Figure name="Users online" value={data && formatCount(data.count)}>
+      {failure ? "could not be loaded" : data && <span class={data.count ? "live on" : "live"}>live</span>}
     </Figure>
   );
 }
 
-function ActiveUsers({ site, event, range }: View): VNode {
-  const asked = { event: event.name, from: range.from, to: range.to, by: range.by };
-  const reading = useReading<Active>(siteRoute(site.id, "/active", asked), 15_000);
-  // Until the new series comes, the old one keeps the labels of its own step.
+function ActiveUsers({ site, event, range }: Selection): VNode {
+  const params = { event: event.name, from: range.from, to: range.to, by: range.by };
+  const resource = useResource<Active>(siteEndpoint(site.id, "/active", params), 15_000);
+  // While a new series loads, the old one is still shown, and must keep its own period's labels.
   const shownBy = useRef<Step>(range.by);
-  if (!reading.loading) shownBy.current = range.by;
-  const tools = (
+  if (!resource.loading) shownBy.current = range.by;
+  const actions = (
     <div class="toolbar">
-      <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => go(linkWith({ by }))} />
-      <CsvButton what="active users" name={`${site.id}-active-by-${range.by}.csv`} route={siteRoute(site.id, "/active", { ...asked, format: "csv" })} />
+      <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => navigate(linkWith({ by }))} />
+      <CsvButton what="active users" name={`${site.id}-active-by-${range.by}.csv`} endpoint={siteEndpoint(site.id, "/active", { ...params, format: "csv" })} />
     </div>
   );
   function chart({ count, series }: Active): VNode {
@@ -59,8 +59,8 @@ function ActiveUsers({ site, event, range }: View): VNode {
     );
   }
   return (
-    <Card title="Active users" kind="charted" tools={tools} note={reading.answer && `${formatCount(reading.answer.count)} in these dates, counted exactly.`}>
-      <Loaded reading={reading}>{chart}</Loaded>
+    <Card title="Active users" kind="charted" actions={actions} note={resource.data && `${formatCount(resource.data.count)} in these dates, counted exactly.`}>
+      <Loaded resource={resource}>{chart}</Loaded>
     </Card>
   );
 }
@@ -80,8 +80,8 @@ function NoEvents({ site }: { site: Site }): VNode {
 }
 
 export function Users({ site, query }: TabProps): VNode {
-  const activity = useReading<Activity>(siteRoute(site.id, "/activity"), 15_000);
-  // An erasure changes every figure, so they all start afresh.
+  const activity = useResource<Activity>(siteEndpoint(site.id, "/activity"), 15_000);
+  // An erasure changes every figure, so this key remounts them all.
   const [erasures, setErasures] = useState(0);
   function erased(): void {
     setErasures((count) => count + 1);
@@ -92,11 +92,11 @@ export function Users({ site, query }: TabProps): VNode {
     const event = named(query.event) ?? named("check-in") ?? events?.[0];
     if (!event) return <NoEvents site={site} />;
     const range = rangeOfEvent(query, site.timezone, event);
-    const view = { site, event, range, query };
+    const selection = { site, event, range, query };
     return (
       <div class="stack">
         <div class="toolbar">
-          <select class="event" aria-label="Event" value={event.name} onChange={({ currentTarget }) => go(linkWith({ event: currentTarget.value }))}>
+          <select class="event" aria-label="Event" value={event.name} onChange={({ currentTarget }) => navigate(linkWith({ event: currentTarget.value }))}>
             {events?.map(({ name }) => <option key={name} value={name}>{name}</option>)}
           </select>
           <RangePicker range={range} timeZone={site.timezone} />
@@ -107,17 +107,17 @@ export function Users({ site, query }: TabProps): VNode {
         {query.event && query.event !== event.name && <p class="notice">The site has no event “{query.event}”, so this shows “{event.name}”.</p>}
         <div class="stack" key={erasures}>
           <div class="figures">
-            <ActiveFigure view={view} name="Daily active" days={1} />
-            <ActiveFigure view={view} name="Weekly active" days={7} />
-            <ActiveFigure view={view} name="Monthly active" days={30} />
+            <ActiveFigure selection={selection} name="Daily active" days={1} />
+            <ActiveFigure selection={selection} name="Weekly active" days={7} />
+            <ActiveFigure selection={selection} name="Monthly active" days={30} />
             <OnlineFigure site={site} />
           </div>
-          <ActiveUsers {...view} />
-          <Retention {...view} />
+          <ActiveUsers {...selection} />
+          <Retention {...selection} />
         </div>
-        <UserCard view={view} erased={erased} />
+        <UserCard selection={selection} erased={erased} />
       </div>
     );
   }
-  return <Loaded reading={activity}>{page}</Loaded>;
+  return <Loaded resource={activity}>{page}</Loaded>;
 }
