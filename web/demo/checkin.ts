@@ -45,13 +45,13 @@ export async function wireCheckIn(): Promise<{ user: Client; ids: number }> {
   const user = demoUser();
   let ids = 0;
   async function token(): Promise<string> {
-    const answer = await signIn(user);
-    ids = answer.max_offset + 1;
-    return answer.token;
+    const session = await signIn(user);
+    ids = session.max_offset + 1;
+    return session.token;
   }
-  const client = await connect({ server: new URL(".", location.href), site: "demo", token, onCheckIn: answered, onError: showProblem });
+  const client = await connect({ server: new URL(".", location.href), site: "demo", token, onCheckIn: showCheckIn, onError: showProblem });
 
-  async function answered({ first }: { first: boolean }): Promise<void> {
+  async function showCheckIn({ first }: { first: boolean }): Promise<void> {
     show("check-in-answer", first ? "Your first today." : "Already checked in today.");
     showCalendar(await client.calendar());
   }
@@ -61,7 +61,7 @@ export async function wireCheckIn(): Promise<{ user: Client; ids: number }> {
   client.calendar().then(showCalendar, showProblem);
   element("check-in").addEventListener("click", () => {
     show("check-in-answer", "Waiting for the server…");
-    client.checkIn().then(answered).catch(showProblem);
+    client.checkIn().then(showCheckIn).catch(showProblem);
   });
   return { user: client, ids };
 }

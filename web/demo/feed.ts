@@ -18,7 +18,7 @@ export class Feed {
   constructor(
     private readonly sketch: Hll,
     private readonly exact: Bitmap,
-    /** Generated elements take the ids below this, and typed ones as many above. */
+    /** Generated elements get the ids below this, and typed ones an equal range above it. */
     private readonly firstTypedId: number,
   ) {}
 

@@ -1,4 +1,4 @@
-import { callHost, HeadcountError, named, type Report } from "./errors.ts";
+import { HeadcountError, runCallback, wrapError, type Report } from "./errors.ts";
 import type { Replica, ReplicaEvent } from "./replica.ts";
 
 export interface CheckIn {
@@ -16,19 +16,19 @@ interface CheckInSettings {
   report: Report;
 }
 
-interface Waiting extends CheckIn {
+interface PendingCheckIn extends CheckIn {
   refusal?: HeadcountError;
   resolve(checkIn: CheckIn): void;
   reject(error: HeadcountError): void;
 }
 
-const claimPrefix = "headcount:first:1:";
+const reportedPrefix = "headcount:first:1:";
 /** Longer than any batch is kept. */
-const claimMillis = 8 * 24 * 60 * 60 * 1000;
+const reportedTtlMillis = 8 * 24 * 60 * 60 * 1000;
 
-/** The check-ins that wait for the server, and the telling of each first once. */
+/** Tracks the check-ins that wait for the server, and reports each first check-in of a day only once. */
 export class CheckIns {
-  private readonly waiting = new Map<number, Waiting>();
+  private readonly pending = new Map<number, PendingCheckIn>();
 
   constructor(
     private readonly replica: Replica,
@@ -37,61 +37,63 @@ export class CheckIns {
 
   send(event: string, done: boolean): Promise<CheckIn> {
     const sequence = this.replica.checkIn(this.settings.site, event, done);
-    return new Promise((resolve, reject) => this.waiting.set(sequence, { event, first: false, resolve, reject }));
+    return new Promise((resolve, reject) => this.pending.set(sequence, { event, first: false, resolve, reject }));
   }
 
   first(event: ReplicaEvent): void {
     const { owner, onCheckIn, report } = this.settings;
-    if (owner !== undefined && !claimFirst(event)) return;
-    const waiting = this.find(event);
-    if (waiting) {
-      waiting.first = true;
+    if (owner !== undefined && !markReported(event)) return;
+    const pending = this.find(event);
+    if (pending) {
+      pending.first = true;
     } else if (onCheckIn) {
       const checkIn = { event: event.key.split(":")[3]!, first: true };
-      callHost(onCheckIn, checkIn, (cause) => report(named("callback_failed", "onCheckIn threw", cause)));
+      runCallback(onCheckIn, checkIn, (cause) => report(wrapError("callback_failed", "onCheckIn threw", cause)));
     }
   }
 
-  /** Returns whether the refusal is that of a waiting call. */
+  /** Returns whether the refusal belongs to a pending check-in. */
   refused(event: ReplicaEvent): boolean {
-    const waiting = this.find(event);
-    if (waiting) waiting.refusal = new HeadcountError(event.code, event.message || event.code);
-    return waiting !== undefined;
+    const pending = this.find(event);
+    if (pending) pending.refusal = new HeadcountError(event.code, event.message || event.code);
+    return pending !== undefined;
   }
 
   settled(event: ReplicaEvent): void {
-    const waiting = this.find(event);
-    if (!waiting) return;
-    this.waiting.delete(event.sequence);
-    if (waiting.refusal) waiting.reject(waiting.refusal);
-    else waiting.resolve({ event: waiting.event, first: waiting.first });
+    const pending = this.find(event);
+    if (!pending) return;
+    this.pending.delete(event.sequence);
+    if (pending.refusal) pending.reject(pending.refusal);
+    else pending.resolve({ event: pending.event, first: pending.first });
   }
 
-  /** Their batches stay, and onCheckIn hears of any that turns out first. */
+  /** Their batches stay queued. If one turns out to be its day's first, onCheckIn is called. */
   rejectAll(error: HeadcountError): void {
-    for (const waiting of this.waiting.values()) waiting.reject(error);
-    this.waiting.clear();
+    for (const pending of this.pending.values()) pending.reject(error);
+    this.pending.clear();
   }
 
-  private find({ writer, sequence }: ReplicaEvent): Waiting | undefined {
-    return writer === this.replica.writer ? this.waiting.get(sequence) : undefined;
+  private find({ writer, sequence }: ReplicaEvent): PendingCheckIn | undefined {
+    return writer === this.replica.writer ? this.pending.get(sequence) : undefined;
   }
 }
 
 /**
- * A page can end between an ack and the deletion of its batch, and the server gives the next tab
- * the same answer. This note is written synchronously, and says that the answer has been told.
+ * Deduplicates first check-ins across tabs, and returns false if this one was already reported.
+ *
+ * A page can close between an ack and the deletion of its batch. The next tab then resends the batch
+ * and gets the same ack. The marker is in localStorage because that is written synchronously.
  */
-function claimFirst({ writer, sequence }: ReplicaEvent): boolean {
-  const claim = `${claimPrefix}${writer}:${sequence}`;
+function markReported({ writer, sequence }: ReplicaEvent): boolean {
+  const marker = `${reportedPrefix}${writer}:${sequence}`;
   try {
-    if (localStorage.getItem(claim)) return false;
+    if (localStorage.getItem(marker)) return false;
     for (const key of Object.keys(localStorage)) {
-      if (key.startsWith(claimPrefix) && Number(localStorage.getItem(key)) < Date.now() - claimMillis) localStorage.removeItem(key);
+      if (key.startsWith(reportedPrefix) && Number(localStorage.getItem(key)) < Date.now() - reportedTtlMillis) localStorage.removeItem(key);
     }
-    localStorage.setItem(claim, String(Date.now()));
+    localStorage.setItem(marker, String(Date.now()));
   } catch {
-    // With storage full or blocked, a first is better told than lost.
+    // With storage full or blocked, reporting it twice is better than never.
   }
   return true;
 }

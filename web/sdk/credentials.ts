@@ -1,16 +1,16 @@
-import { HeadcountError, named } from "./errors.ts";
+import { HeadcountError, wrapError } from "./errors.ts";
 
 export type TokenSource = string | (() => string | Promise<string>);
 
 export const maxCredentialLength = 4096;
 /** A token function that hangs must not stop renewals for good. */
-const patienceMillis = 30_000;
+const tokenTimeoutMillis = 30_000;
 
 /** A client's token, and the means to get the next one for the same user. */
 export class Credentials {
-  /** Told of each new token. */
+  /** Called after each new token. */
   onRenewed: () => void = () => {};
-  /** The JWT's subject. It is not verified here, and only says whose batches are whose. */
+  /** The JWT's subject. It is not verified here, and only keeps different users' stored batches apart. */
   readonly user: string | undefined;
 
   private renewal: Promise<void> | undefined;
@@ -23,7 +23,7 @@ export class Credentials {
   }
 
   static async obtain(source: TokenSource): Promise<Credentials> {
-    return new Credentials(await ask(source), source);
+    return new Credentials(await getToken(source), source);
   }
 
   get renewable(): boolean {
@@ -41,7 +41,7 @@ export class Credentials {
   }
 
   private async replaceToken(): Promise<void> {
-    const token = await ask(this.source);
+    const token = await getToken(this.source);
     if (claimsOf(token)?.user !== this.user) throw new HeadcountError("user_changed", "the new token is for another user");
     if (token === this.token) return;
     this.token = token;
@@ -49,16 +49,16 @@ export class Credentials {
   }
 }
 
-async function ask(source: TokenSource): Promise<string> {
+async function getToken(source: TokenSource): Promise<string> {
   if (typeof source === "string") return source;
   let timer: ReturnType<typeof setTimeout> | undefined;
   try {
-    const timeout = new Promise<never>((_, reject) => (timer = setTimeout(reject, patienceMillis, "no answer in time")));
+    const timeout = new Promise<never>((_, reject) => (timer = setTimeout(reject, tokenTimeoutMillis, "no answer in time")));
     const token = await Promise.race([source(), timeout]);
     if (typeof token === "string" && token.length <= maxCredentialLength && claimsOf(token)) return token;
     throw new Error("it gave no JWT with a sub");
   } catch (cause) {
-    throw named("token_unavailable", "the token function failed", cause);
+    throw wrapError("token_unavailable", "the token function failed", cause);
   } finally {
     clearTimeout(timer);
   }

@@ -13,7 +13,7 @@ export interface SavedBatch {
   record: Uint8Array;
 }
 
-/** All of a batch but its record, so that a scan of the keys reads none of those. */
+/** Holds all that a scan needs to know of a batch, so that it reads no records. */
 export type BatchKey = [writer: string, sequence: number, owner: string, createdAt: number];
 
 export function keyOf(batch: SavedBatch): BatchKey {
@@ -35,7 +35,7 @@ export class Database {
     return request.result as SavedBatch[];
   }
 
-  /** Does all of it or nothing. */
+  /** Writes and deletes in one transaction. */
   write(added: SavedBatch[], removed: BatchKey[]): Promise<void> {
     return this.transact("readwrite", (store) => {
       for (const batch of added) store.put(batch, keyOf(batch));

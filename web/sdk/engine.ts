@@ -1,4 +1,4 @@
-import { HeadcountError, named, type Report } from "./errors.ts";
+import { HeadcountError, wrapError, type Report } from "./errors.ts";
 import { wasiImports } from "./wasi.ts";
 
 /** wasm/abi_wasip1.go has the same number. */
@@ -18,27 +18,27 @@ type Export = (...args: (number | bigint)[]) => number;
 
 /** One instance of the module, and the calling convention that wasm/main.go describes. */
 export class Engine {
-  /** Told once, when the instance dies. Every call throws the same error from then on. */
+  /** Called once, when the instance crashes. Every call throws the same error from then on. */
   onCrash: Report = () => {};
 
   private exports: WebAssembly.Exports | undefined;
   private crash: HeadcountError | undefined;
-  private lastWords = "";
+  private stderr = "";
   private heap = new Uint8Array();
   private inputAt = 0;
   private inputSize = 0;
   private results: Result[] = [];
   private refusal: HeadcountError | undefined;
 
-  /** Awaits breathe between the two slow steps. */
-  static async start(module: WebAssembly.Module, breathe?: () => Promise<void>): Promise<Engine> {
+  /** Awaits yieldToPage between the two slow steps, so that a caller can keep the main thread responsive. */
+  static async start(module: WebAssembly.Module, yieldToPage?: () => Promise<void>): Promise<Engine> {
     const engine = new Engine();
     try {
       engine.exports = (await WebAssembly.instantiate(module, engine.imports())).exports;
     } catch (cause) {
-      throw named(cause instanceof WebAssembly.LinkError ? "version_mismatch" : "module_unavailable", "cannot start headcount.wasm", cause);
+      throw wrapError(cause instanceof WebAssembly.LinkError ? "version_mismatch" : "module_unavailable", "cannot start headcount.wasm", cause);
     }
-    await breathe?.();
+    await yieldToPage?.();
     engine.invoke("_initialize", []);
     if (engine.invoke("handshake", [abiVersion]) !== abiVersion) {
       throw new HeadcountError("version_mismatch", "headcount.mjs and headcount.wasm come from different versions");
@@ -46,13 +46,13 @@ export class Engine {
     return engine;
   }
 
-  /** Calls an export for the number that it returns. */
+  /** Calls an export and returns its return value. */
   call(name: string, fields: Field[], ...args: (number | bigint)[]): number {
     if (fields.length > 0) this.writeFields(fields);
     return this.invoke(name, args);
   }
 
-  /** Calls an export for the results that it puts. */
+  /** Calls an export and returns what it passed to putNumber, putText and putBytes. */
   collect<T extends Result[]>(name: string, fields: Field[], ...args: number[]): T {
     this.call(name, fields, ...args);
     return this.results.splice(0) as T;
@@ -67,7 +67,7 @@ export class Engine {
       // After a panic, Go's runtime is in no state to run again.
       this.exports = undefined;
       this.heap = new Uint8Array();
-      this.crash = new HeadcountError("crashed", `the WebAssembly module stopped: ${this.lastWords || String(cause)}`, { cause });
+      this.crash = new HeadcountError("crashed", `the WebAssembly module stopped: ${this.stderr || String(cause)}`, { cause });
       this.onCrash(this.crash);
       throw this.crash;
     }
@@ -77,7 +77,7 @@ export class Engine {
     return returned;
   }
 
-  /** Growth detaches a view, which then has no length. */
+  /** When the module's memory grows, the old view is detached and its length becomes 0. */
   private memory(): Bytes {
     if (!this.exports) throw this.crash;
     if (this.heap.length === 0) this.heap = new Uint8Array((this.exports.memory as WebAssembly.Memory).buffer);
@@ -110,7 +110,7 @@ export class Engine {
     const bytes = (at: number, size: number): Bytes => this.memory().subarray(at >>> 0, (at >>> 0) + size);
     const text = (at: number, size: number): string => (size === 0 ? "" : decoder.decode(bytes(at, size)));
     return {
-      wasi_snapshot_preview1: wasiImports(() => this.memory().buffer, (printed) => (this.lastWords += printed)),
+      wasi_snapshot_preview1: wasiImports(() => this.memory().buffer, (printed) => (this.stderr += printed)),
       headcount: {
         putNumber: (value: number) => this.results.push(value),
         putText: (at: number, size: number) => this.results.push(text(at, size)),
@@ -127,7 +127,11 @@ export class Engine {
 function writeText(heap: Uint8Array, at: number, text: string): number {
   if (text.length <= shortText) {
     let allBits = 0;
-    for (let i = 0; i < text.length; i++) allBits |= heap[at + i] = text.charCodeAt(i);
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      heap[at + i] = code;
+      allBits |= code;
+    }
     if (allBits < 0x80) return text.length;
   }
   return encoder.encodeInto(text, heap.subarray(at, at + 3 * text.length)).written;

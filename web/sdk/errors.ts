@@ -1,4 +1,4 @@
-/** Every error of the SDK. Its code is one of the server's or one that docs/sdk.md lists. */
+/** Every error of the SDK. Its code is one of the server's or one that the SDK's reference lists. */
 export class HeadcountError extends Error {
   override readonly name = "HeadcountError";
   readonly code: string;
@@ -14,14 +14,14 @@ export class HeadcountError extends Error {
 
 export type Report = (error: HeadcountError) => void;
 
-/** Gives a foreign error a code and a context, and passes one of ours through. */
-export function named(code: string, context: string, cause: unknown): HeadcountError {
+/** Wraps any other error in a HeadcountError with a code and a context. A HeadcountError is returned unchanged. */
+export function wrapError(code: string, context: string, cause: unknown): HeadcountError {
   if (cause instanceof HeadcountError) return cause;
   return new HeadcountError(code, `${context}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause });
 }
 
-/** Runs one of the host's callbacks, whose failure must not unwind the SDK's own work. */
-export function callHost<T>(callback: (value: T) => unknown, value: T, onFailure: (cause: unknown) => void): void {
+/** Runs one of the application's callbacks, so that its failure does not interrupt the SDK's own work. */
+export function runCallback<T>(callback: (value: T) => unknown, value: T, onFailure: (cause: unknown) => void): void {
   try {
     Promise.resolve(callback(value)).catch(onFailure);
   } catch (cause) {

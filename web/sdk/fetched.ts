@@ -24,7 +24,7 @@ const idsPerCall = 4096;
 let lastHandle = 0;
 
 /** Frees a bitmap in the module once nothing in JavaScript can reach it. */
-const unreachable = new FinalizationRegistry<{ engine: Engine; handle: number }>(({ engine, handle }) => {
+const finalizers = new FinalizationRegistry<{ engine: Engine; handle: number }>(({ engine, handle }) => {
   try {
     engine.call("releaseFetched", [], handle);
   } catch {
@@ -43,7 +43,7 @@ export async function fetchBitmap(engine: Engine, settings: Settings, key: strin
   // Both methods close over this object, so it lives as long as either of them or an iterator.
   const held = { handle: ++lastHandle };
   const count = engine.call("parseBitmap", [bytes], held.handle);
-  unreachable.register(held, { engine, handle: held.handle });
+  finalizers.register(held, { engine, handle: held.handle });
   return {
     count,
     bytes,

@@ -1,4 +1,4 @@
-import { HeadcountError, named } from "./errors.ts";
+import { HeadcountError, wrapError } from "./errors.ts";
 import type { Settings } from "./options.ts";
 
 /** Makes a request with the client's token, and once more with a new one if that has expired. */
@@ -14,13 +14,13 @@ export async function request(settings: Settings, method: string, route: string,
   }
 }
 
-/** Calls one of the site's routes that answer in JSON. */
-export async function requestOfSite<T>(settings: Settings, method: string, route: string, body?: object): Promise<T> {
-  const answer = await request(settings, method, `sites/${encodeURIComponent(settings.site)}/${route}`, body);
+/** Calls a route under /v1/sites/SITE/ and parses its JSON response. */
+export async function requestJson<T>(settings: Settings, method: string, route: string, body?: object): Promise<T> {
+  const bytes = await request(settings, method, `sites/${encodeURIComponent(settings.site)}/${route}`, body);
   try {
-    return JSON.parse(new TextDecoder().decode(answer)) as T;
+    return JSON.parse(new TextDecoder().decode(bytes)) as T;
   } catch (cause) {
-    throw named("unreachable", "the answer is not Headcount's", cause);
+    throw wrapError("unreachable", "the answer is not Headcount's", cause);
   }
 }
 
@@ -36,6 +36,6 @@ async function attempt({ server, credentials }: Settings, method: string, route:
     const { error } = (await response.json().catch(() => ({}))) as { error?: { code: string; message: string } };
     throw error?.code ? new HeadcountError(error.code, error.message) : new Error(`HTTP ${response.status}`);
   } catch (cause) {
-    throw named("unreachable", `cannot reach ${server}`, cause);
+    throw wrapError("unreachable", `cannot reach ${server}`, cause);
   }
 }

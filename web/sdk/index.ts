@@ -5,7 +5,7 @@ import { fetchBitmap, fetchSketch, type FetchedBitmap, type FetchedSketch } from
 import { loadModule } from "./load.ts";
 import { readOptions, type Options } from "./options.ts";
 import { Session, type Status } from "./session.ts";
-import { fetchCalendar, ownEvent, type Calendar } from "./user.ts";
+import { checkEvent, fetchCalendar, type Calendar } from "./user.ts";
 import { Values, type Bitmap, type Counter, type Element, type Hll, type Id } from "./values.ts";
 
 export { HeadcountError } from "./errors.ts";
@@ -29,14 +29,14 @@ export interface Client {
   fetchBitmap(key: string): Promise<FetchedBitmap>;
   /** Records the signed-in user's event, "check-in" by default. Resolves once it is stored. */
   checkIn(event?: string): Promise<CheckIn>;
-  /** Takes back today's, on a site that allows it. */
+  /** Undoes today's check-in, on a site that allows it. */
   undoCheckIn(event?: string): Promise<void>;
-  /** The user's bit as this client last left it, with no network. */
+  /** Whether the user is checked in, going by this client's own calls. It makes no request. */
   localCheckedIn(event?: string): boolean;
   /** The user's days and streaks, from the server. */
   calendar(event?: string): Promise<Calendar>;
   status(): Status;
-  /** Hangs up, and keeps changes until resume(). */
+  /** Disconnects, and queues changes until resume(). */
   pause(): void;
   resume(): void;
   /** Gives unsent changes a few seconds, and then stops for good. Never rejects. */
@@ -55,18 +55,18 @@ export async function connect(options: Options): Promise<Client> {
     bitmap: (key) => values.bitmap(checkKey(key)),
     counter: (key) => values.counter(checkKey(key)),
     forget: (key) => void engine.call("forget", [checkKey(key)]),
-    flush: async () => session.ask((answers) => answers.flush()),
-    count: async (...keys) => session.ask((answers) => answers.count(checkKeys(keys))),
+    flush: async () => session.request((requests) => requests.flush()),
+    count: async (...keys) => session.request((requests) => requests.count(checkKeys(keys))),
     watch(key, listener) {
       if (typeof listener !== "function") throw invalid("watch takes a key and a function", listener);
       return session.watch(checkKey(key), listener);
     },
     fetchSketch: async (...keys) => fetchSketch(engine, settings, checkKeys(keys)),
     fetchBitmap: async (key) => fetchBitmap(engine, settings, checkKey(key)),
-    checkIn: async (event) => session.checkIn(ownEvent(settings, event), true),
-    undoCheckIn: async (event) => void (await session.checkIn(ownEvent(settings, event), false)),
-    localCheckedIn: (event) => engine.call("checkedIn", [settings.site, ownEvent(settings, event)]) !== 0,
-    calendar: async (event) => fetchCalendar(settings, ownEvent(settings, event)),
+    checkIn: async (event) => session.checkIn(checkEvent(settings, event), true),
+    undoCheckIn: async (event) => void (await session.checkIn(checkEvent(settings, event), false)),
+    localCheckedIn: (event) => engine.call("checkedIn", [settings.site, checkEvent(settings, event)]) !== 0,
+    calendar: async (event) => fetchCalendar(settings, checkEvent(settings, event)),
     status: () => session.status(),
     pause: () => session.pause(),
     resume: () => session.resume(),

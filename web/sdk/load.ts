@@ -1,4 +1,4 @@
-import { named } from "./errors.ts";
+import { wrapError } from "./errors.ts";
 
 /** The module's content-hashed path, set by the build. */
 declare const HASHED_MODULE: string;
@@ -9,28 +9,28 @@ const compiled = new Map<string, Promise<WebAssembly.Module>>();
 export function loadModule(server: string): Promise<WebAssembly.Module> {
   let module = compiled.get(server);
   if (!module) {
-    module = compileFirst(server);
+    module = compileFirstFound(server);
     compiled.set(server, module);
     module.catch(() => compiled.delete(server));
   }
   return module;
 }
 
-async function compileFirst(server: string): Promise<WebAssembly.Module> {
-  const places: [string, string][] = [
+async function compileFirstFound(server: string): Promise<WebAssembly.Module> {
+  const candidates: [string, string][] = [
     [HASHED_MODULE, import.meta.url],
     ["headcount.wasm", import.meta.url],
     ["headcount.wasm", `${server}/`],
   ];
   let failure: unknown;
-  for (const [path, base] of places) {
+  for (const [path, base] of candidates) {
     try {
       return await compile(new URL(path, base));
     } catch (cause) {
       failure = cause;
     }
   }
-  throw named("module_unavailable", `cannot load headcount.wasm from beside the script or from ${server}`, failure);
+  throw wrapError("module_unavailable", `cannot load headcount.wasm from beside the script or from ${server}`, failure);
 }
 
 async function compile(url: URL): Promise<WebAssembly.Module> {

@@ -1,11 +1,11 @@
 /**
- * The Web Locks that say which tab answers for a writer's batches.
+ * The Web Locks that say which tab is responsible for a writer's batches.
  *
  * Where there are none, as on a plain-http origin, every lock is granted. Two tabs may then send
  * one batch, which the server applies once.
  */
 export class WriterLocks {
-  /** What gives up each lock that is held or awaited. */
+  /** For each lock that is held or awaited, the controller that releases it. */
   private readonly claims = new Map<string, AbortController>();
 
   claimed(writer: string): boolean {

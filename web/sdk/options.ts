@@ -1,7 +1,7 @@
 import { invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
 import { Credentials, maxCredentialLength, type TokenSource } from "./credentials.ts";
-import { callHost, HeadcountError, type Report } from "./errors.ts";
+import { HeadcountError, runCallback, type Report } from "./errors.ts";
 import { hex } from "./replica.ts";
 import type { SocketConstructor } from "./transport.ts";
 
@@ -12,7 +12,7 @@ export interface Options {
   site?: string;
   /** A backend's token. With a site, a user's JWT, or a function that gives a fresh one. */
   token?: TokenSource;
-  /** Hears of a check-in that was its day's first and that no call waits for, such as a closed tab's. */
+  /** Called for a day's first check-in when no checkIn() call is waiting for it, as when a closed tab made it. */
   onCheckIn?: (checkIn: CheckIn) => unknown;
   /** Takes the errors of background work, which otherwise go to console.warn. */
   onError?: (error: HeadcountError) => unknown;
@@ -28,11 +28,11 @@ export interface Settings {
   site: string;
   credentials: Credentials;
   onCheckIn: Options["onCheckIn"];
-  /** Marks the stored batches that may go out with these credentials. With none, nothing is stored. */
+  /** Labels stored batches, so that they are only sent with the same credentials. If undefined, nothing is stored. */
   owner: string | undefined;
   Socket: SocketConstructor | undefined;
   report: Report;
-  /** The writer that the tag has begun to number batches under. */
+  /** Set by the tag, whose loader has already numbered batches under this writer. */
   writer?: Uint8Array;
 }
 
@@ -53,7 +53,7 @@ export async function readOptions(options: Options): Promise<Settings> {
   if (Socket !== undefined && typeof Socket !== "function") throw invalid("WebSocket must be a class", Socket);
   const credentials = await Credentials.obtain(token);
   const owner = await ownerOf(server, site, credentials, storage);
-  return { server, site, credentials, onCheckIn, owner, Socket, report: (error) => callHost(onError, error, warn) };
+  return { server, site, credentials, onCheckIn, owner, Socket, report: (error) => runCallback(onError, error, warn) };
 }
 
 function warn(problem: unknown): void {
@@ -65,7 +65,7 @@ function readServer(server: string | URL): string {
     const { protocol, origin, pathname } = new URL(server);
     if (protocol === "http:" || protocol === "https:") return origin + pathname.replace(/\/+$/, "");
   } catch {
-    // Refused below, like any other address that will not do.
+    // Refused below, like any other invalid address.
   }
   throw invalid("server must be an http:// or https:// address", server);
 }

@@ -1,11 +1,11 @@
 import { Database, keyOf, storageVersion, type BatchKey, type SavedBatch } from "./database.ts";
-import { named, type HeadcountError, type Report } from "./errors.ts";
+import { wrapError, type HeadcountError, type Report } from "./errors.ts";
 import { WriterLocks } from "./locks.ts";
-import { readStash, removeStash, stashedWriters, writeStash } from "./snapshot.ts";
+import { readSnapshot, removeSnapshot, snapshotWriters, writeSnapshot } from "./snapshot.ts";
 
 const maxAgeMillis = 7 * 24 * 60 * 60 * 1000;
-/** A record that was left out for one of these reasons is of no use to any tab. */
-const hopeless = ["too_old", "malformed"];
+/** No tab can use a record that was rejected with one of these codes, so it is deleted. */
+const permanentCodes = ["too_old", "malformed"];
 
 /** Hands records to the replica, and returns for each why it was left out, if it was. */
 type Adopt = (records: Uint8Array[]) => (HeadcountError | undefined)[];
@@ -13,21 +13,21 @@ type Adopt = (records: Uint8Array[]) => (HeadcountError | undefined)[];
 /**
  * Keeps unacked batches across reloads, and takes over those of tabs that have closed.
  *
- * Sending a batch gives up on its writer's earlier ones, so storage must never hold a batch
- * without them. Hence one transaction runs at a time, and it takes all that is unsaved.
+ * Sending a batch tells the server not to wait for its writer's earlier ones, so storage must never
+ * hold a batch without them. Hence one transaction runs at a time, and it saves every unsaved batch.
  */
 export class Outbox {
   private readonly database = new Database();
   private readonly locks = new WriterLocks();
-  /** The unacked batches that this tab answers for, by writer and sequence. */
+  /** The unacked batches that this tab is responsible for, by writer and sequence. */
   private readonly held = new Map<string, Map<number, SavedBatch>>();
   private readonly unsaved = new Set<SavedBatch>();
   private readonly obsolete = new Set<BatchKey>();
-  /** For each writer that may have a stash, the highest sequence in it that this tab knows. */
-  private readonly stashedUpTo = new Map<string, number>();
+  /** For each writer that may have a snapshot, the highest sequence in it that this tab has seen. */
+  private readonly snapshotUpTo = new Map<string, number>();
   private writing = false;
   private active = false;
-  private complained = false;
+  private reported = false;
 
   constructor(
     private readonly owner: string,
@@ -36,7 +36,7 @@ export class Outbox {
     private readonly report: Report,
   ) {}
 
-  /** Takes its locks, and resolves once it has adopted what was there to adopt. */
+  /** Takes its locks, and resolves once it has adopted the batches of closed tabs. */
   activate(): Promise<void> {
     this.active = true;
     for (const writer of new Set([this.writer, ...this.held.keys()])) void this.locks.acquire(writer, true);
@@ -44,9 +44,9 @@ export class Outbox {
     return this.scan();
   }
 
-  /** Leaves its batches to other tabs, and holds nothing that bars the back/forward cache. */
+  /** Leaves its batches to other tabs, and releases the locks and the database, which would block the back/forward cache. */
   suspend(): void {
-    this.stash();
+    this.saveSnapshot();
     this.active = false;
     this.locks.releaseAll();
     this.database.close();
@@ -73,29 +73,29 @@ export class Outbox {
     void this.write();
   }
 
-  /** Saves the rest synchronously. Other tabs hear that batches are waiting, even if all were saved. */
-  stash(): void {
+  /** Writes the unsaved batches to localStorage, synchronously. Other tabs are notified even if there are none. */
+  saveSnapshot(): void {
     for (const [writer, held] of this.held) {
       const batches = [...held.values()].filter((batch) => this.unsaved.has(batch));
       const whole = batches.length === held.size;
-      this.noteStashed(writer, held.values());
-      this.attempt(() => writeStash(writer, { batches: [...batches, ...this.stashedLate(writer)], whole }));
+      this.noteSnapshot(writer, held.values());
+      this.tryStorage(() => writeSnapshot(writer, { batches: [...batches, ...this.lateBatches(writer)], whole }));
     }
   }
 
-  /** Adopts from closed tabs, queues behind open ones, and deletes what has expired. */
+  /** Adopts the batches of closed tabs, waits for the locks of open ones, and deletes expired batches. */
   async scan(): Promise<void> {
     if (!this.active) return;
     const writers = new Set<string>();
     const oldest = Date.now() - maxAgeMillis;
-    this.attempt(() => {
-      for (const writer of stashedWriters()) {
-        const { batches } = readStash(writer);
+    this.tryStorage(() => {
+      for (const writer of snapshotWriters()) {
+        const { batches } = readSnapshot(writer);
         if (batches.some((batch) => batch.owner === this.owner)) writers.add(writer);
-        else if (!batches.some((batch) => batch.createdAt >= oldest)) removeStash(writer);
+        else if (!batches.some((batch) => batch.createdAt >= oldest)) removeSnapshot(writer);
       }
     });
-    for (const key of (await this.database.keys().catch((cause) => this.complain(cause))) ?? []) {
+    for (const key of (await this.database.keys().catch((cause) => this.reportOnce(cause))) ?? []) {
       const [writer, , owner, createdAt] = key;
       if (owner === this.owner) writers.add(writer);
       else if (createdAt < oldest) this.obsolete.add(key);
@@ -107,7 +107,7 @@ export class Outbox {
   private async claim(writer: string, wait: boolean): Promise<void> {
     if (!this.active) return;
     if (await this.locks.acquire(writer, wait)) {
-      await this.takeOver(writer).catch((cause) => this.complain(cause));
+      await this.takeOver(writer).catch((cause) => this.reportOnce(cause));
       if (!this.held.has(writer)) this.finish(writer);
     } else if (!wait) {
       void this.claim(writer, true);
@@ -115,12 +115,12 @@ export class Outbox {
   }
 
   private async takeOver(writer: string): Promise<void> {
-    const stash = readStash(writer);
+    const snapshot = readSnapshot(writer);
     const saved = await this.database.read(writer).catch((cause: unknown): SavedBatch[] => {
-      if (stash.whole) return [];
+      if (snapshot.whole) return [];
       throw cause;
     });
-    const bySequence = new Map([...stash.batches, ...saved].map((batch) => [batch.sequence, batch]));
+    const bySequence = new Map([...snapshot.batches, ...saved].map((batch) => [batch.sequence, batch]));
     const batches = [...bySequence.values()];
     if (!this.active || batches.some((batch) => batch.version !== storageVersion)) return;
 
@@ -130,12 +130,12 @@ export class Outbox {
       if (!reason) {
         this.hold(batch);
         if (!saved.includes(batch)) this.unsaved.add(batch);
-      } else if (hopeless.includes(reason.code)) {
+      } else if (permanentCodes.includes(reason.code)) {
         this.obsolete.add(keyOf(batch));
         this.report(reason);
       }
     });
-    if (reasons.every((reason) => !reason || hopeless.includes(reason.code))) this.noteStashed(writer, batches);
+    if (reasons.every((reason) => !reason || permanentCodes.includes(reason.code))) this.noteSnapshot(writer, batches);
     void this.write();
   }
 
@@ -143,25 +143,25 @@ export class Outbox {
     this.held.set(batch.writer, (this.held.get(batch.writer) ?? new Map()).set(batch.sequence, batch));
   }
 
-  private noteStashed(writer: string, batches: Iterable<SavedBatch>): void {
-    let highest = this.stashedUpTo.get(writer) ?? 0;
+  private noteSnapshot(writer: string, batches: Iterable<SavedBatch>): void {
+    let highest = this.snapshotUpTo.get(writer) ?? 0;
     for (const { sequence } of batches) highest = Math.max(highest, sequence);
-    this.stashedUpTo.set(writer, highest);
+    this.snapshotUpTo.set(writer, highest);
   }
 
-  /** A closing tab's last stash can reach this tab later than its lock does. */
-  private stashedLate(writer: string): SavedBatch[] {
-    const known = this.stashedUpTo.get(writer) ?? 0;
-    return readStash(writer).batches.filter(({ sequence }) => sequence > known);
+  /** The batches of a snapshot that this tab has not seen. A closing tab's last snapshot can arrive after its lock is released. */
+  private lateBatches(writer: string): SavedBatch[] {
+    const known = this.snapshotUpTo.get(writer) ?? 0;
+    return readSnapshot(writer).batches.filter(({ sequence }) => sequence > known);
   }
 
   /** Tidies up after a writer of which this tab holds no more batches. */
   private finish(writer: string): void {
     if (writer !== this.writer) this.locks.release(writer);
-    if (!this.stashedUpTo.has(writer)) return;
-    if (this.stashedLate(writer).length > 0) void this.scan();
-    else this.attempt(() => removeStash(writer));
-    this.stashedUpTo.delete(writer);
+    if (!this.snapshotUpTo.has(writer)) return;
+    if (this.lateBatches(writer).length > 0) void this.scan();
+    else this.tryStorage(() => removeSnapshot(writer));
+    this.snapshotUpTo.delete(writer);
   }
 
   private async write(): Promise<void> {
@@ -177,21 +177,21 @@ export class Outbox {
         for (const batch of added) this.unsaved.delete(batch);
       }
     } catch (cause) {
-      this.complain(cause);
+      this.reportOnce(cause);
     }
     this.writing = false;
   }
 
-  private attempt(work: () => void): void {
+  private tryStorage(work: () => void): void {
     try {
       work();
     } catch (cause) {
-      this.complain(cause);
+      this.reportOnce(cause);
     }
   }
 
-  private complain(cause: unknown): undefined {
-    if (!this.complained) this.report(named("storage_unavailable", "unsent changes may not outlive this page", cause));
-    this.complained = true;
+  private reportOnce(cause: unknown): undefined {
+    if (!this.reported) this.report(wrapError("storage_unavailable", "unsent changes may not outlive this page", cause));
+    this.reported = true;
   }
 }

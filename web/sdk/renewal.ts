@@ -1,10 +1,10 @@
 import type { Credentials } from "./credentials.ts";
 import type { HeadcountError, Report } from "./errors.ts";
 
-const leadMillis = 30_000;
+const renewEarlyMillis = 30_000;
 const maxBackoffMillis = 60_000;
 /** No token lasts longer, whatever a wrong clock makes of it. */
-const maxLifeMillis = 24 * 60 * 60 * 1000;
+const maxTtlMillis = 24 * 60 * 60 * 1000;
 
 /** A random wait of half to all of a limit, which starts at a second and doubles. */
 export function backoff(failures: number): number {
@@ -16,9 +16,9 @@ export class Renewal {
   /** Stays set while its attempt runs. */
   private timer: ReturnType<typeof setTimeout> | undefined;
   private tries = 0;
-  /** Whether a token has expired since the server last took one. */
+  /** Whether a token has expired since the server last accepted one. */
   private overdue = false;
-  private complained = false;
+  private reported = false;
 
   constructor(
     private readonly credentials: Credentials,
@@ -29,34 +29,34 @@ export class Renewal {
     lifetime.addEventListener("abort", () => clearTimeout(this.timer));
   }
 
-  /** The server has taken the token. If it looks expired, our clock is wrong and the server will say when. */
+  /** Schedules the next renewal. If an accepted token looks expired, our clock is wrong, so we wait for the server to reject it. */
   accepted(): void {
-    this.rest();
+    this.cancel();
     this.tries = 0;
-    this.overdue = this.complained = false;
-    const left = Math.min(this.credentials.millisLeft(), maxLifeMillis);
-    if (left > 0) this.plan(Math.max(left - leadMillis, left / 2, 1000));
+    this.overdue = this.reported = false;
+    const left = Math.min(this.credentials.millisLeft(), maxTtlMillis);
+    if (left > 0) this.schedule(Math.max(left - renewEarlyMillis, left / 2, 1000));
   }
 
   expired(): void {
-    if (!this.overdue) this.now();
-    else if (!this.timer) this.plan(backoff(this.tries++));
+    if (!this.overdue) this.renewNow();
+    else if (!this.timer) this.schedule(backoff(this.tries++));
     this.overdue = true;
   }
 
-  now(): void {
+  renewNow(): void {
     this.tries = 0;
-    this.plan(0);
+    this.schedule(0);
   }
 
-  /** Waits for the server's next word on the token. */
-  rest(): void {
+  /** Cancels the scheduled renewal, until the server next accepts or rejects the token. */
+  cancel(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
   }
 
-  private plan(millis: number): void {
-    this.rest();
+  private schedule(millis: number): void {
+    this.cancel();
     if (this.credentials.renewable && !this.lifetime.aborted) this.timer = setTimeout(() => void this.attempt(), millis);
   }
 
@@ -68,10 +68,10 @@ export class Renewal {
       const error = cause as HeadcountError;
       if (this.lifetime.aborted) return;
       if (error.code === "user_changed") return this.giveUp(error);
-      if (!this.complained) this.report(error);
-      this.complained = true;
+      if (!this.reported) this.report(error);
+      this.reported = true;
     }
-    if (this.credentials.token === token) this.plan(backoff(this.tries++));
-    else this.rest();
+    if (this.credentials.token === token) this.schedule(backoff(this.tries++));
+    else this.cancel();
   }
 }

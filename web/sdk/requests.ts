@@ -1,22 +1,22 @@
-import { callHost, HeadcountError, named, type Report } from "./errors.ts";
+import { HeadcountError, runCallback, wrapError, type Report } from "./errors.ts";
 import type { Replica, ReplicaEvent } from "./replica.ts";
 
-interface Promised<T> {
+interface Deferred<T> {
   resolve(value: T): void;
   reject(error: HeadcountError): void;
 }
 
-interface Flush extends Promised<void> {
+interface Flush extends Deferred<void> {
   ticket: number;
   refusal: HeadcountError | undefined;
 }
 
 /** The flushes, counts and watches that wait for the server. */
-export class Answers {
+export class PendingRequests {
   private readonly flushes = new Set<Flush>();
-  private readonly queries = new Map<number, Promised<number>>();
+  private readonly queries = new Map<number, Deferred<number>>();
   private readonly watches = new Map<number, { key: string; listener: (count: number) => unknown }>();
-  /** Kept for the next flush, whose outcome then does not depend on how soon it is called. */
+  /** A refusal that came while no flush was waiting. The next flush rejects with it, however late it is called. */
   private unflushedRefusal: HeadcountError | undefined;
 
   constructor(
@@ -59,7 +59,7 @@ export class Answers {
     this.queries.get(request)?.resolve(count);
     this.queries.delete(request);
     const watch = this.watches.get(request);
-    if (watch) callHost(watch.listener, count, (cause) => this.report(named("callback_failed", "a watch's callback threw", cause)));
+    if (watch) runCallback(watch.listener, count, (cause) => this.report(wrapError("callback_failed", "a watch's callback threw", cause)));
   }
 
   requestFailed({ request, code, message }: ReplicaEvent): void {
@@ -79,7 +79,7 @@ export class Answers {
     }
   }
 
-  /** Rejects what waits, and returns the queries among it. Watches stay, for a later resume. */
+  /** Rejects every flush and query, and returns the queries' ids. Watches are kept for a later resume. */
   rejectAll(error: HeadcountError): number[] {
     const requests = [...this.queries.keys()];
     for (const waiting of [...this.flushes, ...this.queries.values()]) waiting.reject(error);

@@ -1,11 +1,11 @@
-// A closing page cannot wait for IndexedDB, so what it has not saved there goes to localStorage.
+// A closing page cannot wait for IndexedDB, so it writes a snapshot of its unsaved batches to localStorage.
 
 import { storageVersion, type SavedBatch } from "./database.ts";
 
-export const stashPrefix = `headcount:${storageVersion}:`;
-const bell = `${stashPrefix}waiting`;
+export const snapshotPrefix = `headcount:${storageVersion}:`;
+const notifyKey = `${snapshotPrefix}waiting`;
 
-export interface Stash {
+export interface Snapshot {
   batches: SavedBatch[];
   /** Whether the writer has no other batches in IndexedDB. */
   whole: boolean;
@@ -13,33 +13,34 @@ export interface Stash {
 
 type Encoded = Omit<SavedBatch, "record"> & { record: string };
 
-export function stashedWriters(): string[] {
+export function snapshotWriters(): string[] {
   return Object.keys(localStorage)
-    .filter((key) => key.startsWith(stashPrefix))
-    .map((key) => key.slice(stashPrefix.length));
+    .filter((key) => key.startsWith(snapshotPrefix))
+    .map((key) => key.slice(snapshotPrefix.length));
 }
 
 /**
- * With no batches, it only wakes the other tabs. One that met an empty stash would remove it, and
- * with it the batches that a closing page had put there since: tabs see each other's writes late.
+ * With no batches, this only fires a storage event in the other tabs, and writes no snapshot.
+ * Tabs see each other's writes late. One that saw an empty snapshot would remove it, and could
+ * remove with it the batches that the closing page had written there since.
  */
-export function writeStash(writer: string, { batches, whole }: Stash): void {
+export function writeSnapshot(writer: string, { batches, whole }: Snapshot): void {
   if (batches.length === 0) {
-    localStorage.setItem(bell, "{}");
-    localStorage.removeItem(bell);
+    localStorage.setItem(notifyKey, "{}");
+    localStorage.removeItem(notifyKey);
     return;
   }
   const encoded: Encoded[] = batches.map((batch) => ({
     ...batch,
     record: btoa(Array.from(batch.record, (byte) => String.fromCharCode(byte)).join("")),
   }));
-  localStorage.setItem(stashPrefix + writer, JSON.stringify({ whole, batches: encoded }));
+  localStorage.setItem(snapshotPrefix + writer, JSON.stringify({ whole, batches: encoded }));
 }
 
-/** A stash that is missing, damaged or out of reach reads as empty. */
-export function readStash(writer: string): Stash {
+/** A snapshot that is missing, damaged or inaccessible reads as empty. */
+export function readSnapshot(writer: string): Snapshot {
   try {
-    const { batches, whole } = JSON.parse(localStorage.getItem(stashPrefix + writer) ?? "") as { batches: Encoded[]; whole: boolean };
+    const { batches, whole } = JSON.parse(localStorage.getItem(snapshotPrefix + writer) ?? "") as { batches: Encoded[]; whole: boolean };
     return {
       whole,
       batches: batches.map((batch) => ({ ...batch, record: Uint8Array.from(atob(batch.record), (character) => character.charCodeAt(0)) })),
@@ -49,6 +50,6 @@ export function readStash(writer: string): Stash {
   }
 }
 
-export function removeStash(writer: string): void {
-  localStorage.removeItem(stashPrefix + writer);
+export function removeSnapshot(writer: string): void {
+  localStorage.removeItem(snapshotPrefix + writer);
 }

@@ -5,7 +5,7 @@ const maxMessage = 1 << 20;
 
 export type SocketConstructor = new (url: string, protocol: string) => WebSocket;
 
-/** Never called from within a method of Link, nor about a connection that was hung up. */
+/** Never called from within a method of Transport, nor for a connection after its hangup(). */
 interface Listener {
   opened(): void;
   received(message: Uint8Array): void;
@@ -13,9 +13,9 @@ interface Listener {
 }
 
 /** Carries the replica's messages: one websocket or one POST at a time. */
-export class Link {
+export class Transport {
   bytesSent = 0;
-  transport: "websocket" | "post";
+  kind: "websocket" | "post";
 
   private readonly url: string;
   private socket: WebSocket | undefined;
@@ -28,7 +28,7 @@ export class Link {
     private readonly listener: Listener,
   ) {
     this.url = `${server}/v1/sync`;
-    this.transport = Socket ? "websocket" : "post";
+    this.kind = Socket ? "websocket" : "post";
   }
 
   dial(): void {
@@ -39,7 +39,7 @@ export class Link {
       socket.binaryType = "arraybuffer";
       socket.addEventListener("open", () => {
         if (signal.aborted) return;
-        this.transport = "websocket";
+        this.kind = "websocket";
         this.listener.opened();
       });
       socket.addEventListener("message", ({ data }) => this.deliver(signal, data));
@@ -66,7 +66,7 @@ export class Link {
     const signal = this.begin();
     const exchange = async (): Promise<void> => {
       const response = await fetch(this.url, { method: "POST", body: message, credentials: "omit", signal });
-      this.transport = "post";
+      this.kind = "post";
       this.bytesSent += message.length;
       this.deliver(signal, await response.arrayBuffer());
     };
@@ -92,7 +92,7 @@ export class Link {
     socket?.close();
   }
 
-  /** Leaves the socket open but unheard, so that its user stays online until the next one is up. */
+  /** Sets the socket aside without closing it, so that its user stays online until the next one is open. */
   retire(): void {
     if (this.retired) return;
     this.retired = this.socket;
@@ -109,7 +109,7 @@ export class Link {
     return this.connection.signal;
   }
 
-  /** Text arrives as no bytes, and of a long answer just enough, so the replica refuses both. */
+  /** Passes on a text message as empty, and cuts an oversized one to a byte over the limit. The replica refuses both. */
   private deliver(signal: AbortSignal, data: ArrayBuffer | string): void {
     if (signal.aborted) return;
     this.listener.received(typeof data === "string" ? new Uint8Array() : new Uint8Array(data).subarray(0, maxMessage + 1));

@@ -5,7 +5,7 @@ const maxRandomBytes = 65536;
 
 /**
  * The system calls that Go's runtime makes. The module has no files, arguments or environment,
- * and writes only as it dies.
+ * and prints only when it crashes.
  */
 export function wasiImports(memory: () => ArrayBuffer, print: (text: string) => void): WebAssembly.ModuleImports {
   const view = (): DataView => new DataView(memory());

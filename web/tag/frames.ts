@@ -1,4 +1,4 @@
-// The little of docs/protocol.md that the loader needs to send visits with no WebAssembly.
+// The small part of the sync protocol that the loader needs to send visits with no WebAssembly.
 
 import type { Visit } from "./contract.ts";
 
@@ -35,13 +35,16 @@ export function encodeVisits(site: string, writer: number[], visits: Visit[]): U
   ]);
 }
 
-/** Tells refused of each final refusal. Throws if the visits should be sent again. */
-export function readAnswer(answer: Uint8Array, refused: (reason: string) => void): void {
+/** Calls refused for each final refusal. Throws if the visits should be sent again. */
+export function readResponse(bytes: Uint8Array, refused: (reason: string) => void): void {
   let at = 0;
-  const readNum = (): number => (answer[at++]! > 127 ? answer[at - 1]! - 128 + 128 * readNum() : answer[at - 1]!);
-  const readText = (size = readNum()): string => new TextDecoder().decode(answer.subarray(at, (at += size)));
+  const readNum = (): number => {
+    const byte = bytes[at++]!;
+    return byte > 127 ? byte - 128 + 128 * readNum() : byte;
+  };
+  const readText = (size = readNum()): string => new TextDecoder().decode(bytes.subarray(at, (at += size)));
   do {
-    const type = answer[at++];
+    const type = bytes[at++];
     const end = readNum() + at;
     if (type === ackFrame) {
       at += 16;
@@ -49,12 +52,13 @@ export function readAnswer(answer: Uint8Array, refused: (reason: string) => void
     } else if (type !== welcomeFrame && type !== errorFrame) {
       throw type;
     }
-    // An ack goes on with its number of refusals and an entry's index, an error with request 0 and "transient".
-    if (type === errorFrame || (type === ackFrame && answer[at])) {
+    // Both frames go on with a byte and a number: in an ack the count of refusals and the entry's index,
+    // in an error request 0 and the transient flag. The number is 0 for a final refusal.
+    if (type === errorFrame || (type === ackFrame && bytes[at])) {
       at++;
       if (readNum()) throw type;
       refused(`${readText()}: ${readText()}`);
     }
     at = end;
-  } while (at < answer.length);
+  } while (at < bytes.length);
 }

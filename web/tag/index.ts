@@ -1,12 +1,13 @@
-// The script tag. It notices visits and numbers them, and sends them itself until, or unless, the SDK takes over.
+// The loader, which the script tag runs. It records and numbers visits, and passes them to the SDK once that has loaded.
+// It posts them itself if the SDK cannot run, or if the page is hidden first.
 
-import type { Account, Identity, Live, Visit } from "./contract.ts";
-import { encodeVisits, readAnswer } from "./frames.ts";
+import type { Identity, SdkClient, UserApi, Visit } from "./contract.ts";
+import { encodeVisits, readResponse } from "./frames.ts";
 import { followNavigation } from "./navigation.ts";
-import { optedOut, randomBytes, recall, remember } from "./visitor.ts";
+import { loadIdentity, optedOut, randomBytes, store } from "./visitor.ts";
 
-/** The content-hashed path of live.ts, set by the build. */
-declare const HASHED_LIVE: string;
+/** The content-hashed path of sdk-client.ts, set by the build. */
+declare const HASHED_SDK_CLIENT: string;
 
 type Call = [name: string, ...args: unknown[]];
 type Methods = Record<string, (...args: unknown[]) => unknown>;
@@ -23,12 +24,12 @@ declare global {
 }
 
 const maxQueued = 1000;
-/** This many of the largest visits fit the 64 KiB that may outlive a page. */
+/** This many of the largest visits fit the 64 KiB that browsers allow for keepalive requests. */
 const maxPosted = 40;
 
 const script = document.currentScript as HTMLScriptElement | null;
 const { site = "", engine, storage, routing, consent } = script?.dataset ?? {};
-const said = new Set<string>();
+const warned = new Set<string>();
 const writer = randomBytes(16);
 const calls: Call[] = [];
 
@@ -42,26 +43,26 @@ let viewed = false;
 let referrer = "";
 /** Whether the loader does the sending. Until that is known, visits wait for the SDK. */
 let posting = engine === "beacon" || navigator.connection?.saveData;
-let live: Live | undefined;
-let account: Promise<Account> | undefined;
+let sdk: SdkClient | undefined;
+let userApi: Promise<UserApi> | undefined;
 let failures = 0;
 let retry: number | undefined;
 let counts: Record<string, number> = {};
-let countsAsked = false;
-let painting = 0;
+let countsRequested = false;
+let renderTimer = 0;
 
-/** Writes one line for each cause, however the server words it. */
-function say(text: string): void {
+/** Warns once for each cause. The cause is the text up to its second colon, which leaves out the server's wording. */
+function warnOnce(text: string): void {
   const cause = `${text.split(":", 2)}`;
-  if (!said.has(cause)) console.warn(`Headcount: ${text}`);
-  said.add(cause);
+  if (!warned.has(cause)) console.warn(`Headcount: ${text}`);
+  warned.add(cause);
 }
 
 function notCounting(reason: unknown): void {
-  say(`not counting: ${reason}`);
+  warnOnce(`not counting: ${reason}`);
 }
 
-/** Whatever goes wrong in work stays out of the page. */
+/** Wraps work so that its errors become warnings, and are never thrown into the page. */
 function guarded(work: () => unknown): () => void {
   return async () => {
     try {
@@ -72,17 +73,18 @@ function guarded(work: () => unknown): () => void {
   };
 }
 
-function obstacle(): string {
+/** Why this browser may not be counted, or "" if it may. */
+function blockedReason(): string {
   return optedOut() ? "this browser opted out" : consented ? "" : "waiting for headcount.consent(true)";
 }
 
 function identify(): Identity {
-  return storage === "none" || navigator.globalPrivacyControl ? undefined : recall();
+  return storage === "none" || navigator.globalPrivacyControl ? undefined : loadIdentity();
 }
 
 /** Records a page view, or with a name an event. */
 function visit(event = ""): void {
-  const reason = obstacle();
+  const reason = blockedReason();
   if (reason) {
     queue = [];
     notCounting(reason);
@@ -90,45 +92,45 @@ function visit(event = ""): void {
     queue.push([++sequence, Date.now(), url, referrer, event, identify()]);
     referrer = "";
     viewed = true;
-    if (sequence === 1 && !posting) (globalThis.requestIdleCallback ?? setTimeout)(() => handOver().catch(fallBack), { timeout: 1000 });
+    if (sequence === 1 && !posting) (globalThis.requestIdleCallback ?? setTimeout)(() => loadSdk().catch(fallBackToPost), { timeout: 1000 });
   }
   deliver();
 }
 
-const importLive = (): Promise<typeof import("./sdk-client.ts")> => import(`${server}/${HASHED_LIVE}`);
+const importSdk = (): Promise<typeof import("./sdk-client.ts")> => import(`${server}/${HASHED_SDK_CLIENT}`);
 
-async function handOver(): Promise<void> {
+async function loadSdk(): Promise<void> {
   // An empty module finds out whether WebAssembly is allowed, before the real one is downloaded.
   await WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0));
-  const { takeOver } = await importLive();
-  live = await takeOver(server, site, writer, obstacle, identify, say, fallBack);
+  const { startSdkClient } = await importSdk();
+  sdk = await startSdkClient(server, site, writer, blockedReason, identify, warnOnce, fallBackToPost);
   deliver();
 }
 
-function fallBack(): void {
-  live = undefined;
+function fallBackToPost(): void {
+  sdk = undefined;
   posting = true;
   deliver();
 }
 
 const deliver = guarded(() => {
-  if (live) live.send(queue.splice(0), url);
+  if (sdk) sdk.send(queue.splice(0), url);
   else if (posting) post();
-  paint();
-  account?.then((opened) => opened.review()).catch(() => {});
+  render();
+  userApi?.then((opened) => opened.recheckConsent()).catch(() => {});
 });
 
 async function post(): Promise<void> {
   const posted = queue.slice(0, maxPosted);
-  if (!posted[0] || obstacle()) return;
+  if (!posted[0] || blockedReason()) return;
   clearTimeout(retry);
   try {
     // Unlike sendBeacon, this names the page's origin under any referrer policy.
     const response = await fetch(`${server}/v1/sync`, { method: "POST", body: encodeVisits(site, writer, posted), keepalive: true, credentials: "omit" });
-    readAnswer(new Uint8Array(await response.arrayBuffer()), notCounting);
+    readResponse(new Uint8Array(await response.arrayBuffer()), notCounting);
     queue = queue.filter((waiting) => !posted.includes(waiting));
     failures = 0;
-    countsAsked = false;
+    countsRequested = false;
     deliver();
   } catch {
     notCounting(`cannot reach ${server}`);
@@ -138,28 +140,28 @@ async function post(): Promise<void> {
 
 function show(figure: string, count: number): void {
   counts[figure] = count;
-  paint();
+  render();
 }
 
 async function fetchCounts(): Promise<void> {
-  const asked = counts;
-  countsAsked = true;
+  const pageCounts = counts;
+  countsRequested = true;
   const response = await fetch(`${server}/v1/sites/${site}/counts?url=${encodeURIComponent(url)}`, { credentials: "omit" });
-  const answer = (await response.json()) as { error?: { message: string } };
-  if (!response.ok) throw answer.error?.message;
-  Object.assign(asked, answer);
-  paint();
+  const body = (await response.json()) as { error?: { message: string } };
+  if (!response.ok) throw body.error?.message;
+  Object.assign(pageCounts, body);
+  render();
 }
 
-/** Fills in the page's elements soon, and asks for the counts that they need. */
-function paint(): void {
-  painting ||= setTimeout(
+/** Fills in the page's count elements after a short delay, and requests the counts that they need. */
+function render(): void {
+  renderTimer ||= setTimeout(
     guarded(() => {
-      painting = 0;
+      renderTimer = 0;
       for (const element of document.querySelectorAll<HTMLElement>("[data-headcount],[id^=busuanzi_value_]")) {
-        const figure = element.dataset.headcount ?? element.id.slice(15).replace("_pv", "-views").replace("_uv", "-visitors");
+        const figure = element.dataset.headcount ?? element.id.slice("busuanzi_value_".length).replace("_pv", "-views").replace("_uv", "-visitors");
         const count = counts[figure];
-        if (!live?.watch(figure, show) && !countsAsked && !queue[0]) fetchCounts().catch((cause) => say(`no counts: ${cause}`));
+        if (!sdk?.watch(figure, show) && !countsRequested && !queue[0]) fetchCounts().catch((cause) => warnOnce(`no counts: ${cause}`));
         if (typeof count !== "number" || element.textContent === `${count}`) continue;
         element.textContent = `${count}`;
         if (!element.dataset.headcount) document.getElementById(element.id.replace("value", "container"))?.style.setProperty("display", "inline");
@@ -173,30 +175,30 @@ function runCalls(): void {
   for (const [name, argument] of calls.splice(0)) {
     if (name === "consent") {
       consented = argument === true;
-      if (!consented && !optedOut()) remember();
+      if (!consented && !optedOut()) store();
       if (!consented || !viewed) visit();
       deliver();
     } else if (typeof argument === "string" && argument.trim()) {
       if (!viewed) visit();
       visit(argument.slice(0, 100));
     } else {
-      say("an event needs a name");
+      warnOnce("an event needs a name");
     }
   }
 }
 
 function view(address: string): void {
   url = address;
-  viewed = countsAsked = false;
+  viewed = countsRequested = false;
   counts = {};
   runCalls();
   if (!viewed) visit();
 }
 
-/** Passes a call on to the signed-in user's part, which the first such call loads. */
+/** Forwards a call to user.ts, which the first such call loads. */
 async function forward(name: string, args: unknown[]): Promise<unknown> {
-  account ??= importLive().then(({ openAccount }) => openAccount([server, site, obstacle, identify, say, () => posting]));
-  return ((await account) as unknown as Methods)[name]!(...args);
+  userApi ??= importSdk().then(({ createUserApi }) => createUserApi([server, site, blockedReason, identify, warnOnce, () => posting]));
+  return ((await userApi) as unknown as Methods)[name]!(...args);
 }
 
 function start(): void {
@@ -206,23 +208,23 @@ function start(): void {
   addEventListener("visibilitychange", () => document.hidden && post());
   addEventListener("pagehide", post);
   addEventListener("online", deliver);
-  new MutationObserver(paint).observe(document, { childList: true, subtree: true });
+  new MutationObserver(render).observe(document, { childList: true, subtree: true });
 }
 
 guarded(() => {
-  if (globalThis.headcount?.loaded) return say("the tag is on the page twice");
-  const early = globalThis.headcount?.queue ?? [];
+  if (globalThis.headcount?.loaded) return warnOnce("the tag is on the page twice");
+  const queuedCalls = globalThis.headcount?.queue ?? [];
   const call = (name: Call[0]) => (argument: unknown) => {
     if (calls.length < maxQueued) calls.push([name, argument]);
     if (url) guarded(runCalls)();
   };
   const methods: Methods = { event: call("event"), consent: call("consent") };
-  for (const name of ["signIn", "signOut"]) methods[name] = (...args) => forward(name, args).catch((cause) => say(`signed-in user: ${cause}`));
+  for (const name of ["signIn", "signOut"]) methods[name] = (...args) => forward(name, args).catch((cause) => warnOnce(`signed-in user: ${cause}`));
   for (const name of ["checkIn", "undoCheckIn", "calendar"]) methods[name] = (...args) => forward(name, args);
   globalThis.headcount = { loaded: true, ...methods };
   if (!site) throw "the tag needs data-site";
   server = script!.src.replace(/\/[^/?]*(\?.*)?$/, "");
-  for (const [name, ...args] of early) methods[name]?.(...args);
+  for (const [name, ...args] of queuedCalls) methods[name]?.(...args);
   if (document.prerendering) document.addEventListener("prerenderingchange", guarded(start));
   else start();
 })();

@@ -5,11 +5,11 @@ const maxUrl = 900;
 
 const withoutQuery = (url: string): string => url.replace(/\?[^#]*/g, "");
 
-/** Calls view now and for each later page view, and chose after the visitor opts out or in. */
+/** Calls view now and for each later page view, and onOptChange after the visitor opts out or in. */
 export function followNavigation(
   hashRouting: boolean,
   view: (url: string) => void,
-  chose: () => void,
+  onOptChange: () => void,
   guarded: (work: () => void) => () => void,
 ): void {
   let seen = "";
@@ -19,7 +19,7 @@ export function followNavigation(
     const choice = /^#headcount-opt-(out|in)$/.exec(hash)?.[1];
     if (choice) {
       const saved = setOptOut(choice === "out");
-      chose();
+      onOptChange();
       alert(saved ? `This site is ${choice === "out" ? "not" : "now"} counting this browser.` : "This browser cannot save that.");
       // Takes the fragment off, so that a reload or a shared address does not choose again.
       return history.replaceState(history.state, "", location.href.replace(hash, ""));

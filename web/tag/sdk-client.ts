@@ -5,25 +5,25 @@ import type { HeadcountError } from "../sdk/errors.ts";
 import { loadModule } from "../sdk/load.ts";
 import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
-import type { Identity, Live } from "./contract.ts";
+import type { Identity, SdkClient, Visit } from "./contract.ts";
 
-export { openAccount } from "./user.ts";
+export { createUserApi } from "./user.ts";
 
 const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online", "users-online"];
 /** An open tab keeps the presence token in use, and learns of an opt-out in another tab. */
 const renewalMillis = 60_000;
-const patienceMillis = 5000;
+const offlineWarningMillis = 5000;
 
-/** Goes on with the loader's writer and its numbers, so that a visit that both send counts once. */
-export async function takeOver(
+/** Keeps the loader's writer and sequence numbers, so that a visit that both send counts once. */
+export async function startSdkClient(
   server: string,
   site: string,
   writer: number[],
-  obstacle: () => string,
+  blockedReason: () => string,
   identify: () => Identity,
-  say: (text: string) => void,
-  fallBack: () => void,
-): Promise<Live> {
+  warnOnce: (text: string) => void,
+  fallBackToPost: () => void,
+): Promise<SdkClient> {
   const watches = new Map<string, () => void>();
   let url = "";
   let paused = false;
@@ -31,23 +31,23 @@ export async function takeOver(
   function onError({ code, key, message }: HeadcountError): void {
     if (code === "crashed") {
       clearInterval(renewal);
-      fallBack();
+      fallBackToPost();
     } else if (key?.startsWith(`hc:${site}:figure:`)) {
-      say(`no counts: ${code}: ${reasonIn(message)}`);
+      warnOnce(`no counts: ${code}: ${reasonIn(message)}`);
     } else if (code !== "storage_unavailable") {
-      say(`not counting: ${code}: ${reasonIn(message)}`);
+      warnOnce(`not counting: ${code}: ${reasonIn(message)}`);
     }
   }
 
   const engine = await Engine.start(await loadModule(server), nextTask);
   await nextTask();
-  const storage = !obstacle() && identify() ? "tag" : false;
+  const storage = !blockedReason() && identify() ? "tag" : false;
   const settings = await readOptions({ server, site, storage, onError });
   const session = new Session(engine, { ...settings, writer: Uint8Array.from(writer) });
   const renewal = setInterval(renew, renewalMillis);
 
   function renew(): void {
-    if (paused !== Boolean(obstacle())) {
+    if (paused !== Boolean(blockedReason())) {
       paused = !paused;
       session[paused ? "pause" : "resume"]();
     }
@@ -59,13 +59,13 @@ export async function takeOver(
   await nextTask();
   setTimeout(() => {
     const { state, unackedBatches } = session.status();
-    if (state === "offline" && unackedBatches > 0) say(`not counting: cannot reach ${server}`);
-  }, patienceMillis);
+    if (state === "offline" && unackedBatches > 0) warnOnce(`not counting: cannot reach ${server}`);
+  }, offlineWarningMillis);
 
   return {
     send(visits, shown) {
-      if (shown !== url || visits.some((visit) => !visit[4])) {
-        // A new watch tells its count at once, which the loader needs after each page view.
+      if (shown !== url || visits.some(isPageView)) {
+        // A new watch reports its count at once, which the loader needs after each page view.
         for (const unwatch of watches.values()) unwatch();
         watches.clear();
       }
@@ -78,7 +78,7 @@ export async function takeOver(
     },
     watch(figure, show) {
       if (!figures.includes(figure)) {
-        say(`no counts: ${JSON.stringify(figure)} is not one of ${figures.join(", ")}`);
+        warnOnce(`no counts: ${JSON.stringify(figure)} is not one of ${figures.join(", ")}`);
       } else if (!watches.has(figure)) {
         const key = `hc:${site}:figure:${figure}${figure.startsWith("page-") ? `:${url}` : ""}`;
         watches.set(figure, session.watch(key, (count) => show(figure, count)));
@@ -86,6 +86,10 @@ export async function takeOver(
       return !paused;
     },
   };
+}
+
+function isPageView([, , , , event]: Visit): boolean {
+  return event === "";
 }
 
 /** Leaves out the key, which means nothing to the owner of a page. */

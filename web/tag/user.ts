@@ -4,14 +4,14 @@ import type { CheckIn } from "../sdk/checkins.ts";
 import type { TokenSource } from "../sdk/credentials.ts";
 import { Engine } from "../sdk/engine.ts";
 import { HeadcountError } from "../sdk/errors.ts";
-import { requestOfSite } from "../sdk/http.ts";
+import { requestJson } from "../sdk/http.ts";
 import { loadModule } from "../sdk/load.ts";
 import { readOptions, type Options, type Settings } from "../sdk/options.ts";
 import { backoff } from "../sdk/renewal.ts";
 import { hex } from "../sdk/replica.ts";
 import { Session } from "../sdk/session.ts";
-import { fetchCalendar, ownEvent } from "../sdk/user.ts";
-import type { Account, Page } from "./contract.ts";
+import { checkEvent, fetchCalendar } from "../sdk/user.ts";
+import type { LoaderContext, UserApi } from "./contract.ts";
 
 const transient = ["unreachable", "busy", "storage_failed", "credentials_expired", "token_unavailable"];
 
@@ -24,27 +24,27 @@ interface Connection {
 /** One user from sign-in to sign-out. */
 class SignIn {
   private connection: Promise<Connection> | undefined;
-  private obstacle = "";
+  private blockedReason = "";
   private failures = 0;
   private retry: ReturnType<typeof setTimeout> | undefined;
   private ended = false;
 
   constructor(
-    private readonly page: Page,
+    private readonly loader: LoaderContext,
     private readonly options: Pick<Options, "token" | "onCheckIn">,
   ) {}
 
-  /** Connects if it has not, and afresh if consent or an opt-out has changed what is allowed. */
+  /** Connects if not yet connected, and reconnects if consent or an opt-out has changed what is allowed. */
   connect(): Promise<Connection> {
-    const [, , obstacle] = this.page;
-    if (this.obstacle !== obstacle()) this.disconnect();
-    this.obstacle = obstacle();
+    const [, , blockedReason] = this.loader;
+    if (this.blockedReason !== blockedReason()) this.disconnect();
+    this.blockedReason = blockedReason();
     if (this.connection) return this.connection;
     clearTimeout(this.retry);
     const connection = (this.connection = this.open());
     connection.catch((error: HeadcountError) => {
       if (this.connection !== connection) return;
-      this.complain(error);
+      this.warn(error);
       if (!transient.includes(error.code)) return;
       this.connection = undefined;
       this.retry = setTimeout(() => this.connect(), backoff(this.failures++));
@@ -59,19 +59,19 @@ class SignIn {
 
   async checkIn(name: unknown, done: boolean): Promise<CheckIn> {
     const { settings, session } = await this.connect();
-    const event = ownEvent(settings, name);
+    const event = checkEvent(settings, name);
     if (session) return session.checkIn(event, done);
     if (done) return this.post(settings, event);
-    await requestOfSite(settings, "DELETE", `checkins?${new URLSearchParams({ event })}`);
+    await requestJson(settings, "DELETE", `checkins?${new URLSearchParams({ event })}`);
     return { event, first: false };
   }
 
-  /** Every try has the same request id, so the answer to the last is that of the one that counted. */
+  /** Every retry has the same request id, so the server deduplicates them and repeats its first response. */
   private async post(settings: Settings, event: string): Promise<CheckIn> {
     const body = { event, request_id: hex(crypto.getRandomValues(new Uint8Array(16))) };
     for (let failures = 0; ; failures++) {
       try {
-        return { event, first: (await requestOfSite<CheckIn>(settings, "POST", "checkins", body)).first };
+        return { event, first: (await requestJson<CheckIn>(settings, "POST", "checkins", body)).first };
       } catch (error) {
         if (this.ended || !transient.includes((error as HeadcountError).code)) throw error;
         if ((error as HeadcountError).code === "credentials_expired" && !settings.credentials.renewable) throw error;
@@ -81,12 +81,12 @@ class SignIn {
   }
 
   private async open(): Promise<Connection> {
-    const [server, site, obstacle, identify, , posting] = this.page;
+    const [server, site, blockedReason, identify, , posting] = this.loader;
     if (document.prerendering) await new Promise((resolve) => document.addEventListener("prerenderingchange", resolve));
-    const storage = !obstacle() && identify() ? "tag" : false;
-    const settings = await readOptions({ ...this.options, server, site, storage, onError: (error) => this.complain(error) });
-    ownEvent(settings);
-    const engine = obstacle() || posting() ? undefined : await startEngine(server).catch(() => undefined);
+    const storage = !blockedReason() && identify() ? "tag" : false;
+    const settings = await readOptions({ ...this.options, server, site, storage, onError: (error) => this.warn(error) });
+    checkEvent(settings);
+    const engine = blockedReason() || posting() ? undefined : await startEngine(server).catch(() => undefined);
     if (!engine) return { settings };
     const session = new Session(engine, settings);
     await session.start();
@@ -99,9 +99,9 @@ class SignIn {
     this.connection = undefined;
   }
 
-  private complain({ code, message }: HeadcountError): void {
-    const [, , , , say] = this.page;
-    if (code !== "storage_unavailable") say(`signed-in user: ${code}: ${message}`);
+  private warn({ code, message }: HeadcountError): void {
+    const [, , , , warnOnce] = this.loader;
+    if (code !== "storage_unavailable") warnOnce(`signed-in user: ${code}: ${message}`);
   }
 }
 
@@ -111,7 +111,7 @@ async function startEngine(server: string): Promise<Engine> {
   return Engine.start(await loadModule(server));
 }
 
-export function openAccount(page: Page): Account {
+export function createUserApi(loader: LoaderContext): UserApi {
   let current: SignIn | undefined;
 
   function signedIn(): SignIn {
@@ -127,7 +127,7 @@ export function openAccount(page: Page): Account {
   return {
     signIn(token: TokenSource, options?: Pick<Options, "onCheckIn">) {
       signOut();
-      current = new SignIn(page, { ...options, token });
+      current = new SignIn(loader, { ...options, token });
       void current.connect();
     },
     signOut,
@@ -135,8 +135,8 @@ export function openAccount(page: Page): Account {
     undoCheckIn: async (event) => void (await signedIn().checkIn(event, false)),
     async calendar(event) {
       const { settings } = await signedIn().connect();
-      return fetchCalendar(settings, ownEvent(settings, event));
+      return fetchCalendar(settings, checkEvent(settings, event));
     },
-    review: () => void current?.connect(),
+    recheckConsent: () => void current?.connect(),
   };
 }

@@ -1,4 +1,4 @@
-// The one item that the tag keeps in localStorage: an identity, or the wish not to be counted.
+// The one item that the tag keeps in localStorage: an identity, or an opt-out.
 
 import type { Identity } from "./contract.ts";
 
@@ -18,7 +18,7 @@ function read(): unknown {
 }
 
 /** Stores a value, or with none removes the item. Returns whether that worked. */
-export function remember(value?: unknown): boolean {
+export function store(value?: unknown): boolean {
   try {
     if (value) localStorage.setItem(key, JSON.stringify(value));
     else localStorage.removeItem(key);
@@ -30,12 +30,12 @@ export function remember(value?: unknown): boolean {
 
 export const optedOut = (): boolean => read() === off;
 
-export const setOptOut = (out: boolean): boolean => (out ? remember(off) : !optedOut() || remember());
+export const setOptOut = (out: boolean): boolean => (out ? store(off) : !optedOut() || store());
 
-/** Reads the identity afresh, since another tab may have made it, and marks its token as in use. */
-export function recall(): Identity {
+/** Reads the identity from storage each time, since another tab may have made it, and marks its token as in use. */
+export function loadIdentity(): Identity {
   let { id, token, usedAt = 0 } = (read() ?? {}) as { id?: number[]; token?: number[]; usedAt?: number };
   if (id?.length !== 16) id = randomBytes(16);
   if (token?.length !== 8 || Math.abs(Date.now() - usedAt) > tokenIdleMillis) token = randomBytes(8);
-  return remember({ id, token, usedAt: Date.now() }) ? [id, token] : undefined;
+  return store({ id, token, usedAt: Date.now() }) ? [id, token] : undefined;
 }

@@ -17,11 +17,11 @@ const (
 
 // addTag adds the loader, and under assets/ the part of the SDK that it imports later.
 func (f files) addTag(web, hashedModule string) error {
-	live, err := bundle(web, "tag/sdk-client.ts", map[string]string{"HASHED_MODULE": strconv.Quote(path.Base(hashedModule))})
+	client, err := bundle(web, "tag/sdk-client.ts", map[string]string{"HASHED_MODULE": strconv.Quote(path.Base(hashedModule))})
 	if err != nil {
 		return err
 	}
-	constants := map[string]string{"HASHED_LIVE": strconv.Quote(f.addHashed("tag.js", live))}
+	constants := map[string]string{"HASHED_SDK_CLIENT": strconv.Quote(f.addHashed("tag.js", client))}
 	f[tagFile], err = bundleAs(api.FormatIIFE, web, "tag/index.ts", constants)
 	return err
 }
