@@ -54,7 +54,7 @@ func (f *fields) next() []byte {
 
 var latestKey string
 
-// key spares a run of calls on one key an allocation each.
+// key caches the latest key, so that repeated calls on one key do not allocate.
 func (f *fields) key() string {
 	if key := f.next(); string(key) != latestKey {
 		latestKey = string(key)

@@ -45,9 +45,9 @@ GLOBL nibbleCounts<>(SB), RODATA|NOPTR, $16
 	VPSHUFB Y4, Y15, Y4; \
 	VPADDB  Y4, V, V
 
-// TALLY adds the bits of Y0 to Y3 to the count, steps on, and compares CX with
+// POPCOUNT adds the bits of Y0 to Y3 to the count, steps on, and compares CX with
 // the end. A full adder first folds three vectors into ones (Y0) and twos (Y1).
-#define TALLY \
+#define POPCOUNT \
 	VPXOR   Y0, Y1, Y5;   \
 	VPAND   Y0, Y1, Y1;   \
 	VPXOR   Y5, Y2, Y0;   \
@@ -77,7 +77,7 @@ GLOBL nibbleCounts<>(SB), RODATA|NOPTR, $16
 label:         \
 	LOAD(OP);  \
 	STORE;     \
-	TALLY;     \
+	POPCOUNT;  \
 	JB  label; \
 	JMP done
 
@@ -112,7 +112,7 @@ TEXT ·countAndAVX2(SB), NOSPLIT, $0-24
 
 loop:
 	LOAD(VPAND)
-	TALLY
+	POPCOUNT
 	JB loop
 	TOTAL
 	MOVQ AX, ret+16(FP)

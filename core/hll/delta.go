@@ -82,7 +82,7 @@ func ParseDelta(data []byte) (*Sketch, error) {
 	if err := d.read(l); err != nil {
 		return nil, err
 	}
-	s.sealList(l.tally())
+	s.sealList(l.summary())
 	return s, nil
 }
 

@@ -11,6 +11,6 @@
 //	wide    8 bits a register, only past 256 exceptions, which takes forged ranks
 //
 // Registers only ever rise, so merges commute and repeat safely. Every form
-// carries a running tally, so counting does not read the registers. Reads never
+// carries a running summary, so counting does not read the registers. Reads never
 // write: any number of goroutines may read a sketch that none is changing.
 package hll

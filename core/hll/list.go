@@ -4,10 +4,10 @@ import "encoding/binary"
 
 const (
 	entrySize = 3
-	// A list this short has no tally: adding it up is as quick as the estimator.
+	// A list this short has no summary: adding it up is as quick as the estimator.
 	maxBareSize = 8 * entrySize
 	// maxListLen keeps a list smaller than the packed form.
-	maxListLen = (packedSize - 1 - tallySize) / entrySize
+	maxListLen = (packedSize - 1 - summarySize) / entrySize
 	// maxSpliced is the longest list that is merged into another entry by entry.
 	maxSpliced = 128
 )
@@ -55,7 +55,7 @@ func (l list) find(index uint16) (i int, rank uint8) {
 	return i, 0
 }
 
-func (l list) tally() (t tally) {
+func (l list) summary() (t summary) {
 	for i := range l.len() {
 		t = t.raised(0, l.at(i).Rank)
 	}
@@ -67,20 +67,20 @@ func (s *Sketch) list() list {
 	if len(s.state) <= maxBareSize {
 		return s.state
 	}
-	return s.state[:len(s.state)-tallySize]
+	return s.state[:len(s.state)-summarySize]
 }
 
 // resizeList makes s a list of n entries, which the caller fills and then seals.
 func (s *Sketch) resizeList(n int) list {
 	size := n * entrySize
 	if size > maxBareSize {
-		size += tallySize
+		size += summarySize
 	}
 	s.resize(size)
 	return s.list()
 }
 
-func (s *Sketch) sealList(t tally) {
+func (s *Sketch) sealList(t summary) {
 	if len(s.state) > maxBareSize {
 		t.store(s.state)
 	}
@@ -92,7 +92,7 @@ func (s *Sketch) raiseList(r Register) bool {
 	if r.Rank <= old {
 		return false
 	}
-	t := s.tally().raised(old, r.Rank)
+	t := s.summary().raised(old, r.Rank)
 	if old == 0 {
 		if l.len() == maxListLen {
 			var entry [entrySize]byte
@@ -117,7 +117,7 @@ func (s *Sketch) mergeList(other *Sketch) {
 		return
 	}
 	var splices [maxSpliced]struct{ source, place uint16 }
-	t, n := s.tally(), 0
+	t, n := s.summary(), 0
 	for j := range from.len() {
 		r := from.at(j)
 		i, old := l.find(r.Index)

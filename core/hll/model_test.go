@@ -131,13 +131,13 @@ func checkSketch(t *testing.T, what string, s *Sketch, m *model) {
 	if !slices.Equal(slices.Collect(s.All()), want) {
 		t.Fatalf("%s: the %s form's registers differ from the model's", what, formOf(s))
 	}
-	var wantTally tally
+	var wantSummary summary
 	for _, r := range want {
-		wantTally = wantTally.raised(0, r.Rank)
+		wantSummary = wantSummary.raised(0, r.Rank)
 	}
-	if s.tally() != wantTally || s.Len() != len(want) || s.Count() != m.count() {
-		t.Fatalf("%s: the %s form has tally %v, length %d and count %d; want %v, %d and %d",
-			what, formOf(s), s.tally(), s.Len(), s.Count(), wantTally, len(want), m.count())
+	if s.summary() != wantSummary || s.Len() != len(want) || s.Count() != m.count() {
+		t.Fatalf("%s: the %s form has summary %v, length %d and count %d; want %v, %d and %d",
+			what, formOf(s), s.summary(), s.Len(), s.Count(), wantSummary, len(want), m.count())
 	}
 	if len(s.State()) > 16448 || s.isList() != (len(want) <= maxListLen) {
 		t.Fatalf("%s: %d registers take %d bytes", what, len(want), len(s.State()))

@@ -2,7 +2,7 @@ package hll
 
 const (
 	cellBytes  = Registers / 2
-	packedSize = cellBytes + 1 + tallySize // with no exceptions
+	packedSize = cellBytes + 1 + summarySize // with no exceptions
 
 	// A cell that holds overflow has its rank among the exceptions.
 	overflow = 15
@@ -21,7 +21,7 @@ type packed []byte
 
 func (p packed) cells() *cells    { return (*cells)(p) }
 func (p packed) base() uint8      { return p[cellBytes] }
-func (p packed) exceptions() list { return list(p[cellBytes+1 : len(p)-tallySize]) }
+func (p packed) exceptions() list { return list(p[cellBytes+1 : len(p)-summarySize]) }
 
 func cellShift(index uint16) uint16 { return index / cellBytes * 4 % 8 }
 
@@ -37,10 +37,10 @@ func (p packed) rank(index uint16) uint8 {
 	return rank
 }
 
-// tally adds up the cells, leaving out exceptions, and counts those at the base.
-func (c *cells) tally(base uint8) (t tally, atBase int) {
+// summary adds up the cells, leaving out exceptions, and counts those at the base.
+func (c *cells) summary(base uint8) (t summary, atBase int) {
 	above, atBase := weighCells(c)
-	t = tally{sum: above << (maxBase - base), nonZero: Registers}
+	t = summary{sum: above << (maxBase - base), nonZero: Registers}
 	if base == 0 {
 		t.nonZero -= uint16(atBase)
 	} else {
@@ -49,15 +49,15 @@ func (c *cells) tally(base uint8) (t tally, atBase int) {
 	return t, atBase
 }
 
-// withException completes the tally of cells with one of their exceptions.
-func (t tally) withException(rank uint8) tally {
+// withException completes the summary of cells with one of their exceptions.
+func (t summary) withException(rank uint8) summary {
 	t.nonZero-- // its cell was counted
 	return t.raised(0, rank)
 }
 
-// retally recomputes the tally and returns the number of registers at the base.
-func (p packed) retally() int {
-	t, atBase := p.cells().tally(p.base())
+// resummarize recomputes the summary and returns the number of registers at the base.
+func (p packed) resummarize() int {
+	t, atBase := p.cells().summary(p.base())
 	for l, i := p.exceptions(), 0; i < l.len(); i++ {
 		t = t.withException(l.at(i).Rank)
 	}
@@ -68,7 +68,7 @@ func (p packed) retally() int {
 // freedBase reports whether the register that just left rank old lay so far
 // below the rest that it may have held the base down, as the last ones do when a
 // large sketch is copied in index order.
-func (t tally) freedBase(old uint8) bool {
+func (t summary) freedBase(old uint8) bool {
 	return t.nonZero == Registers && weight(old) > t.sum/512
 }
 
@@ -78,7 +78,7 @@ func (s *Sketch) raisePacked(r Register) bool {
 	if r.Rank <= old {
 		return false
 	}
-	t := loadTally(p).raised(old, r.Rank)
+	t := loadSummary(p).raised(old, r.Rank)
 	t.store(p)
 	cell := min(r.Rank-p.base(), overflow)
 	p.raiseCell(r.Index, cell-p.cell(r.Index))
@@ -91,7 +91,7 @@ func (s *Sketch) raisePacked(r Register) bool {
 	return true
 }
 
-// setException may overwrite the tally.
+// setException may overwrite the summary.
 func (s *Sketch) setException(r Register) {
 	l := packed(s.state).exceptions()
 	i, listed := l.find(r.Index)
@@ -110,10 +110,10 @@ func (s *Sketch) mergePacked(other packed) {
 	}
 }
 
-// settle brings the tally up to date, lifts the base to the lowest rank, and
+// settle brings the summary up to date, lifts the base to the lowest rank, and
 // leaves the packed form if too many exceptions remain.
 func (s *Sketch) settle() {
-	for p := packed(s.state); p.retally() == 0 && p.base() < maxBase; p = s.state {
+	for p := packed(s.state); p.resummarize() == 0 && p.base() < maxBase; p = s.state {
 		s.overlay(p, p.base()+1)
 	}
 	if packed(s.state).exceptions().len() > maxExceptions {
@@ -122,7 +122,7 @@ func (s *Sketch) settle() {
 }
 
 // overlay merges other into s and restates the result above base. It reports
-// whether it changed the state, in which case the tally is stale.
+// whether it changed the state, in which case the summary is stale.
 func (s *Sketch) overlay(other packed, base uint8) bool {
 	p := packed(s.state)
 	changed := mergeCells(p.cells(), other.cells(), base-p.base(), base-other.base()) || base != p.base()

@@ -14,9 +14,9 @@ type Sketch struct {
 	// The length alone tells the form:
 	//
 	//	0 to 24         entries                              bare list
-	//	39 to 8,202     entries, tally                       list
-	//	8,205 to 8,973  cells, base, exceptions, tally       packed
-	//	16,396          ranks, tally                         wide
+	//	39 to 8,202     entries, summary                     list
+	//	8,205 to 8,973  cells, base, exceptions, summary     packed
+	//	16,396          ranks, summary                       wide
 	state []byte
 }
 
@@ -70,7 +70,7 @@ func (s *Sketch) Merge(other *Sketch) bool {
 	if len(other.state) == 0 {
 		return false
 	}
-	before := s.tally()
+	before := s.summary()
 	switch {
 	case len(s.state) == 0:
 		s.resize(len(other.state))
@@ -86,13 +86,13 @@ func (s *Sketch) Merge(other *Sketch) bool {
 	default:
 		s.mergePacked(other.state)
 	}
-	return s.tally() != before
+	return s.summary() != before
 }
 
 // Count estimates the number of distinct elements, in constant time. It equals
 // Redis's PFCOUNT, except that it stops at math.MaxInt64 where Redis overflows.
 func (s *Sketch) Count() uint64 {
-	t := s.tally()
+	t := s.summary()
 	count := t.count()
 	if t.roundsUnlikeRedis(count) {
 		var h histogram
@@ -109,7 +109,7 @@ func (s *Sketch) Len() int {
 	if s.isList() {
 		return s.list().len()
 	}
-	return int(loadTally(s.state).nonZero)
+	return int(loadSummary(s.state).nonZero)
 }
 
 // All yields the non-zero registers by index. The sketch must not change meanwhile.
@@ -145,11 +145,11 @@ func (s *Sketch) Clone() *Sketch { return &Sketch{append([]byte(nil), s.state...
 // Reset empties the sketch and keeps its memory for reuse.
 func (s *Sketch) Reset() { s.state = s.state[:0] }
 
-func (s *Sketch) tally() tally {
+func (s *Sketch) summary() summary {
 	if len(s.state) <= maxBareSize {
-		return list(s.state).tally()
+		return list(s.state).summary()
 	}
-	return loadTally(s.state)
+	return loadSummary(s.state)
 }
 
 // resize sets the length of the state and keeps the bytes that still fit.

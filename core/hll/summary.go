@@ -5,24 +5,24 @@ import (
 	"math"
 )
 
-// A tally is what the estimator needs to know of the registers. Any rise
-// changes it, so comparing tallies tells whether a merge did anything.
-type tally struct {
+// A summary is what the estimator needs to know of the registers. Any rise
+// changes it, so comparing summaries tells whether a merge did anything.
+type summary struct {
 	sum       uint64 // Σ 2^(50−rank) over ranks 1 to 50: at most 2^63
 	nonZero   uint16
 	saturated uint16 // registers at MaxRank
 }
 
-// tallySize bytes end the state of every sketch but a bare list.
-const tallySize = 12
+// summarySize bytes end the state of every sketch but a bare list.
+const summarySize = 12
 
-func loadTally(state []byte) tally {
-	b := state[len(state)-tallySize:]
-	return tally{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint16(b[8:]), binary.LittleEndian.Uint16(b[10:])}
+func loadSummary(state []byte) summary {
+	b := state[len(state)-summarySize:]
+	return summary{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint16(b[8:]), binary.LittleEndian.Uint16(b[10:])}
 }
 
-func (t tally) store(state []byte) {
-	b := state[len(state)-tallySize:]
+func (t summary) store(state []byte) {
+	b := state[len(state)-summarySize:]
 	binary.LittleEndian.PutUint64(b, t.sum)
 	binary.LittleEndian.PutUint16(b[8:], t.nonZero)
 	binary.LittleEndian.PutUint16(b[10:], t.saturated)
@@ -31,8 +31,8 @@ func (t tally) store(state []byte) {
 // weight is a non-zero rank's share of the sum.
 func weight(rank uint8) uint64 { return 1 << (MaxRank - 1) >> (rank % 64) }
 
-// raised returns the tally after one register rose.
-func (t tally) raised(from, to uint8) tally {
+// raised returns the summary after one register rose.
+func (t summary) raised(from, to uint8) summary {
 	if from == 0 {
 		t.nonZero++
 	} else {
@@ -48,16 +48,16 @@ func (t tally) raised(from, to uint8) tally {
 // count is Ertl's improved estimator (arXiv 1702.01284). Here and below, each
 // product is converted before it is added: that forbids a fused multiply-add,
 // which would round differently on arm64.
-func (t tally) count() uint64 {
+func (t summary) count() uint64 {
 	return t.finish((float64(t.sum) + t.saturatedTerm()) / (1 << (MaxRank - 1)))
 }
 
 // roundsUnlikeRedis reports whether the order of the estimator's additions can
 // show in its count. That takes saturated registers and a count in the billions.
-func (t tally) roundsUnlikeRedis(count uint64) bool { return t.saturated > 0 && count > 1<<32 }
+func (t summary) roundsUnlikeRedis(count uint64) bool { return t.saturated > 0 && count > 1<<32 }
 
 // countByRank is count with its additions in Redis's order.
-func (t tally) countByRank(h *histogram) uint64 {
+func (t summary) countByRank(h *histogram) uint64 {
 	z := t.saturatedTerm()
 	for rank := MaxRank - 1; rank > 0; rank-- {
 		z = float64((z + float64(h[rank])) / 2)
@@ -65,11 +65,11 @@ func (t tally) countByRank(h *histogram) uint64 {
 	return t.finish(z)
 }
 
-func (t tally) saturatedTerm() float64 {
+func (t summary) saturatedTerm() float64 {
 	return float64(Registers * tau(float64(Registers-t.saturated)/Registers))
 }
 
-func (t tally) finish(z float64) uint64 {
+func (t summary) finish(z float64) uint64 {
 	if t.nonZero == 0 {
 		return 0
 	}

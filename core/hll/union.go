@@ -1,15 +1,15 @@
 package hll
 
-// maxTallied is the longest list that a union tallies as it goes. Past it, one
-// pass over all the registers at the end is cheaper.
-const maxTallied = 64
+// maxIncremental is the longest list for which a union updates its summary as it
+// goes. Past it, one pass over all the registers at the end is cheaper.
+const maxIncremental = 64
 
 // A Union merges many sketches faster than [Sketch.Merge] does. The zero value
 // is empty and ready to use. It is 16 kB and never allocates: reuse it.
 type Union struct {
-	all   ranks
-	tally tally
-	stale bool // the tally is behind the registers
+	all     ranks
+	summary summary
+	stale   bool // the summary is behind the registers
 }
 
 // Add merges s into the union.
@@ -23,14 +23,14 @@ func (u *Union) Add(s *Sketch) {
 }
 
 func (u *Union) addList(l list) {
-	if u.stale || l.len() > maxTallied {
+	if u.stale || l.len() > maxIncremental {
 		u.stale = true
 		u.all.addList(l)
 		return
 	}
 	for i := range l.len() {
 		if r := l.at(i); r.Rank > u.all[r.Index] {
-			u.tally = u.tally.raised(u.all[r.Index], r.Rank)
+			u.summary = u.summary.raised(u.all[r.Index], r.Rank)
 			u.all[r.Index] = r.Rank
 		}
 	}
@@ -61,9 +61,9 @@ func (u *Union) AddDelta(data []byte) error {
 
 // Count is [Sketch.Count] for the union.
 func (u *Union) Count() uint64 {
-	t := u.tally
+	t := u.summary
 	if u.stale {
-		t = u.all.tally()
+		t = u.all.summary()
 	}
 	count := t.count()
 	if t.roundsUnlikeRedis(count) {

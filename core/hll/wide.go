@@ -2,7 +2,7 @@ package hll
 
 import "math/bits"
 
-const wideSize = Registers + tallySize
+const wideSize = Registers + summarySize
 
 // ranks holds a byte a register. It is the body of the wide form, and the
 // ground on which unions, codecs and changes of form work.
@@ -20,7 +20,7 @@ func (s *Sketch) raiseWide(r Register) bool {
 		return false
 	}
 	s.state[r.Index] = r.Rank
-	t := loadTally(s.state).raised(old, r.Rank)
+	t := loadSummary(s.state).raised(old, r.Rank)
 	t.store(s.state)
 	if t.freedBase(old) {
 		s.rebuild(&Sketch{})
@@ -69,10 +69,10 @@ func (m *marks) len() (n int) {
 	return n
 }
 
-// tally packs the ranks first: weighing cells is several times as quick as a histogram.
+// summary packs the ranks first: weighing cells is several times as quick as a histogram.
 //
 //go:noinline
-func (all *ranks) tally() tally {
+func (all *ranks) summary() summary {
 	var (
 		c          cells
 		exceptions marks
@@ -80,7 +80,7 @@ func (all *ranks) tally() tally {
 	base := min(lowestRank(all), maxBase)
 	packCells(&c, all, base)
 	markAbove(&exceptions, all, base+overflow-1)
-	t, _ := c.tally(base)
+	t, _ := c.summary(base)
 	for w, word := range &exceptions {
 		for ; word != 0; word &= word - 1 {
 			t = t.withException(all[w*64+bits.TrailingZeros64(word)])
@@ -110,7 +110,7 @@ func (s *Sketch) assign(all *ranks) {
 	var m marks
 	markAbove(&m, all, 0)
 	if n := m.len(); n <= maxListLen {
-		s.sealList(all.gather(s.resizeList(n), &m, 0, len(m)).tally())
+		s.sealList(all.gather(s.resizeList(n), &m, 0, len(m)).summary())
 		return
 	}
 	base := min(lowestRank(all), maxBase)
@@ -121,10 +121,10 @@ func (s *Sketch) assign(all *ranks) {
 		packCells(p.cells(), all, base)
 		p[cellBytes] = base
 		all.gather(p.exceptions(), &m, 0, len(m))
-		p.retally()
+		p.resummarize()
 		return
 	}
 	s.resize(wideSize)
 	copy(s.state, all[:])
-	all.tally().store(s.state)
+	all.summary().store(s.state)
 }

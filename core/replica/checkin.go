@@ -25,6 +25,6 @@ func (r *Replica) CheckIn(now int64, key string, done bool) (sequence uint64, er
 		r.fold(entry)
 	}
 	r.sequence++
-	r.keep(&batch{sequence: r.sequence, born: r.clock, entries: wire.AppendEntry(nil, entry), hasBits: true})
+	r.keep(&batch{sequence: r.sequence, createdAt: r.clock, entries: wire.AppendEntry(nil, entry), hasBits: true})
 	return r.sequence, nil
 }

@@ -6,11 +6,11 @@ const (
 	// steadyMillis is how long a connection must last to clear the backoff with no ack, so that a
 	// server that welcomes and then fails is not hammered.
 	steadyMillis = 10_000
-	// returnMillis is the time over which the clients of a stopping server come back.
-	returnMillis = 5000
-	// A replica that fell back to POST tries a websocket again after a rest, which doubles.
-	firstSocketRest = 4000
-	maxSocketRest   = 10 * 60_000
+	// reconnectSpreadMillis is the time over which the clients of a stopping server come back.
+	reconnectSpreadMillis = 5000
+	// A replica that fell back to POST tries a websocket again after a backoff, which doubles.
+	firstSocketBackoff = 4000
+	maxSocketBackoff   = 10 * 60_000
 )
 
 type linkState uint8
@@ -22,17 +22,17 @@ const (
 	posting
 )
 
-// link is the state of the way to the server. A connection is one websocket or one POST.
+// link is the connection state, across reconnects. A connection is one websocket or one POST.
 type link struct {
 	state linkState
 	post  bool
 	// online outlasts a POST that went well. stopped keeps the link closed until Resume.
 	online, stopped bool
 	// hangup says that the host still has a connection that the replica has dropped.
-	hangup               bool
-	failures             int
-	connectAt            int64
-	socketAt, socketRest int64
+	hangup                  bool
+	failures                int
+	connectAt               int64
+	socketAt, socketBackoff int64
 
 	greeted, welcomed, pinged         bool
 	since, heardAt, ackedAt, pingedAt int64
@@ -73,7 +73,7 @@ func (r *Replica) handle(frame wire.Frame) {
 			r.emit(Event{Kind: Online})
 		}
 		if !l.post {
-			l.socketRest = firstSocketRest
+			l.socketBackoff = firstSocketBackoff
 		}
 		l.welcomed, l.online = true, true
 	case wire.Ack:
@@ -92,11 +92,12 @@ func (r *Replica) handle(frame wire.Frame) {
 		if !frame.Transient {
 			event.Kind, l.stopped = Failed, true
 		}
-		dismissed := l.state == open && l.welcomed && frame.Code == wire.CodeBusy
-		// The transport got through, so there is no call to try the other.
+		serverBusy := l.state == open && l.welcomed && frame.Code == wire.CodeBusy
+		// The transport got through, so there is no reason to try the other.
 		l.welcomed = true
-		if r.drop(event); dismissed {
-			l.connectAt += r.jitter(returnMillis)
+		r.drop(event)
+		if serverBusy {
+			l.connectAt += r.jitter(reconnectSpreadMillis)
 		}
 	}
 }
@@ -125,12 +126,13 @@ func (r *Replica) drop(event Event) {
 	}
 	l.connectAt = r.clock + r.backoff(&l.failures)
 	if r.config.Transport == SocketOrPost && !l.welcomed {
-		if l.post = !l.post; l.post {
-			l.socketAt = l.connectAt + l.socketRest
-			l.socketRest = min(2*l.socketRest, maxSocketRest)
+		l.post = !l.post
+		if l.post {
+			l.socketAt = l.connectAt + l.socketBackoff
+			l.socketBackoff = min(2*l.socketBackoff, maxSocketBackoff)
 		} else {
 			// Neither got through, so the server is away and websockets are not to blame.
-			l.socketRest = firstSocketRest
+			l.socketBackoff = firstSocketBackoff
 		}
 	}
 	l.online, l.hangup, r.lease.dueAt = false, true, 0

@@ -110,7 +110,7 @@ func TestClientsOfAStoppingServerComeBackSpreadOut(t *testing.T) {
 		h.connect("")
 		h.hear(wire.Error{Code: wire.CodeBusy, Transient: true})
 		h.expect("hangup")
-		if h.sleep(); h.wait > returnMillis+firstBackoff {
+		if h.sleep(); h.wait > reconnectSpreadMillis+firstBackoff {
 			t.Fatalf("waited %d ms", h.wait)
 		}
 		perTenth[h.wait/100]++

@@ -10,10 +10,10 @@ import (
 // batch is a sealed batch that is not yet acked.
 type batch struct {
 	sequence, ticket uint64
-	// born is the clock's time at sealing, which for an adopted batch can be negative.
-	born    int64
-	entries []byte
-	hasBits bool
+	// createdAt is the clock's time at sealing, which for an adopted batch can be negative.
+	createdAt int64
+	entries   []byte
+	hasBits   bool
 	// visited is the URL, if Visit made the batch.
 	visited string
 	// sent says that it went out on this connection at sentAt, and has had no answer.
@@ -55,7 +55,7 @@ func (r *Replica) queueOf(writer wire.Writer) *queue {
 	return nil
 }
 
-// enqueue keeps tickets rising along a queue, so that its first batch speaks for it.
+// enqueue keeps tickets in order along a queue, so that Acked need only look at its first batch.
 func (r *Replica) enqueue(q *queue, b *batch) {
 	index, _ := q.find(b.sequence)
 	r.ticket++
@@ -64,10 +64,10 @@ func (r *Replica) enqueue(q *queue, b *batch) {
 		b.ticket = q.batches[index].ticket
 	}
 	q.batches = slices.Insert(q.batches, index, b)
-	r.account(q, b, 1)
+	r.updateTotals(q, b, 1)
 }
 
-func (r *Replica) account(q *queue, b *batch, sign int) {
+func (r *Replica) updateTotals(q *queue, b *batch, sign int) {
 	r.batches += sign
 	r.bytes += sign * len(b.entries)
 	if b.hasBits {
@@ -93,8 +93,8 @@ func (r *Replica) Acked(ticket uint64) bool {
 	return true
 }
 
-// offer passes take each batch that the protocol allows now, in order. A false from take ends
-// that writer's turn.
+// offer calls take, in order, with each batch that the protocol allows now. If take returns false,
+// the rest of that writer's batches are skipped.
 func (r *Replica) offer(take func(*queue, *batch) bool) {
 	// The server orders bit changes within a writer. Between writers, the replica has to.
 	olderBits := false
@@ -113,7 +113,7 @@ func (r *Replica) batchFrame(q *queue, b *batch) wire.Batch {
 		Writer:    q.writer,
 		Sequence:  b.sequence,
 		Settled:   q.batches[0].sequence - 1,
-		AgeMillis: uint64(r.clock - b.born),
+		AgeMillis: uint64(r.clock - b.createdAt),
 		Entries:   b.entries,
 	}
 }
@@ -144,7 +144,7 @@ func (r *Replica) settle(ack wire.Ack) {
 	}
 	b := q.batches[index]
 	r.reportEntries(b, ack)
-	r.account(q, b, -1)
+	r.updateTotals(q, b, -1)
 	// Shifting the front costs at most a window, however long the queue.
 	copy(q.batches[1:], q.batches[:index])
 	q.batches[0], q.batches, q.retries = nil, q.batches[1:], 0

@@ -63,7 +63,7 @@ func (r *Replica) decodeRecord(record []byte) (writer wire.Writer, b *batch, err
 	if created < r.wall-wire.MaxAgeMillis {
 		return writer, nil, ErrTooOld
 	}
-	b.born = r.clock - (r.wall - min(created, r.wall))
+	b.createdAt = r.clock - (r.wall - min(created, r.wall))
 	b.hasBits = slices.ContainsFunc(entries, func(entry wire.Entry) bool { return changesBits(entry.Kind) })
 	copy(writer[:], record[1:])
 	return writer, b, nil
@@ -82,7 +82,8 @@ func (r *Replica) Adopt(now int64, records ...[]byte) []error {
 		if err == nil && full {
 			err = ErrBacklogFull
 		}
-		if errs[i] = err; err == nil && writer != r.own.writer {
+		errs[i] = err
+		if err == nil && writer != r.own.writer {
 			r.adopt(writer, b)
 		}
 	}
@@ -106,7 +107,7 @@ func (r *Replica) adopt(writer wire.Writer, b *batch) {
 func (r *Replica) orderQueues() {
 	adopted := r.queues[:len(r.queues)-1]
 	for i := range adopted {
-		for ; i > 0 && adopted[i].batches[0].born < adopted[i-1].batches[0].born; i-- {
+		for ; i > 0 && adopted[i].batches[0].createdAt < adopted[i-1].batches[0].createdAt; i-- {
 			adopted[i], adopted[i-1] = adopted[i-1], adopted[i]
 		}
 	}

@@ -99,7 +99,7 @@ func New(config Config) *Replica {
 		counters: map[string]*counter{},
 		sealAt:   never,
 		own:      &queue{writer: config.Writer},
-		link:     link{post: config.Transport == PostOnly, socketRest: firstSocketRest},
+		link:     link{post: config.Transport == PostOnly, socketBackoff: firstSocketBackoff},
 	}
 	r.queues = []*queue{r.own}
 	for _, b := range config.Writer {

@@ -73,7 +73,7 @@ func (s *sealer) addBits(kind wire.Kind, key string, bits *bitmap.Bitmap, from, 
 func (s *sealer) cut(size int) {
 	r := s.replica
 	r.sequence++
-	r.keep(&batch{sequence: r.sequence, born: r.clock, entries: slices.Clone(s.entries[:size]), hasBits: s.hasBits})
+	r.keep(&batch{sequence: r.sequence, createdAt: r.clock, entries: slices.Clone(s.entries[:size]), hasBits: s.hasBits})
 	*s = sealer{replica: r, entries: append(s.entries[:0], s.entries[size:]...)}
 }
 
@@ -81,7 +81,7 @@ func (s *sealer) cut(size int) {
 func (r *Replica) keep(sealed *batch) {
 	r.enqueue(r.own, sealed)
 	if r.config.Persist {
-		record := encodeRecord(r.own.writer, r.wall-(r.clock-sealed.born), sealed)
+		record := encodeRecord(r.own.writer, r.wall-(r.clock-sealed.createdAt), sealed)
 		r.emit(Event{Kind: Sealed, Writer: r.own.writer, Sequence: sealed.sequence, Record: record})
 	}
 }

@@ -96,7 +96,8 @@ func (m *message) add(frame wire.Frame) bool {
 		return false
 	}
 	grown := wire.Append(m.bytes, frame)
-	if m.full = len(grown) > m.limit || m.frames == wire.MaxFrames; m.full {
+	if len(grown) > m.limit || m.frames == wire.MaxFrames {
+		m.full = true
 		return false
 	}
 	m.bytes = grown
@@ -130,7 +131,7 @@ func (r *Replica) compose() message {
 	return m
 }
 
-// deadline returns when the connection is given up for want of an answer.
+// deadline returns when the connection times out, if the server stays silent.
 func (r *Replica) deadline() int64 {
 	l := &r.link
 	switch {

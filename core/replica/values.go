@@ -15,7 +15,7 @@ type handle struct {
 	forgotten bool
 }
 
-// admit lets a write go ahead, and lists the value for the next seal.
+// admit checks that a write is allowed, and lists the value for the next seal.
 func (h *handle) admit(value delta) error {
 	r := h.replica
 	switch {
@@ -156,7 +156,7 @@ func (r *Replica) Increment(key string, amount int64) error {
 		c = &counter{handle: handle{replica: r, key: key}}
 	}
 	sum := c.amount + amount
-	if (sum > c.amount) != (amount > 0) {
+	if amount > 0 && sum < c.amount || amount < 0 && sum > c.amount {
 		return ErrOverflow
 	}
 	if err := c.admit(c); err != nil {

@@ -42,7 +42,7 @@ func (r *Replica) Visit(now int64, visit Visit) error {
 	}
 	r.sequence = visit.Sequence
 	entries := wire.AppendEntry(nil, wire.Entry{Kind: wire.Visit, Key: visit.URL, Visit: &value})
-	r.keep(&batch{sequence: r.sequence, born: r.clock - max(0, now-visit.At), entries: entries, visited: visit.URL})
+	r.keep(&batch{sequence: r.sequence, createdAt: r.clock - max(0, now-visit.At), entries: entries, visited: visit.URL})
 	return nil
 }
 
@@ -78,7 +78,8 @@ func (r *Replica) addHere(m *message, visited string) {
 	if here.URL == visited {
 		here.URL = ""
 	}
-	if r.lease.sent = m.add(here); r.lease.sent && r.link.post {
+	r.lease.sent = m.add(here)
+	if r.lease.sent && r.link.post {
 		r.lease.dueAt = r.clock + renewMillis
 	}
 }
