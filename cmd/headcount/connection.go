@@ -32,7 +32,7 @@ type connection struct {
 
 func (c connection) dial(ctx context.Context, onError func(error)) (*client.Client, error) {
 	token, source, missing := c.token()
-	// Dialling even with no token puts a wrong URL or an absent server first, as the likelier mistake.
+	// Dial even with no token, so that the likelier mistake is reported first: a wrong URL or a stopped server.
 	dialled, err := client.Dial(ctx, client.Config{Server: c.Server, Token: token, Timeout: c.Timeout, OnError: onError})
 	refusal, refused := errors.AsType[*client.Error](err)
 	switch {

@@ -77,7 +77,7 @@ func describeImport(report fromredis.Report, source string) string {
 	return text.String()
 }
 
-func examples(keys fromredis.Tally) string {
+func examples(keys fromredis.KeySample) string {
 	var names []string
 	for _, key := range keys.Examples {
 		names = append(names, fmt.Sprintf("%.60q", key))
@@ -94,7 +94,7 @@ func quantity(n int64, noun string) string {
 
 var redisCredentials = regexp.MustCompile(`(?i)(rediss?://).*@`)
 
-// withoutPasswords is for the parser's errors, which repeat an argument that is out of place.
+// withoutPasswords redacts Redis URLs, because the flag parser's errors quote a misplaced argument.
 type withoutPasswords struct{ io.Writer }
 
 func (w withoutPasswords) Write(line []byte) (int, error) {

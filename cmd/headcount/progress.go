@@ -39,8 +39,8 @@ func (p *progress) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// finish puts a failure to read before its reader's verdict, which would blame the backup.
-func (p *progress) finish(verdict error) error {
+// finish prefers a read error to the consumer's error, which would call the backup corrupt.
+func (p *progress) finish(consumerErr error) error {
 	_ = p.bar.Finish()
-	return cmp.Or(p.err, verdict)
+	return cmp.Or(p.err, consumerErr)
 }

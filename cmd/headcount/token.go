@@ -35,7 +35,8 @@ func (c *tokenCreateCommand) Validate() error {
 			return errors.New("--prefix is empty; to cover every key, use --all")
 		}
 	}
-	if c.All == (len(c.Prefix)+len(c.Site) > 0) {
+	scoped := len(c.Prefix) > 0 || len(c.Site) > 0
+	if c.All && scoped || !c.All && !scoped {
 		return errors.New("say what the token covers: either --all, or any of --prefix and --site")
 	}
 	return nil
@@ -94,10 +95,10 @@ func (c *tokenRevokeCommand) Run(ctx context.Context) error {
 	return c.callOnce(ctx, http.MethodDelete, "/v1/tokens/"+url.PathEscape(c.ID), nil, new(struct{}))
 }
 
-func (c connection) callOnce(ctx context.Context, method, path string, body, answer any) error {
+func (c connection) callOnce(ctx context.Context, method, path string, body, result any) error {
 	server, err := c.admin(ctx)
 	if err != nil {
 		return err
 	}
-	return server.Once(ctx, method, path, body, answer)
+	return server.Once(ctx, method, path, body, result)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 )
 
-// The newest formats that this build reads. A test holds them against what the store refuses.
+// The newest formats that this build reads. A test checks that the store refuses the next ones.
 const (
 	dataFormat   = 1
 	backupFormat = 1

@@ -1,5 +1,5 @@
-// Package admin calls the server's import routes. A repeat of their requests changes nothing, so
-// it tries again for as long as the server is away or busy.
+// Package admin calls the server's import routes. Their requests are idempotent, so it retries
+// for as long as the server is unreachable or busy.
 package admin
 
 import (
@@ -18,7 +18,7 @@ const (
 	retryPause = 250 * time.Millisecond
 	// requestTimeout is the time that the server gives a request to arrive.
 	requestTimeout = time.Minute
-	maxAnswer      = 4 << 20
+	maxResponse    = 4 << 20
 )
 
 // Server is a Headcount server.
@@ -28,36 +28,36 @@ type Server struct {
 	Timeout time.Duration
 }
 
-// Refusal is the server's answer to a request that it does not accept.
+// Refusal is the server's response to a request that it does not accept.
 type Refusal struct{ Code, Message string }
 
 func (r *Refusal) Error() string {
 	return fmt.Sprintf("the server refused the import: %s (%s)", r.Message, r.Code)
 }
 
-// Post sends JSON and decodes the answer. It asks for the body at each try.
-func (s Server) Post(ctx context.Context, path string, body func() any, answer any) error {
-	return s.call(ctx, http.MethodPost, path, body, answer)
+// Post sends JSON and decodes the response. It calls body again for each retry.
+func (s Server) Post(ctx context.Context, path string, body func() any, result any) error {
+	return s.call(ctx, http.MethodPost, path, body, result)
 }
 
 // Get decodes what is at a path.
-func (s Server) Get(ctx context.Context, path string, answer any) error {
-	return s.call(ctx, http.MethodGet, path, func() any { return nil }, answer)
+func (s Server) Get(ctx context.Context, path string, result any) error {
+	return s.call(ctx, http.MethodGet, path, func() any { return nil }, result)
 }
 
-// Put sends JSON and decodes the answer.
-func (s Server) Put(ctx context.Context, path string, body, answer any) error {
-	return s.call(ctx, http.MethodPut, path, func() any { return body }, answer)
+// Put sends JSON and decodes the response.
+func (s Server) Put(ctx context.Context, path string, body, result any) error {
+	return s.call(ctx, http.MethodPut, path, func() any { return body }, result)
 }
 
-func (s Server) call(ctx context.Context, method, path string, body func() any, answer any) error {
-	var giveUp time.Time
+func (s Server) call(ctx context.Context, method, path string, body func() any, result any) error {
+	var deadline time.Time
 	for {
-		again, err := s.try(ctx, method, path, body(), answer)
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(s.Timeout)
+		retry, err := s.try(ctx, method, path, body(), result)
+		if deadline.IsZero() {
+			deadline = time.Now().Add(s.Timeout)
 		}
-		if !again || time.Now().After(giveUp) {
+		if !retry || time.Now().After(deadline) {
 			return err
 		}
 		select {
@@ -68,7 +68,7 @@ func (s Server) call(ctx context.Context, method, path string, body func() any, 
 	}
 }
 
-func (s Server) try(ctx context.Context, method, path string, body, answer any) (again bool, err error) {
+func (s Server) try(ctx context.Context, method, path string, body, result any) (retry bool, err error) {
 	var content []byte
 	if body != nil {
 		if content, err = json.Marshal(body); err != nil {
@@ -94,16 +94,16 @@ func (s Server) try(ctx context.Context, method, path string, body, answer any) 
 	}
 	defer func() { _ = response.Body.Close() }()
 
-	if content, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer)); err != nil {
+	if content, err = io.ReadAll(io.LimitReader(response.Body, maxResponse)); err != nil {
 		return true, fmt.Errorf("cannot reach the server: %w", err)
 	}
-	if response.StatusCode == http.StatusOK && json.Unmarshal(content, answer) == nil {
+	if response.StatusCode == http.StatusOK && json.Unmarshal(content, result) == nil {
 		return false, nil
 	}
-	again = response.StatusCode >= http.StatusInternalServerError
+	retry = response.StatusCode >= http.StatusInternalServerError
 	var refusal struct{ Error *Refusal }
 	if json.Unmarshal(content, &refusal) == nil && refusal.Error != nil {
-		return again, refusal.Error
+		return retry, refusal.Error
 	}
-	return again, fmt.Errorf("the server answered %s, without the import's results", response.Status)
+	return retry, fmt.Errorf("the server answered %s, without the import's results", response.Status)
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Download shows use the body at a path. It tries once, for as long as bytes keep coming.
+// Download passes the response body of a GET to use. It does not retry, and times out only when no bytes arrive.
 func (s Server) Download(ctx context.Context, path string, use func(io.Reader) error) error {
 	server, err := url.Parse(s.URL)
 	if err != nil {
@@ -21,8 +21,8 @@ func (s Server) Download(ctx context.Context, path string, use func(io.Reader) e
 	server.Scheme = strings.Replace(server.Scheme, "ws", "http", 1)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	body := &watchedBody{patience: max(s.Timeout, requestTimeout)}
-	body.stall = time.AfterFunc(body.patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", body.patience)) })
+	body := &idleTimeoutBody{idleTimeout: max(s.Timeout, requestTimeout)}
+	body.stall = time.AfterFunc(body.idleTimeout, func() { cancel(fmt.Errorf("the server sent nothing for %v", body.idleTimeout)) })
 	defer body.stall.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.JoinPath(path).String(), nil)
 	if err != nil {
@@ -37,7 +37,7 @@ func (s Server) Download(ctx context.Context, path string, use func(io.Reader) e
 	body.source = response.Body
 	if response.StatusCode != http.StatusOK {
 		var refusal struct{ Error *Refusal }
-		if json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(&refusal) == nil && refusal.Error != nil {
+		if json.NewDecoder(io.LimitReader(body, maxResponse)).Decode(&refusal) == nil && refusal.Error != nil {
 			return fmt.Errorf("the server refused: %s (%s)", refusal.Error.Message, refusal.Error.Code)
 		}
 		return fmt.Errorf("the server answered %s", response.Status)
@@ -48,16 +48,16 @@ func (s Server) Download(ctx context.Context, path string, use func(io.Reader) e
 	return err
 }
 
-// watchedBody times only the waits for the server, and not the pauses of its own reader.
-type watchedBody struct {
-	source   io.Reader
-	patience time.Duration
-	stall    *time.Timer
-	err      error
+// idleTimeoutBody times only the waits for the server, and not the pauses of its own reader.
+type idleTimeoutBody struct {
+	source      io.Reader
+	idleTimeout time.Duration
+	stall       *time.Timer
+	err         error
 }
 
-func (b *watchedBody) Read(into []byte) (int, error) {
-	b.stall.Reset(b.patience)
+func (b *idleTimeoutBody) Read(into []byte) (int, error) {
+	b.stall.Reset(b.idleTimeout)
 	defer b.stall.Stop()
 	n, err := b.source.Read(into)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -7,8 +7,8 @@ import (
 )
 
 // Once makes a request that is not an import, and that may not be safe to repeat.
-func (s Server) Once(ctx context.Context, method, path string, body, answer any) error {
-	_, err := s.try(ctx, method, path, body, answer)
+func (s Server) Once(ctx context.Context, method, path string, body, result any) error {
+	_, err := s.try(ctx, method, path, body, result)
 	if refusal, refused := errors.AsType[*Refusal](err); refused {
 		return fmt.Errorf("the server refused: %s (%s)", refusal.Message, refusal.Code)
 	}

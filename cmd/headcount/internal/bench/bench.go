@@ -1,6 +1,6 @@
 // Package bench measures Headcount beside Redis on generated workloads.
 //
-// Every workload gets a fresh Headcount process, treats both sides alike and checks their answers
+// Every workload gets a fresh Headcount process, treats both servers alike and checks their answers
 // against core/hll and core/bitmap. A wrong answer is an error; a missed target is only a figure.
 package bench
 
@@ -83,8 +83,8 @@ func Run(ctx context.Context, options Options) ([]Figure, error) {
 		err := errors.Join(w.run(t), t.close())
 		switch {
 		case ctx.Err() != nil:
-			return figures, errors.Join(errors.New("interrupted"), t.leftover)
-		case errors.Is(err, errNoPeer):
+			return figures, errors.Join(errors.New("interrupted"), t.cleanupErr)
+		case errors.Is(err, errNoRedis):
 			return figures, err
 		case err != nil:
 			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
@@ -98,27 +98,27 @@ func Run(ctx context.Context, options Options) ([]Figure, error) {
 // A trial is one run of a workload.
 type trial struct {
 	Options
-	ctx      context.Context
-	name     string
-	figures  []Figure
-	written  []keySet
-	cleanups []func() error
-	leftover error
+	ctx        context.Context
+	name       string
+	figures    []Figure
+	written    []keySet
+	cleanups   []func() error
+	cleanupErr error
 }
 
-func (t *trial) atEnd(cleanup func() error) { t.cleanups = append(t.cleanups, cleanup) }
+func (t *trial) addCleanup(cleanup func() error) { t.cleanups = append(t.cleanups, cleanup) }
 
 func (t *trial) close() error {
 	for _, cleanup := range slices.Backward(t.cleanups) {
-		t.leftover = errors.Join(t.leftover, cleanup())
+		t.cleanupErr = errors.Join(t.cleanupErr, cleanup())
 	}
-	return t.leftover
+	return t.cleanupErr
 }
 
 func (t *trial) folder() (string, error) {
 	dir, err := os.MkdirTemp(t.Dir, "headcount-bench-")
 	if err == nil {
-		t.atEnd(func() error { return os.RemoveAll(dir) })
+		t.addCleanup(func() error { return os.RemoveAll(dir) })
 	}
 	return dir, err
 }
@@ -134,8 +134,8 @@ func (t *trial) sleep(d time.Duration) {
 	}
 }
 
-// together runs work(0) to work(count-1) at once, and returns the first failure.
-func together(ctx context.Context, count int, work func(ctx context.Context, i int) error) error {
+// inParallel runs work(0) to work(count-1) at once, and returns the first failure.
+func inParallel(ctx context.Context, count int, work func(ctx context.Context, i int) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var running sync.WaitGroup

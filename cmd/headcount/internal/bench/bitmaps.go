@@ -33,12 +33,12 @@ var (
 	}}
 )
 
-// storeBits gives both sides one generated value under key, and returns its model.
-func (t *trial) storeBits(sides pair, key string, bits density, seed byte) (*bitmap.Bitmap, error) {
+// storeBits gives both servers one generated value under key, and returns its model.
+func (t *trial) storeBits(servers pair, key string, bits density, seed byte) (*bitmap.Bitmap, error) {
 	value, model := make([]byte, t.scaled(bitmapBytes)), new(bitmap.Bitmap)
 	bits.fill(value, rand.NewChaCha8([32]byte{seed}))
 	model.WriteBytes(value, 0)
-	return model, sides.each(func(_ int, s *side) error {
+	return model, servers.each(func(_ int, s *server) error {
 		if err := s.client.Set(t.ctx, key, value, 0).Err(); err != nil {
 			return err
 		}
@@ -47,39 +47,39 @@ func (t *trial) storeBits(sides pair, key string, bits density, seed byte) (*bit
 }
 
 func bitcount(t *trial) error {
-	sides, err := t.startPair(syncAlways)
+	servers, err := t.startPair(syncAlways)
 	if err != nil {
 		return err
 	}
-	key := t.claim(bitmapPrefix, 1, 1).name(0)
-	if _, err := t.storeBits(sides, key, randomBits, 0); err != nil {
+	key := t.trackKeys(bitmapPrefix, 1, 1).name(0)
+	if _, err := t.storeBits(servers, key, randomBits, 0); err != nil {
 		return err
 	}
 	l := load{command: []string{"BITCOUNT", key}, connections: defaultConnections, pipeline: 1}
-	return t.race(sides, fmt.Sprintf("BITCOUNT of %s bits", amount(8*t.scaled(bitmapBytes))), l, atLeast(10))
+	return t.compareThroughput(servers, fmt.Sprintf("BITCOUNT of %s bits", formatCount(8*t.scaled(bitmapBytes))), l, atLeast(10))
 }
 
 func bitopAnd(bits density, goal *Target) func(*trial) error {
 	return func(t *trial) error {
-		sides, err := t.startPair(syncAlways)
+		servers, err := t.startPair(syncAlways)
 		if err != nil {
 			return err
 		}
-		keys := t.claim(bitmapPrefix, 1, 3)
-		left, leftErr := t.storeBits(sides, keys.name(1), bits, 1)
-		right, rightErr := t.storeBits(sides, keys.name(2), bits, 2)
+		keys := t.trackKeys(bitmapPrefix, 1, 3)
+		left, leftErr := t.storeBits(servers, keys.name(1), bits, 1)
+		right, rightErr := t.storeBits(servers, keys.name(2), bits, 2)
 		if err := errors.Join(leftErr, rightErr); err != nil {
 			return err
 		}
 		want := make([]byte, t.scaled(bitmapBytes))
 		bitmap.And(left, right).ReadBytes(want, 0)
 		for _, connections := range []int{defaultConnections, 1} {
-			what := fmt.Sprintf("BITOP AND of %s bits, %s, %s", amount(8*len(want)), bits.name, english.Plural(connections, "connection", ""))
+			what := fmt.Sprintf("BITOP AND of %s bits, %s, %s", formatCount(8*len(want)), bits.name, english.Plural(connections, "connection", ""))
 			l := load{command: []string{"BITOP", "AND", keys.name(0), keys.name(1), keys.name(2)}, connections: connections, pipeline: 1}
-			if err := t.race(sides, what, l, goal); err != nil {
+			if err := t.compareThroughput(servers, what, l, goal); err != nil {
 				return err
 			}
 		}
-		return sides.each(func(_ int, s *side) error { return t.expectBytes(s, keys.name(0), want) })
+		return servers.each(func(_ int, s *server) error { return t.expectBytes(s, keys.name(0), want) })
 	}
 }

@@ -16,7 +16,7 @@ const (
 type budgetRun struct {
 	*trial
 	dir    string
-	server *side
+	server *server
 	days   []keySet
 	// lastPeak waits for the current process to end.
 	lastPeak func() float64
@@ -75,7 +75,7 @@ func (b *budgetRun) stage(days int) error {
 		return err
 	}
 	perDay := b.scaled(10_000_000)
-	label := fmt.Sprintf("%s keys in %s: ", amount(days*perDay), budgetMemory)
+	label := fmt.Sprintf("%s keys in %s: ", formatCount(days*perDay), budgetMemory)
 	began, added := time.Now(), (days-len(b.days))*perDay
 	for len(b.days) < days {
 		keys := keySet{fmt.Sprintf("uv:2026-12-%d:/p/", 25+len(b.days)), pageDigits, perDay}
@@ -114,7 +114,7 @@ func (b *budgetRun) stage(days int) error {
 // readCold reads scattered keys once each, one at a time, from a process that has just started.
 func (b *budgetRun) readCold(label string) error {
 	latencies := make([]time.Duration, b.scaled(coldReads))
-	err := withLink(b.ctx, b.server, func(l link) error {
+	err := withRawConn(b.ctx, b.server, func(l rawConn) error {
 		for i := range latencies {
 			keys := b.days[i%len(b.days)]
 			command := keys.appendCommand(nil, "PFCOUNT", keys.scatter(i+1))

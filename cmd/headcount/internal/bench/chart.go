@@ -35,7 +35,7 @@ func Chart(figures []Figure) ([]byte, error) {
 	for i, ratio := range ratios {
 		lengths[i] = math.Log10(ratio) - lowest
 	}
-	asRatio := func(length float64) string { return times(math.Pow(10, length+lowest)) }
+	asRatio := func(length float64) string { return formatRatio(math.Pow(10, length+lowest)) }
 
 	chart := charts.NewBarChartOptionWithData([][]float64{lengths})
 	chart.Horizontal = true

@@ -48,14 +48,14 @@ func (t *trial) record(f Figure) {
 	}
 	if f.Target != nil && t.Scale == 1 {
 		f.Verdict = "missed"
-		if _, met := f.judge(); met {
+		if _, met := f.checkTarget(); met {
 			f.Verdict = "met"
 		}
 	}
 	t.figures = append(t.figures, f)
 }
 
-func (f Figure) judge() (target string, met bool) {
+func (f Figure) checkTarget() (target string, met bool) {
 	switch goal := f.Target; {
 	case goal == nil:
 		return "", false
@@ -64,7 +64,7 @@ func (f Figure) judge() (target string, met bool) {
 	case goal.MaxRatio > 0:
 		return fmt.Sprintf("≤ %g×", goal.MaxRatio), f.Redis > 0 && f.Ratio <= goal.MaxRatio
 	default:
-		return "≤ " + quantity(goal.Max, f.Unit), f.Headcount <= goal.Max
+		return "≤ " + formatQuantity(goal.Max, f.Unit), f.Headcount <= goal.Max
 	}
 }
 
@@ -74,10 +74,10 @@ func WriteTable(w io.Writer, figures []Figure) error {
 	for _, f := range figures {
 		var theirs, ratio string
 		if f.Redis != 0 {
-			theirs, ratio = withP99(quantity(f.Redis, f.Unit), f.RedisP99), times(f.Ratio)
+			theirs, ratio = withP99(formatQuantity(f.Redis, f.Unit), f.RedisP99), formatRatio(f.Ratio)
 		}
-		target, _ := f.judge()
-		ours := withP99(quantity(f.Headcount, f.Unit), f.HeadcountP99)
+		target, _ := f.checkTarget()
+		ours := withP99(formatQuantity(f.Headcount, f.Unit), f.HeadcountP99)
 		lines = append(lines, strings.Join([]string{f.Workload, f.What, ours, theirs, ratio, target, f.Verdict}, "\t"))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
@@ -89,14 +89,14 @@ func WriteTable(w io.Writer, figures []Figure) error {
 	return table.Flush()
 }
 
-func quantity(value float64, unit string) string {
+func formatQuantity(value float64, unit string) string {
 	switch {
 	case unit == perSecond:
-		return amount(int(value+0.5)) + "/s"
+		return formatCount(int(value+0.5)) + "/s"
 	case unit == inMillis:
 		return humanize.CommafWithDigits(value+0.005, 2) + " ms"
 	case value < 1<<20:
-		return amount(int(value)) + " B"
+		return formatCount(int(value)) + " B"
 	default:
 		return fmt.Sprintf("%.1f MiB", value/(1<<20))
 	}
@@ -106,9 +106,9 @@ func withP99(text string, millis float64) string {
 	if millis == 0 {
 		return text
 	}
-	return text + ", p99 " + quantity(millis, inMillis)
+	return text + ", p99 " + formatQuantity(millis, inMillis)
 }
 
-func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
+func formatRatio(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
 
-func amount[T int | uint64](n T) string { return humanize.Comma(int64(n)) }
+func formatCount[T int | uint64](n T) string { return humanize.Comma(int64(n)) }

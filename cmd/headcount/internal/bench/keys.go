@@ -24,8 +24,8 @@ type keySet struct {
 	digits, count int
 }
 
-// claim names keys that the workload will write, so that a borrowed Redis can be rid of them.
-func (t *trial) claim(prefix string, digits, count int) keySet {
+// trackKeys records keys that the workload will write, so that they can be deleted from a Redis given by URL.
+func (t *trial) trackKeys(prefix string, digits, count int) keySet {
 	keys := keySet{prefix, digits, count}
 	t.written = append(t.written, keys)
 	return keys
@@ -85,7 +85,7 @@ func sketches(count, size, first int) []*hll.Sketch {
 }
 
 // fill stores the templates in turn under keys, as Redis's strings.
-func (t *trial) fill(s *side, keys keySet, templates []*hll.Sketch) error {
+func (t *trial) fill(s *server, keys keySet, templates []*hll.Sketch) error {
 	values := make([][]byte, len(templates))
 	for i, template := range templates {
 		values[i] = template.AppendRedis(nil)
@@ -96,7 +96,7 @@ func (t *trial) fill(s *side, keys keySet, templates []*hll.Sketch) error {
 	}, func(int) string { return "+OK" })
 }
 
-func (t *trial) fetchSketch(s *side, key string) (*hll.Sketch, error) {
+func (t *trial) fetchSketch(s *server, key string) (*hll.Sketch, error) {
 	value, err := s.client.Get(t.ctx, key).Bytes()
 	if err != nil {
 		return nil, fmt.Errorf("GET %s: %w", key, err)
@@ -105,7 +105,7 @@ func (t *trial) fetchSketch(s *side, key string) (*hll.Sketch, error) {
 }
 
 // expectSketch checks a key's registers and its count.
-func (t *trial) expectSketch(s *side, key string, model *hll.Sketch) error {
+func (t *trial) expectSketch(s *server, key string, model *hll.Sketch) error {
 	stored, err := t.fetchSketch(s, key)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (t *trial) expectSketch(s *side, key string, model *hll.Sketch) error {
 	return t.expect(s, model.Count(), "PFCOUNT", key)
 }
 
-func (t *trial) expectBytes(s *side, key string, want []byte) error {
+func (t *trial) expectBytes(s *server, key string, want []byte) error {
 	value, err := s.client.Get(t.ctx, key).Bytes()
 	if err == nil && !bytes.Equal(value, want) {
 		return fmt.Errorf("%s has other bits than the model", key)
@@ -124,7 +124,7 @@ func (t *trial) expectBytes(s *side, key string, want []byte) error {
 	return err
 }
 
-func (t *trial) expect(s *side, want uint64, command ...any) error {
+func (t *trial) expect(s *server, want uint64, command ...any) error {
 	got, err := s.client.Do(t.ctx, command...).Uint64()
 	if err != nil {
 		return fmt.Errorf("%v: %w", command[:2], err)

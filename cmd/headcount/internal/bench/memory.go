@@ -9,20 +9,20 @@ import (
 	"github.com/headcount/headcount/core/hll"
 )
 
-func one(int) string { return ":1" }
+func replyOne(int) string { return ":1" }
 
-// weigh records each side's whole RSS after write. It checks afterwards, so that reads add nothing.
-func (t *trial) weigh(what string, goal *Target, write, check func(*side) error) error {
-	sides, err := t.startPair(syncAlways)
+// compareMemory records each server's whole RSS after write. It checks afterwards, so that reads add nothing.
+func (t *trial) compareMemory(what string, goal *Target, write, check func(*server) error) error {
+	servers, err := t.startPair(syncAlways)
 	if err != nil {
 		return err
 	}
 	var resident [2]float64
-	err = sides.each(func(i int, s *side) (err error) {
+	err = servers.each(func(i int, s *server) (err error) {
 		if err := write(s); err != nil {
 			return err
 		}
-		if resident[i], err = t.settledMemory(s); err != nil {
+		if resident[i], err = t.idleMemory(s); err != nil {
 			return err
 		}
 		return check(s)
@@ -32,34 +32,34 @@ func (t *trial) weigh(what string, goal *Target, write, check func(*side) error)
 }
 
 func smallSketches(t *trial) error {
-	keys := t.claim(pagePrefix, pageDigits, t.scaled(10_000_000))
-	return t.weigh(fmt.Sprintf("RSS with %s one-element HLLs", amount(keys.count)), atMost(0.6),
-		func(s *side) error { return t.addOneEach(s, keys) },
-		func(s *side) error { return t.expectOneEach(s, keys) })
+	keys := t.trackKeys(pagePrefix, pageDigits, t.scaled(10_000_000))
+	return t.compareMemory(fmt.Sprintf("RSS with %s one-element HLLs", formatCount(keys.count)), atMost(0.6),
+		func(s *server) error { return t.addOneEach(s, keys) },
+		func(s *server) error { return t.expectOneEach(s, keys) })
 }
 
-func (t *trial) addOneEach(s *side, keys keySet) error {
+func (t *trial) addOneEach(s *server, keys keySet) error {
 	return stream(t.ctx, s, keys.count, func(dst []byte, i int) []byte {
 		var element [24]byte
 		i = keys.scatter(i)
 		return keys.appendCommand(dst, "PFADD", i, appendVisitor(element[:0], i))
-	}, one)
+	}, replyOne)
 }
 
 // expectOneEach counts every key, and checks the registers of a sample.
-func (t *trial) expectOneEach(s *side, keys keySet) error {
+func (t *trial) expectOneEach(s *server, keys keySet) error {
 	for _, i := range keys.sample() {
 		if err := t.expectSketch(s, keys.name(i), sketches(1, 1, i)[0]); err != nil {
 			return err
 		}
 	}
-	return stream(t.ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "PFCOUNT", i) }, one)
+	return stream(t.ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "PFCOUNT", i) }, replyOne)
 }
 
 // denseSketches would take a billion PFADDs. It stores 9,999 elements with SET and the last with a
-// PFADD that raises a register, so each side holds the key as one that it has just written.
+// PFADD that raises a register, so each server holds the key as one that it has just written.
 func denseSketches(t *trial) error {
-	keys := t.claim(pagePrefix, pageDigits, t.scaled(100_000))
+	keys := t.trackKeys(pagePrefix, pageDigits, t.scaled(100_000))
 	templates := sketches(min(templateCount, keys.count), 9999, 0)
 	var last [][]byte
 	var models []*hll.Sketch
@@ -72,13 +72,13 @@ func denseSketches(t *trial) error {
 		last, models = append(last, appendVisitor(nil, id)), append(models, model)
 		counts = append(counts, fmt.Sprint(":", model.Count()))
 	}
-	write := func(s *side) error {
+	write := func(s *server) error {
 		if err := t.fill(s, keys, templates); err != nil {
 			return err
 		}
-		return stream(t.ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "PFADD", i, last[i%len(last)]) }, one)
+		return stream(t.ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "PFADD", i, last[i%len(last)]) }, replyOne)
 	}
-	check := func(s *side) error {
+	check := func(s *server) error {
 		for _, i := range keys.sample() {
 			if err := t.expectSketch(s, keys.name(i), models[i%len(models)]); err != nil {
 				return err
@@ -87,16 +87,16 @@ func denseSketches(t *trial) error {
 		return stream(t.ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "PFCOUNT", i) },
 			func(i int) string { return counts[i%len(counts)] })
 	}
-	return t.weigh(fmt.Sprintf("RSS with %s HLLs of 10,000 elements", amount(keys.count)), atMost(0.7), write, check)
+	return t.compareMemory(fmt.Sprintf("RSS with %s HLLs of 10,000 elements", formatCount(keys.count)), atMost(0.7), write, check)
 }
 
 // spreadBitmap reports growth, since an empty server is already larger than the target.
 func spreadBitmap(t *trial) error {
-	sides, err := t.startPair(syncAlways)
+	servers, err := t.startPair(syncAlways)
 	if err != nil {
 		return err
 	}
-	keys, span := t.claim(bitmapPrefix, 1, 1), 4096*uint64(t.scaled(1<<20))
+	keys, span := t.trackKeys(bitmapPrefix, 1, 1), 4096*uint64(t.scaled(1<<20))
 	var model bitmap.Bitmap
 	var ids [][]byte
 	for random := rand.New(rand.NewPCG(1, 2)); len(ids) < t.scaled(1_000_000); {
@@ -105,8 +105,8 @@ func spreadBitmap(t *trial) error {
 		}
 	}
 	var growth, usage [2]float64
-	err = sides.each(func(i int, s *side) error {
-		before, err := t.settledMemory(s)
+	err = servers.each(func(i int, s *server) error {
+		before, err := t.idleMemory(s)
 		if err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func spreadBitmap(t *trial) error {
 		if err != nil {
 			return err
 		}
-		after, err := t.settledMemory(s)
+		after, err := t.idleMemory(s)
 		if err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func spreadBitmap(t *trial) error {
 		}
 		return t.expect(s, model.Count(), "BITCOUNT", keys.name(0))
 	})
-	what := fmt.Sprintf("a bitmap of %s ids spread over %s", amount(len(ids)), amount(span))
+	what := fmt.Sprintf("a bitmap of %s ids spread over %s", formatCount(len(ids)), formatCount(span))
 	t.record(Figure{What: "RSS added by " + what, Unit: inBytes, Headcount: growth[0], Redis: growth[1], Target: within(8 << 20)})
 	t.record(Figure{What: "MEMORY USAGE of that bitmap", Unit: inBytes, Headcount: usage[0], Redis: usage[1]})
 	return err

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// patience bounds every wait for a server.
-	patience = 5 * time.Minute
+	// serverTimeout bounds every wait for a server.
+	serverTimeout = 5 * time.Minute
 	// keptOutput is how much of a server's last output an error quotes.
 	keptOutput = 4 << 10
 )
@@ -25,14 +25,14 @@ type process struct {
 	exited  chan struct{}
 	ready   chan []string
 
-	mu       sync.Mutex
-	greeting *regexp.Regexp
-	output   []byte
+	mu        sync.Mutex
+	readyLine *regexp.Regexp
+	output    []byte
 }
 
 // launch starts command, and returns once its output matches greeting, with the submatches.
-func (t *trial) launch(command *exec.Cmd, greeting *regexp.Regexp) (*process, []string, error) {
-	p := &process{command: command, greeting: greeting, exited: make(chan struct{}), ready: make(chan []string, 1)}
+func (t *trial) launch(command *exec.Cmd, readyLine *regexp.Regexp) (*process, []string, error) {
+	p := &process{command: command, readyLine: readyLine, exited: make(chan struct{}), ready: make(chan []string, 1)}
 	command.Stdout, command.Stderr = p, p
 	// A child of Redis that is rewriting the AOF holds the pipe open after its parent's death.
 	command.WaitDelay = time.Second
@@ -43,13 +43,13 @@ func (t *trial) launch(command *exec.Cmd, greeting *regexp.Regexp) (*process, []
 		_ = command.Wait() // ProcessState has the outcome
 		close(p.exited)
 	}()
-	t.atEnd(func() error { p.kill(); return nil })
+	t.addCleanup(func() error { p.kill(); return nil })
 	select {
 	case match := <-p.ready:
 		return p, match, nil
 	case <-p.exited:
 	case <-t.ctx.Done():
-	case <-time.After(patience):
+	case <-time.After(serverTimeout):
 	}
 	return nil, nil, p.failure("did not start")
 }
@@ -58,10 +58,10 @@ func (p *process) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.output = append(p.output, data...)
-	if p.greeting != nil {
-		if match := p.greeting.FindStringSubmatch(string(p.output)); match != nil {
+	if p.readyLine != nil {
+		if match := p.readyLine.FindStringSubmatch(string(p.output)); match != nil {
 			p.ready <- match
-			p.greeting = nil
+			p.readyLine = nil
 		}
 	}
 	p.output = p.output[max(0, len(p.output)-keptOutput):]
@@ -88,7 +88,7 @@ func (p *process) stop() error {
 		if p.command.ProcessState.Success() {
 			return nil
 		}
-	case <-time.After(patience):
+	case <-time.After(serverTimeout):
 	}
 	return p.failure("did not stop cleanly")
 }

@@ -16,16 +16,16 @@ import (
 )
 
 var (
-	errNoPeer     = errors.New("cannot use Redis")
-	redisGreeting = regexp.MustCompile(`Ready to accept connections`)
+	errNoRedis     = errors.New("cannot use Redis")
+	redisReadyLine = regexp.MustCompile(`Ready to accept connections`)
 )
 
-func (t *trial) openPeer(promise durability) (*side, error) {
+func (t *trial) openRedis(mode durability) (*server, error) {
 	open := t.startRedis
 	if t.RedisURL != "" {
-		open = t.borrowRedis
+		open = t.useRunningRedis
 	}
-	s, err := open(promise)
+	s, err := open(mode)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (t *trial) openPeer(promise durability) (*side, error) {
 	return s, nil
 }
 
-func (t *trial) startRedis(promise durability) (*side, error) {
+func (t *trial) startRedis(mode durability) (*server, error) {
 	dir, err := t.folder()
 	if err != nil {
 		return nil, err
@@ -56,12 +56,12 @@ func (t *trial) startRedis(promise durability) (*side, error) {
 		return nil, err
 	}
 	p, _, err := t.launch(exec.CommandContext(t.ctx, t.RedisProgram, "--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port),
-		"--dir", dir, "--save", "", "--appendonly", "yes", "--appendfsync", promise.appendfsync), redisGreeting)
+		"--dir", dir, "--save", "", "--appendonly", "yes", "--appendfsync", mode.appendfsync), redisReadyLine)
 	if err != nil {
 		return nil, err
 	}
-	s := &side{name: "Redis", client: t.connect(&redis.Options{Addr: address.String()}), process: p}
-	t.atEnd(func() error {
+	s := &server{name: "Redis", client: t.connect(&redis.Options{Addr: address.String()}), process: p}
+	t.addCleanup(func() error {
 		// Unlike a kill, this also ends a rewrite of the AOF, which would slow the next workload.
 		_ = s.client.ConfigSet(t.ctx, "appendonly", "no").Err()
 		return nil
@@ -69,15 +69,15 @@ func (t *trial) startRedis(promise durability) (*side, error) {
 	return s, nil
 }
 
-// borrowRedis takes a running Redis only if it is empty, and leaves it as it was found.
-func (t *trial) borrowRedis(promise durability) (*side, error) {
+// useRunningRedis takes a running Redis only if it is empty, and leaves it as it was found.
+func (t *trial) useRunningRedis(mode durability) (*server, error) {
 	options, err := redis.ParseURL(t.RedisURL)
 	if err != nil {
 		// The parser's error may repeat the password.
 		return nil, errors.New("its URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS")
 	}
 	options.Password = cmp.Or(options.Password, t.RedisPassword)
-	s := &side{name: "Redis", client: t.connect(options)}
+	s := &server{name: "Redis", client: t.connect(options)}
 	keyspace, err := s.client.Info(t.ctx, "keyspace").Result()
 	if err != nil {
 		return nil, err
@@ -85,12 +85,12 @@ func (t *trial) borrowRedis(promise durability) (*side, error) {
 	if strings.Contains(keyspace, "keys=") {
 		return nil, fmt.Errorf("%s has keys, and the benchmark needs an empty server", options.Addr)
 	}
-	if err := t.configure(s, promise); err != nil {
+	if err := t.configure(s, mode); err != nil {
 		t.Note(fmt.Sprintf("Redis refused CONFIG (%v), so it may sync less often than Headcount", err))
 	}
-	t.atEnd(func() error { return t.deleteWritten(s) })
+	t.addCleanup(func() error { return t.deleteWritten(s) })
 	// Turning the AOF on starts a rewrite, and no write is synced until that ends.
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); t.sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(serverTimeout); time.Now().Before(deadline); t.sleep(20 * time.Millisecond) {
 		info, err := s.client.Info(t.ctx, "persistence").Result()
 		if err != nil {
 			return nil, err
@@ -103,8 +103,8 @@ func (t *trial) borrowRedis(promise durability) (*side, error) {
 	return nil, errors.New("its rewrite of the AOF does not end")
 }
 
-func (t *trial) configure(s *side, promise durability) error {
-	for _, setting := range [][2]string{{"appendfsync", promise.appendfsync}, {"appendonly", "yes"}} {
+func (t *trial) configure(s *server, mode durability) error {
+	for _, setting := range [][2]string{{"appendfsync", mode.appendfsync}, {"appendonly", "yes"}} {
 		name := setting[0]
 		before, err := s.client.ConfigGet(t.ctx, name).Result()
 		if err != nil {
@@ -114,12 +114,12 @@ func (t *trial) configure(s *side, promise durability) error {
 			t.Note(fmt.Sprintf("Redis keeps %s %s", name, before[name]))
 			return err
 		}
-		t.atEnd(func() error { return s.client.ConfigSet(context.WithoutCancel(t.ctx), name, before[name]).Err() })
+		t.addCleanup(func() error { return s.client.ConfigSet(context.WithoutCancel(t.ctx), name, before[name]).Err() })
 	}
 	return nil
 }
 
-func (t *trial) deleteWritten(s *side) error {
+func (t *trial) deleteWritten(s *server) error {
 	ctx := context.WithoutCancel(t.ctx)
 	for _, keys := range t.written {
 		err := stream(ctx, s, keys.count, func(dst []byte, i int) []byte { return keys.appendCommand(dst, "DEL", i) }, nil)

@@ -19,22 +19,22 @@ import (
 const (
 	// ampleMemory keeps every key of every workload resident.
 	ampleMemory = "4GiB"
-	// settling is how long a server idles before its memory is read.
-	settling = 5 * time.Second
+	// idleTime is how long a server idles before its memory is read.
+	idleTime = 5 * time.Second
 )
 
-// durability is one promise, in each side's words.
+// durability is one sync mode, as Headcount's --sync and as Redis's appendfsync.
 type durability struct{ sync, appendfsync string }
 
 var (
 	syncAlways      = durability{"always", "always"}
 	syncEverySecond = durability{"1s", "everysec"}
 
-	headcountGreeting = regexp.MustCompile(`(?s)Redis port on (\S+)\n.*Listening on http://(\S+)\n`)
+	headcountReadyLine = regexp.MustCompile(`(?s)Redis port on (\S+)\n.*Listening on http://(\S+)\n`)
 )
 
-// A side is one of the two servers.
-type side struct {
+// A server is Headcount or Redis, under test.
+type server struct {
 	name   string
 	client *redis.Client
 	// process is nil for a Redis that was given by URL.
@@ -46,49 +46,49 @@ type side struct {
 func (t *trial) connect(options *redis.Options) *redis.Client {
 	logging.Disable() // failures come back as errors too
 	options.Protocol, options.MaxRetries, options.DialerRetries = 2, -1, 1
-	options.ReadTimeout, options.WriteTimeout = patience, patience
+	options.ReadTimeout, options.WriteTimeout = serverTimeout, serverTimeout
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	client := redis.NewClient(options)
-	t.atEnd(client.Close)
+	t.addCleanup(client.Close)
 	return client
 }
 
-func (t *trial) startHeadcount(dir, memory string, promise durability) (*side, error) {
+func (t *trial) startHeadcount(dir, memory string, mode durability) (*server, error) {
 	token := rand.Text()
 	command := exec.CommandContext(t.ctx, t.Program, "serve", "--data", dir, "--http", "127.0.0.1:0", "--resp", "127.0.0.1:0",
-		"--memory", memory, "--sync", promise.sync)
+		"--memory", memory, "--sync", mode.sync)
 	// The user's settings could point this server at real data.
 	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HEADCOUNT_") })
 	command.Env = append(command.Env, "HEADCOUNT_ADMIN_TOKEN="+token)
-	p, addresses, err := t.launch(command, headcountGreeting)
+	p, addresses, err := t.launch(command, headcountReadyLine)
 	if err != nil {
 		return nil, err
 	}
-	return &side{name: "Headcount", client: t.connect(&redis.Options{Addr: addresses[1]}), process: p, http: addresses[2], token: token}, nil
+	return &server{name: "Headcount", client: t.connect(&redis.Options{Addr: addresses[1]}), process: p, http: addresses[2], token: token}, nil
 }
 
-func (t *trial) freshHeadcount(promise durability) (*side, error) {
+func (t *trial) freshHeadcount(mode durability) (*server, error) {
 	dir, err := t.folder()
 	if err != nil {
 		return nil, err
 	}
-	return t.startHeadcount(dir, ampleMemory, promise)
+	return t.startHeadcount(dir, ampleMemory, mode)
 }
 
 // A pair is Headcount, then Redis.
-type pair [2]*side
+type pair [2]*server
 
-func (t *trial) startPair(promise durability) (pair, error) {
-	peer, err := t.openPeer(promise)
+func (t *trial) startPair(mode durability) (pair, error) {
+	peer, err := t.openRedis(mode)
 	if err != nil {
-		return pair{}, fmt.Errorf("%w: %w", errNoPeer, err)
+		return pair{}, fmt.Errorf("%w: %w", errNoRedis, err)
 	}
-	ours, err := t.freshHeadcount(promise)
+	ours, err := t.freshHeadcount(mode)
 	return pair{ours, peer}, err
 }
 
-// each works on one side at a time, so that they never compete for the machine.
-func (p pair) each(work func(i int, s *side) error) error {
+// each works on one server at a time, so that they never compete for the machine.
+func (p pair) each(work func(i int, s *server) error) error {
 	for i, s := range p {
 		if err := work(i, s); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
@@ -97,9 +97,9 @@ func (p pair) each(work func(i int, s *side) error) error {
 	return nil
 }
 
-// settledMemory returns a server's RSS once it has been idle for a while.
-func (t *trial) settledMemory(s *side) (float64, error) {
-	t.sleep(t.scaledTime(settling))
+// idleMemory returns a server's RSS once it has been idle for a while.
+func (t *trial) idleMemory(s *server) (float64, error) {
+	t.sleep(t.scaledTime(idleTime))
 	if s.process != nil {
 		now, _, err := s.process.memory()
 		return now, err

@@ -22,7 +22,7 @@ const (
 
 // exchange sends a frame, and returns the one that answers it.
 func exchange(socket *websocket.Conn, frame wire.Frame) (wire.Frame, error) {
-	if err := socket.NetConn().SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := socket.NetConn().SetDeadline(time.Now().Add(serverTimeout)); err != nil {
 		return nil, err
 	}
 	if err := socket.WriteMessage(websocket.BinaryMessage, wire.Append(nil, frame)); err != nil {
@@ -51,8 +51,8 @@ func expectFrame(socket *websocket.Conn, frame, want wire.Frame) error {
 }
 
 // openSockets uses the admin token, because one address may have only 2,000 anonymous sockets.
-func (t *trial) openSockets(s *side, count int) ([]*websocket.Conn, error) {
-	dialer := websocket.Dialer{Subprotocols: []string{wire.Subprotocol}, HandshakeTimeout: patience, ReadBufferSize: 512, WriteBufferSize: 512}
+func (t *trial) openSockets(s *server, count int) ([]*websocket.Conn, error) {
+	dialer := websocket.Dialer{Subprotocols: []string{wire.Subprotocol}, HandshakeTimeout: serverTimeout, ReadBufferSize: 512, WriteBufferSize: 512}
 	sockets := make([]*websocket.Conn, count)
 	for i := range sockets {
 		socket, response, err := dialer.DialContext(t.ctx, "ws://"+s.http+"/v1/sync", nil)
@@ -60,7 +60,7 @@ func (t *trial) openSockets(s *side, count int) ([]*websocket.Conn, error) {
 			return nil, fmt.Errorf("opening socket %d of %d (see ulimit -n): %w", i+1, count, err)
 		}
 		_ = response.Body.Close() // it is empty
-		t.atEnd(socket.Close)
+		t.addCleanup(socket.Close)
 		if err := expectFrame(socket, wire.Hello{Version: wire.Version, Token: s.token}, wire.Welcome{}); err != nil {
 			return nil, err
 		}
@@ -87,7 +87,7 @@ func idleSockets(t *trial) error {
 	if _, err := t.openSockets(s, 1); err != nil {
 		return err
 	}
-	before, err := t.settledMemory(s)
+	before, err := t.idleMemory(s)
 	if err != nil {
 		return err
 	}
@@ -95,11 +95,11 @@ func idleSockets(t *trial) error {
 	if err != nil {
 		return err
 	}
-	after, err := t.settledMemory(s)
+	after, err := t.idleMemory(s)
 	if err != nil {
 		return err
 	}
-	t.record(Figure{What: fmt.Sprintf("RSS added by each of %s idle websockets", amount(len(sockets))), Unit: inBytes,
+	t.record(Figure{What: fmt.Sprintf("RSS added by each of %s idle websockets", formatCount(len(sockets))), Unit: inBytes,
 		Headcount: (after - before) / float64(len(sockets)), Target: within(10_000)})
 	return queryEach(sockets)
 }
@@ -148,7 +148,7 @@ func visitingSockets(t *trial) error {
 	}
 	latencies := make([]time.Duration, len(visits.batches))
 	start := time.Now().Add(100 * time.Millisecond) // time for the goroutines to start
-	err = together(t.ctx, count, func(ctx context.Context, i int) error {
+	err = inParallel(t.ctx, count, func(ctx context.Context, i int) error {
 		var writer wire.Writer
 		binary.BigEndian.PutUint64(writer[:], uint64(i+1))
 		for second := 0; second < seconds && ctx.Err() == nil; second++ {
@@ -166,7 +166,7 @@ func visitingSockets(t *trial) error {
 	if err != nil {
 		return err
 	}
-	t.record(Figure{What: fmt.Sprintf("Batches acked, %s websockets sending one a second", amount(count)), Unit: perSecond,
+	t.record(Figure{What: fmt.Sprintf("Batches acked, %s websockets sending one a second", formatCount(count)), Unit: perSecond,
 		Headcount: float64(len(latencies)) / time.Since(start).Seconds(), HeadcountP99: percentileMillis(latencies, 99)})
 	for key, model := range visits.visitors {
 		if err := t.expect(s, model.Count(), "PFCOUNT", key); err != nil {
@@ -182,7 +182,7 @@ func visitingSockets(t *trial) error {
 }
 
 func deliver(socket *websocket.Conn, batch wire.Batch) error {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(serverTimeout); ; {
 		answer, err := exchange(socket, batch)
 		if err != nil {
 			return err

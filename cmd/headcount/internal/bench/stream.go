@@ -19,15 +19,15 @@ const (
 	streamBytes = 256 << 10
 )
 
-// A link is a bare connection for commands whose replies are one line. It costs far less than a
+// A rawConn is a bare connection for commands whose replies are one line. It costs far less than a
 // client library, which matters when the load shares its cores with the server.
-type link struct {
+type rawConn struct {
 	net.Conn
 	replies *bufio.Reader
 }
 
-// withLink runs work on a new connection, which is cut if ctx ends.
-func withLink(ctx context.Context, s *side, work func(link) error) error {
+// withRawConn runs work on a new connection, which is cut if ctx ends.
+func withRawConn(ctx context.Context, s *server, work func(rawConn) error) error {
 	options := s.client.Options()
 	conn, err := options.Dialer(ctx, options.Network, options.Addr)
 	if err != nil {
@@ -36,7 +36,7 @@ func withLink(ctx context.Context, s *side, work func(link) error) error {
 	hangUp := func() { _ = conn.Close() } // every reply that matters has been read
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	l := link{conn, bufio.NewReader(conn)}
+	l := rawConn{conn, bufio.NewReader(conn)}
 	if options.Password != "" {
 		if err := l.call(encode("AUTH", cmp.Or(options.Username, "default"), options.Password), "+OK"); err != nil {
 			return err
@@ -50,8 +50,8 @@ func withLink(ctx context.Context, s *side, work func(link) error) error {
 	return work(l)
 }
 
-func (l link) send(commands []byte) error {
-	if err := l.SetDeadline(time.Now().Add(patience)); err != nil {
+func (l rawConn) send(commands []byte) error {
+	if err := l.SetDeadline(time.Now().Add(serverTimeout)); err != nil {
 		return err
 	}
 	_, err := l.Write(commands)
@@ -59,7 +59,7 @@ func (l link) send(commands []byte) error {
 }
 
 // receive reads a reply, which must be want or, if that is empty, anything but an error.
-func (l link) receive(want string) error {
+func (l rawConn) receive(want string) error {
 	line, err := l.replies.ReadSlice('\n')
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (l link) receive(want string) error {
 	return nil
 }
 
-func (l link) call(command []byte, want string) error {
+func (l rawConn) call(command []byte, want string) error {
 	if err := l.send(command); err != nil {
 		return err
 	}
@@ -78,13 +78,13 @@ func (l link) call(command []byte, want string) error {
 }
 
 // stream pipelines count commands in no set order, and checks each reply against want, if given.
-func stream(ctx context.Context, s *side, count int, command func(dst []byte, i int) []byte, want func(i int) string) error {
+func stream(ctx context.Context, s *server, count int, command func(dst []byte, i int) []byte, want func(i int) string) error {
 	if want == nil {
 		want = func(int) string { return "" }
 	}
 	var taken atomic.Int64
-	return together(ctx, streamConnections, func(ctx context.Context, _ int) error {
-		return withLink(ctx, s, func(l link) error {
+	return inParallel(ctx, streamConnections, func(ctx context.Context, _ int) error {
+		return withRawConn(ctx, s, func(l rawConn) error {
 			var commands []byte
 			for next, end := 0, 0; ; {
 				if next == end {

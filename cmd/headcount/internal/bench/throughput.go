@@ -31,45 +31,45 @@ type load struct {
 	// keyspace bounds the random numbers that replace placeholders.
 	keyspace              int
 	connections, pipeline int
-	// requests is per round. Zero gives each side as many as it answers in about roundTime.
+	// requests is per round. Zero gives each server as many as it answers in about roundTime.
 	requests int
 }
 
-type pace struct{ perSecond, p99Millis float64 }
+type throughput struct{ perSecond, p99Millis float64 }
 
-// race alternates the sides, and records the median round of each.
-func (t *trial) race(sides pair, what string, l load, goal *Target) error {
-	drive := t.driver(sides[1])
+// compareThroughput alternates the servers, and records the median round of each.
+func (t *trial) compareThroughput(servers pair, what string, l load, goal *Target) error {
+	runLoad := t.loadGenerator(servers[1])
 	requests := [2]int{l.requests, l.requests}
-	var paces [2][]pace
+	var results [2][]throughput
 	for range rounds {
-		err := sides.each(func(i int, s *side) (err error) {
+		err := servers.each(func(i int, s *server) (err error) {
 			if requests[i] == 0 {
 				if requests[i], err = t.calibrate(s, l); err != nil {
 					return err
 				}
 			}
-			p, err := drive(s, l, max(requests[i], l.connections*l.pipeline))
-			paces[i] = append(paces[i], p)
+			p, err := runLoad(s, l, max(requests[i], l.connections*l.pipeline))
+			results[i] = append(results[i], p)
 			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, side := range paces {
-		slices.SortFunc(side, func(a, b pace) int { return cmp.Compare(a.perSecond, b.perSecond) })
+	for _, measured := range results {
+		slices.SortFunc(measured, func(a, b throughput) int { return cmp.Compare(a.perSecond, b.perSecond) })
 	}
-	ours, theirs := paces[0][rounds/2], paces[1][rounds/2]
+	ours, theirs := results[0][rounds/2], results[1][rounds/2]
 	t.record(Figure{What: what, Unit: perSecond, Headcount: ours.perSecond, Redis: theirs.perSecond,
 		HeadcountP99: ours.p99Millis, RedisP99: theirs.p99Millis, Target: goal})
 	return nil
 }
 
-func (t *trial) calibrate(s *side, l load) (int, error) {
+func (t *trial) calibrate(s *server, l load) (int, error) {
 	wanted := t.scaledTime(roundTime).Seconds()
 	for requests := 2 * l.connections * l.pipeline; ; requests *= 4 {
-		p, err := t.driveDirectly(s, l, requests)
+		p, err := t.runBuiltInLoad(s, l, requests)
 		if err != nil {
 			return 0, err
 		}
@@ -79,11 +79,11 @@ func (t *trial) calibrate(s *side, l load) (int, error) {
 	}
 }
 
-// driver picks one source of load for both sides.
-func (t *trial) driver(peer *side) func(*side, load, int) (pace, error) {
+// loadGenerator picks one source of load for both servers.
+func (t *trial) loadGenerator(peer *server) func(*server, load, int) (throughput, error) {
 	program, err := exec.LookPath("redis-benchmark")
-	if server, missing := exec.LookPath(t.RedisProgram); missing == nil {
-		beside, _ := filepath.Abs(strings.TrimSuffix(server, "server") + "benchmark")
+	if redisPath, missing := exec.LookPath(t.RedisProgram); missing == nil {
+		beside, _ := filepath.Abs(strings.TrimSuffix(redisPath, "server") + "benchmark")
 		if _, missing := exec.LookPath(beside); missing == nil {
 			program, err = beside, nil
 		}
@@ -91,63 +91,63 @@ func (t *trial) driver(peer *side) func(*side, load, int) (pace, error) {
 	// redis-benchmark would show a password in the list of processes.
 	if options := peer.client.Options(); err != nil || options.Password != "" || options.TLSConfig != nil || options.Network != "tcp" {
 		t.Note("Speeds are taken with the built-in loader")
-		return t.driveDirectly
+		return t.runBuiltInLoad
 	}
 	t.Note("Speeds are taken with " + program)
-	return func(s *side, l load, requests int) (pace, error) {
-		p, err := t.driveWith(program, s, l, requests)
+	return func(s *server, l load, requests int) (throughput, error) {
+		p, err := t.runRedisBenchmark(program, s, l, requests)
 		// Its clock counts milliseconds, so it cannot time a very short run.
 		if err == nil && !(float64(requests)/p.perSecond >= 0.02) {
 			t.Note("Runs of under 20 ms are taken again with the built-in loader")
-			return t.driveDirectly(s, l, requests)
+			return t.runBuiltInLoad(s, l, requests)
 		}
 		return p, err
 	}
 }
 
-func (t *trial) driveWith(program string, s *side, l load, requests int) (pace, error) {
+func (t *trial) runRedisBenchmark(program string, s *server, l load, requests int) (throughput, error) {
 	options := s.client.Options()
 	host, port, err := net.SplitHostPort(options.Addr)
 	if err != nil {
-		return pace{}, err
+		return throughput{}, err
 	}
 	flags := []string{"--csv", "-h", host, "-p", port, "--dbnum", strconv.Itoa(options.DB), "-n", strconv.Itoa(requests),
 		"-c", strconv.Itoa(l.connections), "-P", strconv.Itoa(l.pipeline), "-r", strconv.Itoa(max(1, l.keyspace))}
-	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	ctx, cancel := context.WithTimeout(t.ctx, serverTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, append(flags, l.command...)...)
 	var messages bytes.Buffer
 	command.Stderr = &messages
 	output, err := command.Output()
 	if err != nil {
-		return pace{}, fmt.Errorf("%s: %w: %s", program, err, &messages)
+		return throughput{}, fmt.Errorf("%s: %w: %s", program, err, &messages)
 	}
 	table, err := csv.NewReader(bytes.NewReader(output)).ReadAll()
 	if err == nil && len(table) == 2 {
 		rate, p99 := slices.Index(table[0], "rps"), slices.Index(table[0], "p99_latency_ms")
-		var p pace
+		var p throughput
 		if rate >= 0 && p99 >= 0 {
 			if _, err := fmt.Sscan(table[1][rate]+" "+table[1][p99], &p.perSecond, &p.p99Millis); err == nil {
 				return p, nil
 			}
 		}
 	}
-	return pace{}, fmt.Errorf("%s printed no rps and p99, as versions since 6.2 do: %.200q", program, output)
+	return throughput{}, fmt.Errorf("%s printed no rps and p99, as versions since 6.2 do: %.200q", program, output)
 }
 
-// driveDirectly loads a server as redis-benchmark does: each connection waits for its whole pipeline.
-func (t *trial) driveDirectly(s *side, l load, requests int) (pace, error) {
+// runBuiltInLoad loads a server as redis-benchmark does: each connection waits for its whole pipeline.
+func (t *trial) runBuiltInLoad(s *server, l load, requests int) (throughput, error) {
 	template := bytes.Repeat(encode(l.command...), l.pipeline)
-	holes := regexp.MustCompile(placeholder).FindAllIndex(template, -1)
+	slots := regexp.MustCompile(placeholder).FindAllIndex(template, -1)
 	latencies := make([]time.Duration, (requests+l.pipeline-1)/l.pipeline)
 	var taken atomic.Int64
 	start := time.Now()
-	err := together(t.ctx, l.connections, func(ctx context.Context, _ int) error {
-		return withLink(ctx, s, func(conn link) error {
+	err := inParallel(t.ctx, l.connections, func(ctx context.Context, _ int) error {
+		return withRawConn(ctx, s, func(conn rawConn) error {
 			commands := bytes.Clone(template)
-			for turn := taken.Add(1); int(turn) <= len(latencies); turn = taken.Add(1) {
-				for _, hole := range holes {
-					putDigits(commands[hole[0]:hole[1]], rand.IntN(l.keyspace))
+			for nth := taken.Add(1); int(nth) <= len(latencies); nth = taken.Add(1) {
+				for _, slot := range slots {
+					putDigits(commands[slot[0]:slot[1]], rand.IntN(l.keyspace))
 				}
 				sent := time.Now()
 				err := conn.send(commands)
@@ -157,12 +157,12 @@ func (t *trial) driveDirectly(s *side, l load, requests int) (pace, error) {
 				if err != nil {
 					return err
 				}
-				latencies[turn-1] = time.Since(sent)
+				latencies[nth-1] = time.Since(sent)
 			}
 			return nil
 		})
 	})
-	return pace{float64(len(latencies)*l.pipeline) / time.Since(start).Seconds(), percentileMillis(latencies, 99)}, err
+	return throughput{float64(len(latencies)*l.pipeline) / time.Since(start).Seconds(), percentileMillis(latencies, 99)}, err
 }
 
 func percentileMillis(latencies []time.Duration, percent int) float64 {

@@ -11,10 +11,10 @@ import (
 // orders are the values of --date-order.
 var orders = [...]string{"dmy", "mdy", "ymd"}
 
-// readings has a cell's day under each of the orders, as time.DateOnly, or "" if it has none.
-type readings [len(orders)]string
+// dayByOrder has a cell's day under each of the orders, as time.DateOnly, or "" if it has none.
+type dayByOrder [len(orders)]string
 
-func certain(day string) readings { return readings{day, day, day} }
+func unambiguous(day string) dayByOrder { return dayByOrder{day, day, day} }
 
 var (
 	numberSyntax  = regexp.MustCompile(`^(\d+)(?:[.,]\d+)?$`)
@@ -31,9 +31,9 @@ type calendar struct {
 	lastYear int
 }
 
-func (c calendar) read(cell string) readings {
+func (c calendar) read(cell string) dayByOrder {
 	if _, err := time.Parse(time.DateOnly, cell); err == nil {
-		return certain(cell)
+		return unambiguous(cell)
 	}
 	text := strings.Join(strings.Fields(strings.ToLower(cell)), " ")
 	if m := compactSyntax.FindStringSubmatch(text); m != nil {
@@ -42,13 +42,13 @@ func (c calendar) read(cell string) readings {
 			text += " " + m[4] + ":" + m[5] + ":" + cmp.Or(m[6], "00") + m[8]
 		}
 	} else if m := numberSyntax.FindStringSubmatch(text); m != nil {
-		return certain(c.fromNumber(m[1]))
+		return unambiguous(c.fromNumber(m[1]))
 	}
 	date, clock, ok := cutClock(text)
 	if !ok {
-		return readings{}
+		return dayByOrder{}
 	}
-	var days readings
+	var days dayByOrder
 	for i, parts := range arrange(date) {
 		days[i] = c.day(parts, clock)
 	}
@@ -61,6 +61,7 @@ func (c calendar) fromNumber(digits string) string {
 	case 5:
 		return time.Date(1899, 12, 30+number(digits), 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
 	case 9, 10, 12, 13, 15, 16, 18, 19:
+		// The seconds have 9 or 10 digits, and each finer unit adds three.
 		seconds, _ := strconv.ParseInt(digits[:9+size%3], 10, 64)
 		return time.Unix(seconds, 0).In(c.zone).Format(time.DateOnly)
 	}
@@ -89,7 +90,11 @@ func cutClock(text string) (date string, at clock, ok bool) {
 		at.hour = at.hour%12 + 12
 	}
 	if m[4] != "" || m[5] != "" {
-		at.zone = time.FixedZone("", number(m[5]+"1")*(number(m[6])*3600+number(m[7])*60))
+		offset := number(m[6])*3600 + number(m[7])*60
+		if m[5] == "-" {
+			offset = -offset
+		}
+		at.zone = time.FixedZone("", offset)
 	}
 	return strings.Replace(text, m[0], " ", 1), at, true
 }
@@ -152,7 +157,8 @@ func abbreviates(word, name string) bool {
 func (c calendar) day(parts dateParts, at clock) string {
 	year, month, day := number(parts.year), time.Month(number(parts.month)), number(parts.day)
 	if len(parts.year) == 2 {
-		if year += 1900; year < 1970 {
+		year += 1900
+		if year < 1970 {
 			year += 100
 		}
 		if year > c.lastYear {

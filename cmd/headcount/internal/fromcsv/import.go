@@ -31,12 +31,12 @@ type Options struct {
 	DateOrder              string
 }
 
-// row is a line of data, as it waits for the order of its file's dates.
+// row is a line of data in the temporary file. Its day is chosen once its file's date order is known.
 type row struct {
 	File  int
 	Line  int64
 	User  string
-	Days  readings
+	Days  dayByOrder
 	Fault Fault
 }
 
@@ -49,10 +49,10 @@ type Import struct {
 	calendar               calendar
 	tomorrow               string
 
-	spool   *os.File
-	waiting *bufio.Writer
-	encoder *gob.Encoder
-	rows    int64
+	spool       *os.File
+	spoolWriter *bufio.Writer
+	encoder     *gob.Encoder
+	rows        int64
 	// orderOf has an index into orders for each file.
 	orderOf []int
 	report  Report
@@ -66,7 +66,9 @@ func Start(ctx context.Context, server admin.Server, options Options) (*Import, 
 		UserIDs  string `json:"user_ids"`
 	}
 	err := server.Get(ctx, i.sitePath(), &site)
-	if refusal, ok := errors.AsType[*admin.Refusal](err); err != nil && (!ok || refusal.Code != string(wire.CodeUnknownSite)) {
+	refusal, refused := errors.AsType[*admin.Refusal](err)
+	unknownSite := refused && refusal.Code == string(wire.CodeUnknownSite)
+	if err != nil && !unknownSite {
 		return nil, err
 	}
 	i.siteExists, i.integerIDs = err == nil, site.UserIDs == "integer"
@@ -82,8 +84,8 @@ func Start(ctx context.Context, server admin.Server, options Options) (*Import, 
 	}
 	// Where an open file can be removed, not even a kill leaves the ids behind.
 	_ = os.Remove(i.spool.Name())
-	i.waiting = bufio.NewWriter(i.spool)
-	i.encoder = gob.NewEncoder(i.waiting)
+	i.spoolWriter = bufio.NewWriter(i.spool)
+	i.encoder = gob.NewEncoder(i.spoolWriter)
 	return i, nil
 }
 
@@ -105,7 +107,7 @@ func (i *Import) Read(name string, text io.Reader) error {
 	if err != nil {
 		return cmp.Or(table.err(), err)
 	}
-	var dates evidence
+	var dates orderEvidence
 	for {
 		cells, lines := table.at(0, columns.separator)
 		if lines == 0 {
@@ -137,21 +139,21 @@ func (i *Import) Read(name string, text io.Reader) error {
 	}
 	order := slices.Index(orders[:], i.options.DateOrder)
 	if order < 0 {
-		if order, err = dates.settle(); err != nil {
+		if order, err = dates.chooseOrder(); err != nil {
 			return err
 		}
 	}
 	source := Source{File: name, UserColumn: columns.name(columns.user), DateColumn: columns.name(columns.date)}
-	if dates != (evidence{}) {
+	if dates != (orderEvidence{}) {
 		source.DateOrder = orders[order]
 	}
 	i.orderOf, i.report.Sources = append(i.orderOf, order), append(i.report.Sources, source)
 	return nil
 }
 
-// replay passes take each good row with its day, and reports the others.
+// replay calls take with each good row's user and day, and reports the others.
 func (i *Import) replay(take func(user, day string) error, progress func(rows int)) error {
-	if err := i.waiting.Flush(); err != nil {
+	if err := i.spoolWriter.Flush(); err != nil {
 		return fmt.Errorf("cannot write a temporary file: %w", err)
 	}
 	if _, err := i.spool.Seek(0, io.SeekStart); err != nil {

@@ -26,7 +26,7 @@ type layout struct {
 // column is one of the two that an import needs.
 type column struct {
 	what, flag, given string
-	// usual matches a plain name. Later patterns count only if no name matches an earlier one.
+	// usual matches a normalized name. Later patterns count only if no name matches an earlier one.
 	usual []*regexp.Regexp
 }
 
@@ -41,8 +41,8 @@ var dateNames = []*regexp.Regexp{
 	regexp.MustCompile(`^((.+ )?time|dt|when|datum|fecha)$`),
 }
 
-// plain gives "user id" for User_ID.
-func plain(name string) string {
+// normalize gives "user id" for User_ID.
+func normalize(name string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ")
 }
 
@@ -57,12 +57,12 @@ func (c column) candidates(header []string) []int {
 	}
 	tests := []func(string) bool{
 		func(name string) bool { return name == c.given },
-		func(name string) bool { return name != "" && plain(name) == plain(c.given) },
+		func(name string) bool { return name != "" && normalize(name) == normalize(c.given) },
 	}
 	if c.given == "" {
 		tests = nil
 		for _, usual := range c.usual {
-			tests = append(tests, func(name string) bool { return usual.MatchString(plain(name)) })
+			tests = append(tests, func(name string) bool { return usual.MatchString(normalize(name)) })
 		}
 	}
 	for _, matches := range tests {
@@ -105,7 +105,7 @@ func listColumns(header []string, columns []int, between string) string {
 	return strings.Join(names, between)
 }
 
-// findLayout takes the lines above the data.
+// findLayout finds the separator and the columns, and consumes the lines above the data.
 func findLayout(table *rows, options Options) (layout, error) {
 	separators := []rune{',', ';', '\t', '|'}
 	first, _ := table.peek(0)

@@ -5,25 +5,25 @@ import (
 	"fmt"
 )
 
-type witness struct {
+type example struct {
 	line int64
 	cell string
-	days readings
+	days dayByOrder
 }
 
-// evidence is what a file's dates say about the order of their parts.
-type evidence struct {
+// orderEvidence is what a file's dates say about the order of their parts.
+type orderEvidence struct {
 	// against has, for each order, the first date that only other orders can read.
-	against [len(orders)]*witness
+	against [len(orders)]*example
 	// differing has, for each pair of orders, the first date that they read as two days.
-	differing [len(orders)][len(orders)]*witness
+	differing [len(orders)][len(orders)]*example
 }
 
-func (e *evidence) note(line int64, cell string, days readings) {
-	if days == certain(days[0]) {
+func (e *orderEvidence) note(line int64, cell string, days dayByOrder) {
+	if days == unambiguous(days[0]) {
 		return
 	}
-	seen := &witness{line, cell, days}
+	seen := &example{line, cell, days}
 	for i, day := range days {
 		if day == "" {
 			e.against[i] = cmp.Or(e.against[i], seen)
@@ -36,8 +36,8 @@ func (e *evidence) note(line int64, cell string, days readings) {
 	}
 }
 
-// settle returns an order that reads every date, unless another does too and gives other days.
-func (e *evidence) settle() (int, error) {
+// chooseOrder returns an order that reads every date, unless another does too and gives other days.
+func (e *orderEvidence) chooseOrder() (int, error) {
 	chosen := -1
 	for i, against := range e.against {
 		switch {

@@ -18,15 +18,15 @@ import (
 
 var tokyo = calendar{time.FixedZone("", 9*3600), 2026}
 
-var dateCases = map[readings][]string{
-	certain("1997-01-02"): {
+var dateCases = map[dayByOrder][]string{
+	unambiguous("1997-01-02"): {
 		"1997-01-02", "19970102", "1997/1/2", "1997. 1. 2.", "2-Jan-97", "January 2nd, 1997", "Thursday, 2 January 1997", "02JAN1997",
 		"1997-01-02 23:59", "1997-01-02T23:59:59.123", "Jan 2, 1997 at 11:30 PM", "19970102235959", "35432", "35432,99",
 		"1997-01-01T15:00:00Z", "1997-01-01 10:00:00-05", "1997-01-03T01:00:00+1200", "19970101T150000Z", "1997-01-01 3:00 pm UTC",
 		"Wed, 01 Jan 1997 15:00:00 GMT", "Wed Jan 01 1997 16:00:00 GMT+0100 (CET)", "1997-01-01 15:00:00 +0000 UTC",
 		"01/Jan/1997:15:00:00 +0000", "Thu Jan  2 23:00:00 1997", "852130800", "852130800.5", "852130800000",
 	},
-	certain("2024-01-01"):                      {"1704121199", "1704121199000", "1704121199000000", "1704121199000000000", "2024-01-01 12:00 AM +09:00"},
+	unambiguous("2024-01-01"):                  {"1704121199", "1704121199000", "1704121199000000", "1704121199000000000", "2024-01-01 12:00 AM +09:00"},
 	{"1997-02-01", "1997-01-02", ""}:           {"1/2/1997", "01.02.97", "01-02-1997 10:00"},
 	{"2003-02-01", "2003-01-02", "2001-02-03"}: {"01/02/03"},
 	{"", "1997-01-13", ""}:                     {"1/13/97"},
@@ -53,10 +53,10 @@ func readTable(t *testing.T, text io.Reader, options Options) (string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	waiting := bufio.NewWriter(spool)
+	spoolWriter := bufio.NewWriter(spool)
 	i := &Import{
 		options: options, calendar: tokyo, tomorrow: "2026-06-01", report: Report{Skipped: map[Fault]input.Skipped{}},
-		spool: spool, waiting: waiting, encoder: gob.NewEncoder(waiting),
+		spool: spool, spoolWriter: spoolWriter, encoder: gob.NewEncoder(spoolWriter),
 	}
 	defer i.Close()
 	if err := i.Read("", text); err != nil {

@@ -29,7 +29,7 @@ type Source struct {
 type Report struct {
 	CreatedSite bool
 	Sources     []Source
-	// Imported is how many rows the server has, and Added how many of them were news to it.
+	// Imported is how many rows the server has, and Added how many of them it did not have before.
 	Imported, Added   int64
 	FirstDay, LastDay string
 	Skipped           map[Fault]input.Skipped

@@ -28,7 +28,7 @@ type rows struct {
 }
 
 func newRows(text io.Reader) *rows {
-	source := &watchedReader{Reader: text}
+	source := &failureReader{Reader: text}
 	lines := bufio.NewScanner(source)
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	// After a failure the last line may be cut short.
@@ -36,12 +36,12 @@ func newRows(text io.Reader) *rows {
 	return &rows{lines: lines, buffer: bufio.NewReader(nil)}
 }
 
-type watchedReader struct {
+type failureReader struct {
 	io.Reader
 	failed bool
 }
 
-func (w *watchedReader) Read(p []byte) (int, error) {
+func (w *failureReader) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
 	w.failed = err != nil && !errors.Is(err, io.EOF)
 	return n, err
@@ -67,7 +67,7 @@ func (r *rows) peek(i int) (string, bool) {
 		if !r.lines.Scan() {
 			return "", false
 		}
-		// Files that were joined with cat have their marks in the middle.
+		// Files that were joined with cat have byte order marks in the middle.
 		r.ahead = append(r.ahead, strings.TrimPrefix(r.lines.Text(), "\ufeff"))
 	}
 	return r.ahead[i], true

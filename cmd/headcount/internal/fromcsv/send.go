@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// gatheredRows are sorted by day before they go, so that a file in any order writes each day's bitmap seldom.
-	gatheredRows = 250_000
+	// bufferedRows are grouped by day before they are sent, so that an unsorted file does not rewrite each day's bitmap often.
+	bufferedRows = 250_000
 	// requestIDs of the longest kind, with every byte escaped, fit the server's 16 MiB.
 	requestIDs  = 10_000
 	requestDays = 100
@@ -21,12 +21,13 @@ type dayOfUsers struct {
 }
 
 // Send imports the rows that were read, and creates the site if it is missing and a row is good.
-// The report holds also after an error.
+// The report is valid after an error too.
 func (i *Import) Send(ctx context.Context, progress func(rows int)) (Report, error) {
-	users, gathered := map[string][]string{}, 0
+	users, buffered := map[string][]string{}, 0
 	err := i.replay(func(user, day string) error {
 		users[day] = append(users[day], user)
-		if gathered++; gathered%gatheredRows != 0 {
+		buffered++
+		if buffered%bufferedRows != 0 {
 			return nil
 		}
 		defer clear(users)
@@ -66,12 +67,12 @@ func (i *Import) post(ctx context.Context, days []dayOfUsers) error {
 		}
 		i.siteExists, i.report.CreatedSite = true, true
 	}
-	var answer struct{ Added int64 }
+	var response struct{ Added int64 }
 	body := func() any { return map[string]any{"event": i.options.Event, "days": days} }
-	if err := i.server.Post(ctx, i.sitePath()+"/activity", body, &answer); err != nil {
+	if err := i.server.Post(ctx, i.sitePath()+"/activity", body, &response); err != nil {
 		return err
 	}
-	i.report.Added += answer.Added
+	i.report.Added += response.Added
 	i.report.FirstDay = min(cmp.Or(i.report.FirstDay, days[0].Date), days[0].Date)
 	i.report.LastDay = max(i.report.LastDay, days[len(days)-1].Date)
 	return nil

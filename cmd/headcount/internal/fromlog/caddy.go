@@ -39,18 +39,18 @@ func parseCaddy(line string) (request, Cause) {
 	if entry.Request.Method == "" || entry.Logger != "" && !strings.HasPrefix(entry.Logger, "http.log.access") {
 		return request{}, notHTTP
 	}
-	logged, stamp := entry.Request, strings.Trim(string(entry.Time), `"`)
+	logged, timestamp := entry.Request, strings.Trim(string(entry.Time), `"`)
 	return request{
 		host: logged.Host, address: cmp.Or(logged.ClientIP, logged.RemoteIP, logged.RemoteAddr),
 		method: logged.Method, target: logged.URI, status: entry.Status,
 		referrer: logged.Headers.Referrer[0], agent: cmp.Or(logged.Headers.Agent[0], absent),
-		stamp: stamp, time: caddyTime(stamp),
+		timestamp: timestamp, time: caddyTime(timestamp),
 	}, ""
 }
 
 // caddyTime reads those of Caddy's time formats that name a moment, and is zero for the rest.
-func caddyTime(stamp string) time.Time {
-	if number, err := strconv.ParseFloat(stamp, 64); err == nil {
+func caddyTime(timestamp string) time.Time {
+	if number, err := strconv.ParseFloat(timestamp, 64); err == nil {
 		for _, perSecond := range []float64{1, 1e3, 1e9} {
 			if seconds := number / perSecond; seconds > 0 && seconds < 1e10 {
 				return time.Unix(int64(seconds), 0)
@@ -58,7 +58,7 @@ func caddyTime(stamp string) time.Time {
 		}
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", commonTime} {
-		if moment, err := time.Parse(layout, stamp); err == nil {
+		if moment, err := time.Parse(layout, timestamp); err == nil {
 			return moment
 		}
 	}

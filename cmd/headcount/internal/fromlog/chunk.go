@@ -16,17 +16,18 @@ const (
 	// chunkTextBytes stays within the server's limit on a body even if JSON escapes every byte.
 	chunkTextBytes = 1 << 20
 	maxText        = 2048
-	// repeatReach is how many requests apart two equal ones can be, and still be told apart.
-	repeatReach = 250_000
+	// repeatWindow is how many requests apart two equal ones can be, and still be told apart.
+	repeatWindow = 250_000
 )
 
 // chunk and hit are the body of POST /v1/sites/{site}/log.
 type chunk struct {
-	Texts   []string `json:"texts"`
-	Hits    []hit    `json:"hits"`
-	Opening uint64   `json:"opening,omitempty"`
+	Texts []string `json:"texts"`
+	Hits  []hit    `json:"hits"`
+	// Opening, if the first hit starts a log, is the fingerprint of that log's second request.
+	Opening uint64 `json:"opening,omitempty"`
 
-	places    map[string]int
+	indexOf   map[string]int
 	textBytes int
 }
 
@@ -41,7 +42,7 @@ type hit struct {
 	Rank        uint8  `json:"rank"`
 }
 
-func newChunk() *chunk { return &chunk{Texts: []string{""}, places: map[string]int{"": 0}} }
+func newChunk() *chunk { return &chunk{Texts: []string{""}, indexOf: map[string]int{"": 0}} }
 
 func (c *chunk) isFull() bool { return len(c.Hits) >= chunkHits || c.textBytes >= chunkTextBytes }
 
@@ -51,20 +52,21 @@ func (c *chunk) add(r *request, fingerprint uint64, repeat uint32, keepBots bool
 	visitor := hll.RegisterOf(append(append(append(buffer[:0], r.address...), ' '), r.agent...))
 	h := hit{
 		Fingerprint: fingerprint, Repeat: repeat, Time: r.time.Unix(), Register: visitor.Index, Rank: visitor.Rank,
-		URL: c.place(r.target), Referrer: c.place(r.referrerHost()),
+		URL: c.intern(r.target), Referrer: c.intern(r.referrerHost()),
 	}
 	if !keepBots {
-		h.Agent = c.place(r.agent)
+		h.Agent = c.intern(r.agent)
 	}
 	c.Hits = append(c.Hits, h)
 }
 
-func (c *chunk) place(text string) int {
+// intern returns the index of text in Texts, and adds it if it is new.
+func (c *chunk) intern(text string) int {
 	text = text[:min(len(text), maxText)]
-	at, found := c.places[text]
+	at, found := c.indexOf[text]
 	if !found {
 		at, text = len(c.Texts), strings.Clone(text)
-		c.places[text], c.Texts, c.textBytes = at, append(c.Texts, validText(text)), c.textBytes+len(text)
+		c.indexOf[text], c.Texts, c.textBytes = at, append(c.Texts, validText(text)), c.textBytes+len(text)
 	}
 	return at
 }
@@ -107,17 +109,17 @@ func bareHost(host string) string {
 func (r *request) fingerprint() uint64 {
 	var buffer [512]byte
 	fields := strconv.AppendInt(buffer[:0], int64(r.status), 10)
-	for _, text := range [...]string{r.host, r.address, r.stamp, r.method, r.target, r.referrer, r.agent} {
+	for _, text := range [...]string{r.host, r.address, r.timestamp, r.method, r.target, r.referrer, r.agent} {
 		fields = append(append(fields, '\n'), text...)
 	}
 	return xxhash.Sum64(fields) >> 16
 }
 
-// repeats numbers the equal requests of one log, such as two reloads within a second.
-type repeats struct{ recent, older map[uint64]uint32 }
+// repeatCounter numbers the equal requests of one log, such as two reloads within a second.
+type repeatCounter struct{ recent, older map[uint64]uint32 }
 
-func (r *repeats) next(fingerprint uint64) uint32 {
-	if r.recent == nil || len(r.recent) == repeatReach {
+func (r *repeatCounter) next(fingerprint uint64) uint32 {
+	if r.recent == nil || len(r.recent) == repeatWindow {
 		r.recent, r.older = map[uint64]uint32{}, r.recent
 	}
 	before, found := r.recent[fingerprint]

@@ -26,8 +26,8 @@ var assetExtensions = func() map[string]bool {
 	return set
 }()
 
-// whyNoView is empty for a page view.
-func (r *request) whyNoView() Cause {
+// dropCause is empty for a page view.
+func (r *request) dropCause() Cause {
 	file, _, _ := strings.Cut(r.target, "?")
 	switch {
 	case r.method != http.MethodGet:

@@ -1,7 +1,7 @@
 // Package fromlog reads access logs and sends their requests to a server, a chunk at a time.
 //
-// Addresses stay here: the server gets a visitor's register, and a fingerprint by which it knows the
-// requests that it has counted before. Memory use does not depend on a log's size.
+// Addresses stay here: the server gets a visitor's register, and a fingerprint with which it
+// deduplicates requests. Memory use does not depend on a log's size.
 package fromlog
 
 import (
@@ -65,7 +65,7 @@ func (i *Import) Read(ctx context.Context, name string, text io.Reader) error {
 		}
 		return err
 	}
-	var equal repeats
+	var repeats repeatCounter
 	var read int64
 	readErr := requests(text, func(number int64, r *request, fault Cause) error {
 		if fault != "" {
@@ -73,13 +73,15 @@ func (i *Import) Read(ctx context.Context, name string, text io.Reader) error {
 			return nil
 		}
 		fingerprint := r.fingerprint()
-		if read++; read == 2 && len(filling.Hits) == 1 {
+		read++
+		if read == 2 && len(filling.Hits) == 1 {
 			filling.Opening = fingerprint
 		}
 		if !i.admit(r) {
 			return nil
 		}
-		if filling.add(r, fingerprint, equal.next(fingerprint), i.all); filling.isFull() {
+		filling.add(r, fingerprint, repeats.next(fingerprint), i.all)
+		if filling.isFull() {
 			return flush()
 		}
 		return nil
@@ -100,10 +102,11 @@ func (i *Import) skip(fault Cause, file string, number int64) {
 func (i *Import) admit(r *request) bool {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	if i.report.Requests++; i.all {
+	i.report.Requests++
+	if i.all {
 		return true
 	}
-	cause := r.whyNoView()
+	cause := r.dropCause()
 	if cause != "" {
 		i.report.Dropped[cause]++
 	}
@@ -111,20 +114,20 @@ func (i *Import) admit(r *request) bool {
 }
 
 func (i *Import) send(ctx context.Context, c *chunk) error {
-	var answer struct {
+	var response struct {
 		Created              bool
 		Counted, Known, Bots int64
 	}
-	if err := i.server.Post(ctx, "v1/sites/"+url.PathEscape(i.site)+"/log", func() any { return c }, &answer); err != nil {
+	if err := i.server.Post(ctx, "v1/sites/"+url.PathEscape(i.site)+"/log", func() any { return c }, &response); err != nil {
 		return err
 	}
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
-	i.report.CreatedSite = i.report.CreatedSite || answer.Created
-	i.report.Counted += answer.Counted
-	i.report.Known += answer.Known
-	if answer.Bots > 0 {
-		i.report.Dropped[bots] += answer.Bots
+	i.report.CreatedSite = i.report.CreatedSite || response.Created
+	i.report.Counted += response.Counted
+	i.report.Known += response.Known
+	if response.Bots > 0 {
+		i.report.Dropped[bots] += response.Bots
 	}
 	return nil
 }

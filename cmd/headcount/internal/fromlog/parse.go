@@ -34,9 +34,9 @@ type request struct {
 	method, target  string
 	referrer, agent string
 	status          int
-	// stamp is the time as the line spells it.
-	stamp string
-	time  time.Time
+	// timestamp is the time as the line spells it.
+	timestamp string
+	time      time.Time
 }
 
 // parse returns a line's request, or else its fault.
@@ -68,10 +68,10 @@ func parseCommon(line string) (r request, fault Cause) {
 		return r, unknownFormat
 	}
 	r.host, r.address = parseClient(head[:bracket])
-	r.stamp = head[bracket+1:]
+	r.timestamp = head[bracket+1:]
 	var err error
-	if r.time, err = time.Parse(commonTime, r.stamp); err != nil {
-		if r.time, err = time.Parse(time.RFC3339, r.stamp); err != nil {
+	if r.time, err = time.Parse(commonTime, r.timestamp); err != nil {
+		if r.time, err = time.Parse(time.RFC3339, r.timestamp); err != nil {
 			return r, badTime
 		}
 	}

@@ -21,7 +21,7 @@ const (
 
 func TestEachFormatGivesTheSameRequest(t *testing.T) {
 	t.Parallel()
-	caddyAt := func(stamp string) string { return strings.Replace(caddy, "1715933103.52", stamp, 1) }
+	caddyAt := func(timestamp string) string { return strings.Replace(caddy, "1715933103.52", timestamp, 1) }
 	for _, line := range []string{
 		"1.2.3.4" + afterAddress, combined, combined + ` "5.6.7.8" 0.003`, "blog.test:443 " + combined,
 		strings.Replace(combined, "- -", "- a user", 1), strings.Replace(combined, "- -", `- ""`, 1),
@@ -30,7 +30,7 @@ func TestEachFormatGivesTheSameRequest(t *testing.T) {
 		strings.Replace(caddy, `"remote_ip":"10.0.0.1","client_ip":"1.2.3.4"`, `"remote_addr":"1.2.3.4:99"`, 1),
 	} {
 		r, fault := parse(line)
-		if fault != "" || r.address != "1.2.3.4" || r.time.Unix() != 1715933103 || r.target != "/a?b=c" || r.whyNoView() != "" {
+		if fault != "" || r.address != "1.2.3.4" || r.time.Unix() != 1715933103 || r.target != "/a?b=c" || r.dropCause() != "" {
 			t.Errorf("%s: %+v, %q", line, r, fault)
 		}
 		if strings.Contains(line, "Firefox") && (r.referrerHost() != "example.org" || !strings.HasPrefix(r.agent, "Firefox")) {
@@ -101,13 +101,13 @@ func TestALineThatIsStillBeingWrittenIsSkippedOrHasItsFinalFingerprint(t *testin
 
 func TestRepeatsAreNumberedAcrossGenerations(t *testing.T) {
 	t.Parallel()
-	var equal repeats
+	var repeats repeatCounter
 	for want := range uint32(4) {
-		if got := equal.next(0); got != want {
+		if got := repeats.next(0); got != want {
 			t.Fatalf("repeat %d is numbered %d", want, got)
 		}
-		for other := range uint64(repeatReach - 2) {
-			equal.next(uint64(want+1)<<32 + other)
+		for other := range uint64(repeatWindow - 2) {
+			repeats.next(uint64(want+1)<<32 + other)
 		}
 	}
 }
@@ -129,7 +129,7 @@ func FuzzParse(f *testing.F) {
 				return nil
 			}
 			c := newChunk()
-			c.add(r, r.fingerprint(), 0, r.whyNoView() == "")
+			c.add(r, r.fingerprint(), 0, r.dropCause() == "")
 			_, err := json.Marshal(c)
 			if err != nil || c.Hits[0].Time < 0 || c.Hits[0].Time > 1e10 || r.address == "" ||
 				slices.ContainsFunc(c.Texts, func(text string) bool { return !utf8.ValidString(text) || len(text) > 3*maxText }) {

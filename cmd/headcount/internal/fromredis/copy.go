@@ -24,8 +24,8 @@ const (
 // part is an entry that waits for its request. A long bitmap takes several.
 type part struct {
 	entry
-	of   *original
-	last bool
+	origin *sourceKey
+	last   bool
 	// flat is how many bytes of a bitmap were read for it.
 	flat int
 }
@@ -41,9 +41,9 @@ type copier struct {
 }
 
 // Copy copies the keys that match a pattern, and calls progress with the number of keys that it
-// has just been through. The report holds after an error too.
+// has just been through. The report is valid after an error too.
 func Copy(ctx context.Context, source *Source, pattern string, target Target, progress func(keys int)) (Report, error) {
-	c := &copier{source: source, target: target, report: Report{Skipped: map[string]Tally{}}, keys: map[string]bool{}}
+	c := &copier{source: source, target: target, report: Report{Skipped: map[string]KeySample{}}, keys: map[string]bool{}}
 	err := c.run(ctx, pattern, progress)
 	return c.report, err
 }
@@ -54,13 +54,13 @@ func (c *copier) run(ctx context.Context, pattern string, progress func(int)) er
 		if err != nil {
 			return c.source.failure(err)
 		}
-		// SCAN's count is a hint, which Redis passes by a few keys.
+		// SCAN's count is a hint, which Redis may exceed by a few keys.
 		for page := range slices.Chunk(keys, pageSize+pageSize/10) {
-			originals, err := c.source.describe(ctx, page)
+			sourceKeys, err := c.source.describe(ctx, page)
 			if err != nil {
 				return err
 			}
-			for _, o := range originals {
+			for _, o := range sourceKeys {
 				if err := c.copyKey(ctx, &o); err != nil {
 					return err
 				}
@@ -74,12 +74,12 @@ func (c *copier) run(ctx context.Context, pattern string, progress func(int)) er
 	}
 }
 
-func (c *copier) skip(o *original, reason string) {
+func (c *copier) skip(o *sourceKey, reason string) {
 	o.skip = reason
 	c.report.addSkipped(o.key, reason)
 }
 
-func (c *copier) copyKey(ctx context.Context, o *original) error {
+func (c *copier) copyKey(ctx context.Context, o *sourceKey) error {
 	if o.skip != "" {
 		c.skip(o, o.skip)
 		return nil
@@ -99,7 +99,7 @@ func (c *copier) copyKey(ctx context.Context, o *original) error {
 	return c.add(ctx, part{e, o, true, 0})
 }
 
-func (c *copier) copyBitmap(ctx context.Context, o *original) error {
+func (c *copier) copyBitmap(ctx context.Context, o *sourceKey) error {
 	bits := new(bitmap.Bitmap)
 	bits.WriteBytes(o.head, 0)
 	partStart, flat := int64(0), len(o.head)
@@ -114,7 +114,7 @@ func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 			}
 			bits, partStart, flat = new(bitmap.Bitmap), offset, 0
 		}
-		start, data, err := c.source.piece(ctx, o, offset)
+		start, data, err := c.source.readChunk(ctx, o, offset)
 		if errors.Is(err, errGone) {
 			c.skip(o, reasonGone)
 			return nil
@@ -129,8 +129,8 @@ func (c *copier) copyBitmap(ctx context.Context, o *original) error {
 }
 
 func (c *copier) add(ctx context.Context, p part) error {
-	p.Key = []byte(p.of.key)
-	c.parts, c.keys[p.of.key] = append(c.parts, p), true
+	p.Key = []byte(p.origin.key)
+	c.parts, c.keys[p.origin.key] = append(c.parts, p), true
 	c.bytes, c.flat = c.bytes+len(p.Key)+len(p.Data), c.flat+p.flat
 	if len(c.parts) < requestKeys && c.bytes < requestBytes && c.flat < requestFlatBytes {
 		return nil
@@ -144,12 +144,12 @@ func (c *copier) flush(ctx context.Context) error {
 		return err
 	}
 	for i, p := range c.parts {
-		p.of.merged = p.of.merged || results[i].Merged
+		p.origin.merged = p.origin.merged || results[i].Merged
 		switch {
 		case results[i].Error != nil:
-			c.skip(p.of, reasonOf(results[i].Error))
+			c.skip(p.origin, reasonOf(results[i].Error))
 		case p.last:
-			c.report.addCopied(p.of, p.Type, results[i].Size)
+			c.report.addCopied(p.origin, p.Type, results[i].Size)
 		}
 	}
 	c.parts, c.bytes, c.flat = nil, 0, 0
@@ -157,14 +157,14 @@ func (c *copier) flush(ctx context.Context) error {
 	return nil
 }
 
-// entries drops the parts whose keys have expired, and gives the others the time that they have
-// left, so that no two clocks need agree.
+// entries drops the parts whose keys have expired, and gives the others their remaining TTL, so
+// that the two servers' clocks need not agree.
 func (c *copier) entries() []entry {
 	entries := make([]entry, 0, len(c.parts))
 	c.parts = slices.DeleteFunc(c.parts, func(p part) bool {
-		if !p.of.deadline.IsZero() {
-			if p.TTL = time.Until(p.of.deadline).Milliseconds(); p.TTL <= 0 {
-				c.skip(p.of, reasonGone)
+		if !p.origin.deadline.IsZero() {
+			if p.TTL = time.Until(p.origin.deadline).Milliseconds(); p.TTL <= 0 {
+				c.skip(p.origin, reasonGone)
 				return true
 			}
 		}

@@ -8,49 +8,50 @@ import (
 
 const maxExamples = 5
 
-// ownKey matches what servers with --store keep beside the users' keys, such as marks and secrets.
-var ownKey = regexp.MustCompile(`^\{[0-9a-z]+\}hc:`)
+// internalKey matches what servers with --store keep beside the users' keys, such as marks and secrets.
+var internalKey = regexp.MustCompile(`^\{[0-9a-z]+\}hc:`)
 
 const (
 	reasonGone       = "deleted, expired or replaced during the import"
 	reasonKeyLength  = "name empty or over 1,024 bytes"
 	reasonLongString = "string over 512 MiB"
 	reasonCorrupt    = "corrupt HyperLogLog"
-	reasonClash      = "already in Headcount with another type"
-	reasonOwn        = "kept by Headcount servers for themselves"
+	reasonWrongType  = "already in Headcount with another type"
+	reasonInternal   = "kept by Headcount servers for themselves"
 	reasonOverflow   = "counter would overflow"
 )
 
 // Report says what an import did.
 type Report struct {
 	HLLs, Bitmaps, Counters int64
-	// RedisBytes and HeadcountBytes are the memory that the copied keys take on each side.
+	// RedisBytes and HeadcountBytes are the memory that the copied keys take in each server.
 	RedisBytes, HeadcountBytes int64
-	// Unmeasured says that Redis did not tell its side.
+	// Unmeasured says that Redis refused MEMORY USAGE, so RedisBytes is incomplete.
 	Unmeasured bool
 	// Merged is the copied bitmaps and counters that were also written in Headcount.
-	Merged Tally
+	Merged KeySample
 	// Skipped is by reason.
-	Skipped map[string]Tally
+	Skipped map[string]KeySample
 }
 
-// Tally is a number of keys, with the first few names.
-type Tally struct {
+// KeySample is a number of keys, with the first few names.
+type KeySample struct {
 	Count    int64
 	Examples []string
 }
 
-func (t Tally) with(key string) Tally {
-	if t.Count++; len(t.Examples) < maxExamples {
-		t.Examples = append(t.Examples, key)
+func (s KeySample) with(key string) KeySample {
+	s.Count++
+	if len(s.Examples) < maxExamples {
+		s.Examples = append(s.Examples, key)
 	}
-	return t
+	return s
 }
 
 // Copied returns the number of keys that are now in Headcount.
 func (r *Report) Copied() int64 { return r.HLLs + r.Bitmaps + r.Counters }
 
-func (r *Report) addCopied(o *original, valueType string, size int64) {
+func (r *Report) addCopied(o *sourceKey, valueType string, size int64) {
 	switch valueType {
 	case typeHLL:
 		r.HLLs++
@@ -76,8 +77,8 @@ func reasonToSkip(key, redisType string) string {
 	switch {
 	case redisType == "none":
 		return reasonGone
-	case ownKey.MatchString(key):
-		return reasonOwn
+	case internalKey.MatchString(key):
+		return reasonInternal
 	case redisType != "string":
 		return "of type " + redisType
 	case key == "" || len(key) > wire.MaxKey:
@@ -89,7 +90,7 @@ func reasonToSkip(key, redisType string) string {
 func reasonOf(refused *refusal) string {
 	switch refused.Code {
 	case wire.CodeWrongType:
-		return reasonClash
+		return reasonWrongType
 	case wire.CodeOutOfRange:
 		return reasonOverflow
 	}

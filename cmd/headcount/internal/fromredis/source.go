@@ -19,8 +19,8 @@ const (
 	pageSize = 500
 	// headSize is more than the longest HLL: a header, and two bytes for each register.
 	headSize = 33 << 10
-	// pieceSize bytes of a long string are read at a time.
-	pieceSize = 1 << 20
+	// chunkSize bytes of a long string are read at a time.
+	chunkSize = 1 << 20
 	// searchSize bounds one search for a set bit, during which Redis serves nobody else.
 	searchSize = 16 << 20
 	// maxLength is the string that holds offset 2³²−1.
@@ -83,8 +83,8 @@ func (s *Source) Size(ctx context.Context) int64 { return cmp.Or(s.redis.DBSize(
 
 func (s *Source) failure(err error) error { return fmt.Errorf("reading Redis at %s: %w", s, err) }
 
-// original is a key in Redis.
-type original struct {
+// sourceKey is a key in Redis.
+type sourceKey struct {
 	key string
 	// skip is why the key is not copied, if it is not.
 	skip string
@@ -99,7 +99,7 @@ type original struct {
 	merged bool
 }
 
-// exec leaves the errors that Redis answered with to their commands.
+// exec returns only network errors. An error reply is left for the caller to read from its command.
 func exec(ctx context.Context, pipeline redis.Pipeliner) error {
 	_, err := pipeline.Exec(ctx)
 	if _, answered := errors.AsType[redis.Error](err); answered {
@@ -111,7 +111,7 @@ func exec(ctx context.Context, pipeline redis.Pipeliner) error {
 func isWrongType(err error) bool { return redis.HasErrorPrefix(err, "WRONGTYPE") }
 
 // describe reads a page of keys in two round trips.
-func (s *Source) describe(ctx context.Context, keys []string) ([]original, error) {
+func (s *Source) describe(ctx context.Context, keys []string) ([]sourceKey, error) {
 	pipeline := s.redis.Pipeline()
 	types := make([]*redis.StatusCmd, len(keys))
 	for i, key := range keys {
@@ -120,10 +120,11 @@ func (s *Source) describe(ctx context.Context, keys []string) ([]original, error
 	if _, err := pipeline.Exec(ctx); err != nil {
 		return nil, s.failure(err)
 	}
-	originals, readings := make([]original, len(keys)), make([]reading, len(keys))
+	sourceKeys, commands := make([]sourceKey, len(keys)), make([]stringCommands, len(keys))
 	for i, key := range keys {
-		if originals[i] = (original{key: key, skip: reasonToSkip(key, types[i].Val())}); originals[i].skip == "" {
-			readings[i] = reading{
+		sourceKeys[i] = sourceKey{key: key, skip: reasonToSkip(key, types[i].Val())}
+		if sourceKeys[i].skip == "" {
+			commands[i] = stringCommands{
 				pipeline.GetRange(ctx, key, 0, headSize-1), pipeline.StrLen(ctx, key),
 				pipeline.MemoryUsage(ctx, key), pipeline.Do(ctx, "pttl", key),
 			}
@@ -132,25 +133,25 @@ func (s *Source) describe(ctx context.Context, keys []string) ([]original, error
 	if err := exec(ctx, pipeline); err != nil {
 		return nil, s.failure(err)
 	}
-	for i := range originals {
-		if originals[i].skip == "" {
-			if err := readings[i].fill(&originals[i]); err != nil {
+	for i := range sourceKeys {
+		if sourceKeys[i].skip == "" {
+			if err := commands[i].fill(&sourceKeys[i]); err != nil {
 				return nil, s.failure(err)
 			}
 		}
 	}
-	return originals, nil
+	return sourceKeys, nil
 }
 
-// reading is the commands that read a string. Other clients may write between them.
-type reading struct {
+// stringCommands is the commands that read a string. Other clients may write between them.
+type stringCommands struct {
 	head           *redis.StringCmd
 	length, memory *redis.IntCmd
 	// ttl is a plain number, since Redis allows more than a time.Duration holds.
 	ttl *redis.Cmd
 }
 
-func (r reading) fill(o *original) error {
+func (r stringCommands) fill(o *sourceKey) error {
 	ttl, err := r.ttl.Int64()
 	if err = cmp.Or(r.head.Err(), r.length.Err(), err); err != nil && !isWrongType(err) {
 		return err
@@ -174,19 +175,20 @@ func (r reading) fill(o *original) error {
 	return nil
 }
 
-// errGone is for a long string that went away between its pieces.
+// errGone is for a long string that was deleted between two of its chunks.
 var errGone = errors.New("the key is gone")
 
-// piece returns bytes from start on. Those between offset and start are zero.
-func (s *Source) piece(ctx context.Context, o *original, offset int64) (start int64, data []byte, err error) {
+// readChunk returns bytes from start on. Those between offset and start are zero.
+func (s *Source) readChunk(ctx context.Context, o *sourceKey, offset int64) (start int64, data []byte, err error) {
 	end := min(offset+searchSize, o.length)
 	bit, err := s.redis.BitPos(ctx, o.key, 1, offset, end-1).Result()
 	if err == nil {
-		// With no bit set the last byte is read all the same, to see that the key is still there.
-		if start = max(bit/8, offset); bit < 0 {
+		start = max(bit/8, offset)
+		if bit < 0 {
+			// No bit is set. The last byte is read all the same, to see that the key is still there.
 			start = end - 1
 		}
-		data, err = s.redis.GetRange(ctx, o.key, start, min(start+pieceSize, o.length)-1).Bytes()
+		data, err = s.redis.GetRange(ctx, o.key, start, min(start+chunkSize, o.length)-1).Bytes()
 	}
 	switch {
 	case isWrongType(err), err == nil && len(data) == 0:

@@ -33,19 +33,19 @@ type refusal struct {
 	Message string    `json:"message"`
 }
 
-// send tries until it has a result for each entry, which is safe since a repeat changes nothing.
-// It asks for the entries at each try, because their TTLs run on.
+// send retries until it has a result for each entry, which is safe since an import is idempotent.
+// It calls entries again for each retry, because their TTLs keep running down.
 func (t Target) send(ctx context.Context, entries func() []entry) ([]result, error) {
 	var sent []entry
-	var answer struct {
+	var response struct {
 		Results []result `json:"results"`
 	}
 	err := admin.Server(t).Post(ctx, "v1/import", func() any {
 		sent = entries()
 		return map[string]any{"keys": sent}
-	}, &answer)
-	if err == nil && len(answer.Results) != len(sent) {
+	}, &response)
+	if err == nil && len(response.Results) != len(sent) {
 		return nil, errors.New("the server answered without the import's results")
 	}
-	return answer.Results, err
+	return response.Results, err
 }

@@ -24,12 +24,12 @@ func TestSendRetriesOnlyWhatMayPass(t *testing.T) {
 	} {
 		var tries atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			answer := `{"results":[{"size":9}]}`
+			response := `{"results":[{"size":9}]}`
 			if tries.Add(1) == 1 {
 				w.WriteHeader(test.status)
-				answer = `{"error":{"code":"any","message":"not now"}}`
+				response = `{"error":{"code":"any","message":"not now"}}`
 			}
-			_, _ = io.WriteString(w, answer)
+			_, _ = io.WriteString(w, response)
 		}))
 		results, err := Target{URL: server.URL, Timeout: test.timeout}.send(t.Context(), func() []entry { return []entry{{}} })
 		server.Close()
@@ -43,7 +43,7 @@ func TestSendRetriesOnlyWhatMayPass(t *testing.T) {
 
 func TestTheOwnKeysOfOtherServersAreNotCopied(t *testing.T) {
 	t.Parallel()
-	for key, want := range map[string]string{"{presence}hc:secret": reasonOwn, "{3f}hc:mark": reasonOwn, "{user}:seen": "", "hc:blog:pv:all": ""} {
+	for key, want := range map[string]string{"{presence}hc:secret": reasonInternal, "{3f}hc:mark": reasonInternal, "{user}:seen": "", "hc:blog:pv:all": ""} {
 		if got := reasonToSkip(key, "string"); got != want {
 			t.Errorf("%s: got %q, want %q", key, got, want)
 		}

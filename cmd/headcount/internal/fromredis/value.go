@@ -15,7 +15,7 @@ const (
 )
 
 // classify tells from a string's head what it is to Headcount. The entry of a bitmap is left to be
-// filled. It is not ok if the string starts as an HLL does, but is none.
+// filled. It returns false for a string that has an HLL's header but is corrupt.
 func classify(head []byte) (e entry, ok bool) {
 	if bytes.HasPrefix(head, []byte("HYLL")) {
 		sketch, err := hll.ParseRedis(head)

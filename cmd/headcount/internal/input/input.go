@@ -30,8 +30,8 @@ type Files struct {
 	names []string
 	// size is the total as stored, or -1 if that is unknown.
 	size int64
-	// typed says that a person is at standard input, whom a progress bar would disturb.
-	typed bool
+	// interactive says that a person is at standard input, whom a progress bar would disturb.
+	interactive bool
 }
 
 // Find checks that the files exist, so that a misspelt name stops a command before it starts.
@@ -53,7 +53,7 @@ func Find(names []string) (Files, error) {
 		default:
 			files.size = -1
 		}
-		files.typed = files.typed || name == stdin && term.IsTerminal(int(os.Stdin.Fd()))
+		files.interactive = files.interactive || name == stdin && term.IsTerminal(int(os.Stdin.Fd()))
 	}
 	return files, nil
 }
@@ -70,10 +70,10 @@ func stat(name string) (os.FileInfo, error) {
 // the call in progress is left to run on until the process exits.
 func (f Files) Each(ctx context.Context, read func(text io.Reader) error) error {
 	progress := io.Discard
-	if f.size != 0 && !f.typed && term.IsTerminal(int(os.Stderr.Fd())) {
+	if f.size != 0 && !f.interactive && term.IsTerminal(int(os.Stderr.Fd())) {
 		bar := NewBarOfBytes(f.size)
 		defer func() { _ = bar.Finish() }()
-		progress = meter{bar}
+		progress = barWriter{bar}
 	}
 	for _, name := range f.names {
 		done := make(chan error, 1)
@@ -103,10 +103,10 @@ func (f Files) EachNamed(ctx context.Context, read func(name string, text io.Rea
 	})
 }
 
-// meter keeps a failure of the bar, as when a file grows past its size, from failing the read.
-type meter struct{ bar *progressbar.ProgressBar }
+// barWriter advances a progress bar and ignores its errors, so that a file that grows while it is read does not fail.
+type barWriter struct{ bar *progressbar.ProgressBar }
 
-func (m meter) Write(p []byte) (int, error) {
+func (m barWriter) Write(p []byte) (int, error) {
 	_ = m.bar.Add(len(p))
 	return len(p), nil
 }

@@ -12,30 +12,30 @@ const maxLine = 1 << 20
 
 var byteOrderMark = []byte("\ufeff")
 
-// Lines passes take the lines of text that are not empty, as soon as they arrive, many at a time.
+// Lines calls take with the non-empty lines of text, in batches, as soon as they arrive.
 // A line ends at LF, CRLF or CR. The slices are valid only during the call.
 func Lines(text io.Reader, take func(lines [][]byte) error) error {
 	buffer := make([]byte, maxLine+1)
 	var split splitter
-	for held := 0; ; {
-		size, readErr := text.Read(buffer[held:min(held+bufferSize, len(buffer))])
-		held += size
+	for buffered := 0; ; {
+		size, readErr := text.Read(buffer[buffered:min(buffered+bufferSize, len(buffer))])
+		buffered += size
 		// Only a clean end completes the last line: after a failure it may be cut short.
-		if errors.Is(readErr, io.EOF) && held < len(buffer) {
-			buffer[held] = '\n'
-			held++
+		if errors.Is(readErr, io.EOF) && buffered < len(buffer) {
+			buffer[buffered] = '\n'
+			buffered++
 		}
-		used, splitErr := split.scan(buffer[:held])
+		used, splitErr := split.scan(buffer[:buffered])
 		if len(split.lines) > 0 {
 			if err := take(split.lines); err != nil {
 				return err
 			}
 		}
-		held = copy(buffer, buffer[used:held])
+		buffered = copy(buffer, buffer[used:buffered])
 		switch {
 		case splitErr != nil:
 			return splitErr
-		case held > maxLine:
+		case buffered > maxLine:
 			return fmt.Errorf("line %d is longer than 1 MiB", split.ended+1)
 		case errors.Is(readErr, io.EOF):
 			return nil
@@ -68,7 +68,7 @@ func (s *splitter) scan(text []byte) (used int, err error) {
 		if b == '\r' || !s.afterCR || i > used {
 			s.ended++
 		}
-		// Files that were joined with cat have their marks in the middle.
+		// Files that were joined with cat have byte order marks in the middle.
 		if line := bytes.TrimPrefix(text[used:i], byteOrderMark); len(line) > 0 {
 			s.lines = append(s.lines, line)
 		}

@@ -7,13 +7,13 @@ import (
 
 const maxExamples = 10
 
-// Skipped is the lines with one fault.
+// Skipped counts the lines that were skipped for one reason, and keeps the first few as examples.
 type Skipped struct {
 	Count    int64
 	Examples []Line
 }
 
-// Line is a place in the input.
+// Line is a location in the input.
 type Line struct {
 	File   string
 	Number int64
@@ -21,7 +21,8 @@ type Line struct {
 
 // With counts one more line.
 func (s Skipped) With(file string, number int64) Skipped {
-	if s.Count++; s.Count <= maxExamples {
+	s.Count++
+	if s.Count <= maxExamples {
 		s.Examples = append(s.Examples, Line{file, number})
 	}
 	return s
@@ -29,16 +30,16 @@ func (s Skipped) With(file string, number int64) Skipped {
 
 // String lists the examples.
 func (s Skipped) String() string {
-	var places []string
+	var locations []string
 	for _, line := range s.Examples {
-		place := "line "
+		prefix := "line "
 		if line.File != "" {
-			place = line.File + ":"
+			prefix = line.File + ":"
 		}
-		places = append(places, place+strconv.FormatInt(line.Number, 10))
+		locations = append(locations, prefix+strconv.FormatInt(line.Number, 10))
 	}
-	if s.Count > int64(len(places)) {
-		places = append(places, "…")
+	if s.Count > int64(len(locations)) {
+		locations = append(locations, "…")
 	}
-	return strings.Join(places, ", ")
+	return strings.Join(locations, ", ")
 }
