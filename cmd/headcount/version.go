@@ -8,7 +8,7 @@ import (
 	"github.com/headcount/headcount/core/wire"
 )
 
-// The newest formats that this build reads. A test checks that the store refuses the next ones.
+// The newest formats that this build reads. A test checks that they match the store's own.
 const (
 	dataFormat   = 1
 	backupFormat = 1

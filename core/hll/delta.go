@@ -1,6 +1,6 @@
 package hll
 
-// The low two bits of a delta name its layout. docs/delta-codec.md specifies each.
+// The low two bits of a delta name its layout. docs/reference/delta-codec.md specifies each.
 const (
 	layoutList   = iota // 3 bytes a non-zero register
 	layoutGaps          // Rice-coded index gaps and unary ranks

@@ -1,4 +1,4 @@
-// Package wire holds the frames of the sync protocol, which docs/protocol.md specifies.
+// Package wire holds the frames of the sync protocol, which docs/reference/protocol.md specifies.
 //
 // A websocket message, like the body of a POST, is one or more frames. Parsing checks every
 // length against the input and the limits below, so it allocates in proportion to what it reads.
