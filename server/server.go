@@ -97,17 +97,17 @@ func New(config Config) (*Server, error) {
 	}
 	memory := cmp.Or(config.Memory, 512<<20)
 	data, log := cmp.Or(config.Data, defaultData), redact.WithoutAddresses(cmp.Or(config.Logger, slog.Default()))
-	meter := metrics.New(cmp.Or(config.Version, "unknown"), memory)
-	outside, err := newFront(config, data, log)
+	recorder := metrics.New(cmp.Or(config.Version, "unknown"), memory)
+	front, err := newFront(config, data, log)
 	if err != nil {
 		return nil, err
 	}
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	var opened *storage
 	if config.Store == "" {
-		opened, err = openEmbedded(config, data, memory, meter, log)
+		opened, err = openEmbedded(config, data, memory, recorder, log)
 	} else {
-		opened, err = openEngine(config, meter, log)
+		opened, err = openEngine(config, recorder, log)
 	}
 	if err != nil {
 		return nil, err
@@ -126,23 +126,23 @@ func New(config Config) (*Server, error) {
 	share := shareOnline(features, opened.engine, log)
 	routes := &httpapi.API{
 		Store: features.Store, Sites: features.Sites, Activity: features.Activity, Traffic: features.Traffic, Visits: features.Visits,
-		Presence: features.OnlineVisitors, Online: features.OnlineUsers, Figures: features.Figures,
+		OnlineVisitors: features.OnlineVisitors, OnlineUsers: features.OnlineUsers, Figures: features.Figures,
 		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory)), Ready: opened.ready, Backup: opened.backup,
-		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Meter: meter, Memory: memory,
+		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Metrics: recorder, Memory: memory,
 	}
-	routes.Gateway.Meter = meter
-	meter.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
-	entrance := connlimit.New(listener, memory, config.TrustedProxies, outside.tls != nil)
-	s := &Server{front: outside, routes: routes, share: share, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: entrance, http: &http.Server{
-		Handler:           outside.mount(routes.Handler()),
+	routes.Gateway.Metrics = recorder
+	recorder.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
+	limited := connlimit.New(listener, memory, config.TrustedProxies, front.tls != nil)
+	s := &Server{front: front, routes: routes, share: share, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: limited, http: &http.Server{
+		Handler:           front.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    connlimit.MaxHeaderBytes,
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			entrance.Track(conn, state)
-			meter.NoteConnection(conn, state)
+			limited.Track(conn, state)
+			recorder.TrackConnection(conn, state)
 		},
 		ErrorLog: redact.ForHTTP(log),
 	}}
@@ -152,8 +152,8 @@ func New(config Config) (*Server, error) {
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), opened.close())
 		}
-		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: opened.redis, Gate: gate, Log: log, Meter: meter, Memory: memory, SyncsAlways: config.SyncInterval == 0})
-		meter.WatchDoor(metrics.Redis, s.resp.Connections)
+		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: opened.redis, Gate: gate, Log: log, Metrics: recorder, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+		recorder.WatchDoor(metrics.Redis, s.resp.Connections)
 		s.respAddress = reachable(port)
 	}
 	return s, nil
@@ -182,7 +182,7 @@ func (s *Server) Run(ctx context.Context) error {
 		listener = tls.NewListener(listener, s.front.tls)
 	}
 	log := s.routes.Log
-	log.Info("started", "version", s.routes.Meter.Version(), "url", s.URL(), "resp", s.respAddress)
+	log.Info("started", "version", s.routes.Metrics.Version(), "url", s.URL(), "resp", s.respAddress)
 	served := make(chan error, 1)
 	go func() { served <- s.http.Serve(listener) }()
 	if s.resp != nil {

@@ -168,6 +168,23 @@ func TestAUserHasABudgetOfCheckIns(t *testing.T) {
 	bob.expectFirsts(0)
 }
 
+func TestBothDoorsDrawOnOneBudgetOfCheckIns(t *testing.T) {
+	t.Parallel()
+	s := startBlog(t, "")
+	const route = "POST /v1/sites/blog/checkins"
+	own, asAnn := set(wire.OwnKey("blog", "check-in"), 0), holding(signed(t, s.secretOf("blog"), jwt.MapClaims{"sub": "ann"}))
+	ann := s.connectUser("ann")
+	ann.send(batch(1, 1, slices.Repeat([]wire.Entry{own}, 998)...))
+	ann.expectFirsts(0)
+
+	// What is refused costs nothing, at either door.
+	s.expectError(asAnn, route, `{"date":"2020-01-01"}`, http.StatusForbidden, wire.CodeForbidden, "only today")
+	s.expect(asAnn, route, `{}`, `{"first":false}`)
+	ann.send(batch(1, 2, unset(wire.OwnKey("blog", "check-in"), 0), own, own))
+	ann.expectAck("0:forbidden", "2:over_budget")
+	s.expectError(asAnn, route, `{}`, http.StatusTooManyRequests, wire.CodeOverBudget, "1000 check-ins")
+}
+
 func TestUsersAreOnlineWhileAnySocketLives(t *testing.T) {
 	t.Parallel()
 	s := startBlog(t, "")

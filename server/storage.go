@@ -39,19 +39,19 @@ type storage struct {
 	limitsMemory bool
 }
 
-func openEmbedded(config Config, data string, memory int64, meter *metrics.Meter, log *slog.Logger) (*storage, error) {
+func openEmbedded(config Config, data string, memory int64, recorder *metrics.Recorder, log *slog.Logger) (*storage, error) {
 	keys, err := local.Open(local.Options{
 		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
-		SyncInterval: config.SyncInterval, Logger: log, OnSync: meter.Synced,
+		SyncInterval: config.SyncInterval, Logger: log, OnSync: recorder.Synced,
 	})
 	if err != nil {
 		return nil, err
 	}
-	meter.WatchStore(keys)
+	recorder.WatchStore(keys)
 	return &storage{Store: keys, Closer: keys, ready: keys.Ready, backup: keys.Backup, redis: keys}, nil
 }
 
-func openEngine(config Config, meter *metrics.Meter, log *slog.Logger) (*storage, error) {
+func openEngine(config Config, recorder *metrics.Recorder, log *slog.Logger) (*storage, error) {
 	switch {
 	case config.AdminToken == "":
 		return nil, errors.New("servers that share a store need the same admin token: set HEADCOUNT_ADMIN_TOKEN, or Config.AdminToken in Go")
@@ -66,7 +66,7 @@ func openEngine(config Config, meter *metrics.Meter, log *slog.Logger) (*storage
 	if err != nil {
 		return nil, err
 	}
-	meter.WatchEngine(keys)
+	recorder.WatchEngine(keys)
 	if config.Memory != 0 {
 		debug.SetMemoryLimit(max(config.Memory-programSize, config.Memory/2))
 	}

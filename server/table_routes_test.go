@@ -167,7 +167,7 @@ func TestTrialTrustOfRoutes(t *testing.T) {
 			}
 		}
 	}
-	for _, route := range (&httpapi.API{Demo: true, Meter: metrics.New("test", 0)}).Handler().(*echo.Echo).Routes() {
+	for _, route := range (&httpapi.API{Demo: true, Metrics: metrics.New("test", 0)}).Handler().(*echo.Echo).Routes() {
 		if !listed[strings.Replace(route.Method, http.MethodHead, http.MethodGet, 1)+" "+route.Path] {
 			t.Errorf("%s %s has no row", route.Method, route.Path)
 		}

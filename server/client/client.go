@@ -54,8 +54,8 @@ type Client struct {
 	config Config
 	base   *url.URL
 	http   *http.Client
-	// life ends at Close, and stopped is closed once the socket is.
-	life    context.Context
+	// open ends at Close, and stopped is closed once the socket is.
+	open    context.Context
 	end     context.CancelFunc
 	stopped chan struct{}
 	wake    chan struct{}
@@ -111,7 +111,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 			Writer: writer, Site: config.Site, Token: config.Token, LingerMillis: lingerMillis, MaxKeys: config.MaxKeys,
 		}),
 	}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.open, c.end = context.WithCancel(context.Background())
 	go c.run()
 
 	c.mu.Lock()
@@ -135,7 +135,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 func (c *Client) Close() error {
 	c.mu.Lock()
 	batches, _ := c.replica.Backlog()
-	unflushed := c.life.Err() == nil && batches+c.replica.Unsealed() > 0
+	unflushed := c.open.Err() == nil && batches+c.replica.Unsealed() > 0
 	c.fail(ErrClosed)
 	c.end()
 	c.mu.Unlock()
@@ -167,8 +167,8 @@ func (c *Client) Stats() Stats {
 
 // await waits until done, with mu held on entry, on return and around each call of done.
 func (c *Client) await(ctx context.Context, done func() bool) error {
-	patience := time.NewTimer(c.config.Timeout)
-	defer patience.Stop()
+	deadline := time.NewTimer(c.config.Timeout)
+	defer deadline.Stop()
 	for !done() {
 		if c.failure != nil {
 			return c.failure
@@ -178,7 +178,7 @@ func (c *Client) await(ctx context.Context, done func() bool) error {
 		select {
 		case <-news:
 		case <-ctx.Done():
-		case <-patience.C:
+		case <-deadline.C:
 			expired = true
 		}
 		c.mu.Lock()
@@ -188,7 +188,7 @@ func (c *Client) await(ctx context.Context, done func() bool) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case c.progress != progress:
-			patience.Reset(c.config.Timeout)
+			deadline.Reset(c.config.Timeout)
 		case expired:
 			return fmt.Errorf("gave up after %v: %w", c.config.Timeout, c.unreachable())
 		}

@@ -109,7 +109,7 @@ func (c *Client) reportErrors() {
 		select {
 		case err := <-c.errors:
 			c.config.OnError(err)
-		case <-c.life.Done():
+		case <-c.open.Done():
 			return
 		}
 	}

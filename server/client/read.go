@@ -132,12 +132,12 @@ func (c *Client) fetch(ctx context.Context, route string, keys []string, limit i
 
 // exchange makes one HTTP request, with a JSON body or none, and reads up to limit bytes of answer.
 func (c *Client) exchange(ctx context.Context, method string, address *url.URL, body io.Reader, limit int64) ([]byte, error) {
-	if c.life.Err() != nil {
+	if c.open.Err() != nil {
 		return nil, ErrClosed
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
+	defer context.AfterFunc(c.open, cancel)()
 
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
 	if err != nil {

@@ -27,7 +27,7 @@ func (c *Client) run() {
 	defer close(c.stopped)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for c.life.Err() == nil {
+	for c.open.Err() == nil {
 		c.mu.Lock()
 		action := c.replica.Step(now())
 		c.dispatch(nil)
@@ -51,7 +51,7 @@ func (c *Client) run() {
 			select {
 			case <-timer.C:
 			case <-c.wake:
-			case <-c.life.Done():
+			case <-c.open.Done():
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func (c *Client) dial() (*socket, error) {
 			if err != nil {
 				return nil, err
 			}
-			keep = context.AfterFunc(c.life, func() { _ = conn.Close() })
+			keep = context.AfterFunc(c.open, func() { _ = conn.Close() })
 			return meteredConn{conn, c}, nil
 		},
 	}
@@ -106,7 +106,7 @@ func (c *Client) dial() (*socket, error) {
 	if c.config.Origin != "" {
 		header.Set("Origin", c.config.Origin)
 	}
-	conn, response, err := dialer.DialContext(c.life, address.String(), header) //nolint:bodyclose // the library has read it into memory
+	conn, response, err := dialer.DialContext(c.open, address.String(), header) //nolint:bodyclose // the library has read it into memory
 	keep()
 	if errors.Is(err, websocket.ErrBadHandshake) {
 		return nil, fmt.Errorf("no websocket at %s: %w", address.Path, responseError(response))
@@ -116,7 +116,7 @@ func (c *Client) dial() (*socket, error) {
 	}
 	conn.SetReadLimit(wire.MaxMessage)
 	s := &socket{conn: conn}
-	s.release = context.AfterFunc(c.life, s.hangUp)
+	s.release = context.AfterFunc(c.open, s.hangUp)
 	return s, nil
 }
 

@@ -26,9 +26,9 @@ type Caller struct {
 	role role
 	site string
 	peer Peer
-	// pass is set for a page whose user is signed in, and grant for a backend.
-	pass  *userjwt.Pass
-	grant *apitoken.Grant
+	// claims is set for a page whose user is signed in, and grant for a backend.
+	claims *userjwt.Claims
+	grant  *apitoken.Grant
 }
 
 // Unidentified is a caller who has shown neither a token nor a site.
@@ -53,10 +53,10 @@ func (c *Caller) Site() string { return c.site }
 
 // User is the id of a signed-in user, or empty.
 func (c *Caller) User() string {
-	if c.pass == nil {
+	if c.claims == nil {
 		return ""
 	}
-	return c.pass.User
+	return c.claims.User
 }
 
 // scope names the caller's credentials in a store.Mark. Signing in leaves a page's as it is, so a
@@ -77,14 +77,14 @@ func (c *Caller) AfterEnd(end func(reason error)) (stop func() bool) {
 	switch {
 	case c.grant != nil:
 		return c.grant.AfterRevoke(func() { end(errRevoked) })
-	case c.pass != nil:
-		return time.AfterFunc(time.Until(c.pass.Expires), func() { end(userjwt.ErrExpired) }).Stop
+	case c.claims != nil:
+		return time.AfterFunc(time.Until(c.claims.Expires), func() { end(userjwt.ErrExpired) }).Stop
 	}
 	return func() bool { return false }
 }
 
-// reach refuses a key that is invalid, or outside the scope of the caller's token.
-func (c *Caller) reach(key string, writes bool) *fault.Error {
+// checkScope refuses a key that is invalid, or outside the scope of the caller's token.
+func (c *Caller) checkScope(key string, writes bool) *fault.Error {
 	if refusal := checkKey(key); refusal != nil || c.Covers(key, writes) {
 		return refusal
 	}

@@ -25,7 +25,7 @@ type CheckIn struct {
 
 // OwnSite returns a site if the caller is one of its signed-in users.
 func (g *Gate) OwnSite(ctx context.Context, caller *Caller, id string) (*sites.Site, error) {
-	if caller.pass == nil || caller.site != id {
+	if caller.claims == nil || caller.site != id {
 		return nil, fault.New(wire.CodeForbidden, "this needs the JWT of a user of site %.80q", id)
 	}
 	return g.features.Sites.Get(ctx, id)

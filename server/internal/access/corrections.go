@@ -36,8 +36,8 @@ func (g *Gate) EraseUser(ctx context.Context, caller *Caller, site *sites.Site, 
 	if err := g.MayUseSite(caller, site.ID, true); err != nil {
 		return false, err
 	}
-	g.features.OnlineUsers.Expel(site, user)
+	g.features.OnlineUsers.Disconnect(site, user)
 	existed, err = g.features.Activity.Erase(ctx, site, user)
-	g.features.OnlineUsers.Expel(site, user) // a socket that opened meanwhile holds the old bit
+	g.features.OnlineUsers.Disconnect(site, user) // a socket that opened meanwhile holds the old bit
 	return existed, err
 }

@@ -31,11 +31,11 @@ import (
 type Features struct {
 	Store          store.Store
 	Sites          *sites.Registry
-	Visits         *ingest.Desk
+	Visits         *ingest.Receiver
 	Traffic        *pageviews.Traffic
 	Activity       *users.Activity
-	OnlineVisitors *visitors.Board
-	OnlineUsers    *onlineusers.Roster
+	OnlineVisitors *visitors.Tracker
+	OnlineUsers    *onlineusers.Tracker
 	Figures        *figures.Source
 	KeyImporter    *keyimport.Importer
 	LogImporter    *logimport.Importer
@@ -47,7 +47,7 @@ func NewFeatures(keys store.Store, demo bool) Features {
 	onlineVisitors, onlineUsers := visitors.New(), onlineusers.New(keys, activity)
 	return Features{
 		Store: keys, Sites: registry, Traffic: traffic, Activity: activity, OnlineVisitors: onlineVisitors, OnlineUsers: onlineUsers,
-		Visits:      ingest.NewDesk(keys, registry, traffic, onlineVisitors),
+		Visits:      ingest.NewReceiver(keys, registry, traffic, onlineVisitors),
 		Figures:     figures.New(registry, traffic, onlineVisitors, onlineUsers),
 		KeyImporter: keyimport.New(keys),
 		LogImporter: logimport.New(keys, traffic),

@@ -75,11 +75,11 @@ func (g *Gate) identifyUser(ctx context.Context, peer Peer, token, id string) (*
 	if err != nil {
 		return nil, err
 	}
-	pass, err := g.Secrets.Verify(ctx, site, token)
+	claims, err := g.Secrets.Verify(ctx, site, token)
 	if err != nil {
 		return nil, err
 	}
-	return &Caller{role: page, site: site.ID, peer: peer, pass: pass}, nil
+	return &Caller{role: page, site: site.ID, peer: peer, claims: claims}, nil
 }
 
 // Confirm checks that the caller's credentials still hold.
@@ -89,10 +89,10 @@ func (g *Gate) Confirm(ctx context.Context, caller *Caller) error {
 	} else if !caller.Anonymous() {
 		return nil
 	}
-	if _, err := g.siteOf(ctx, caller); err != nil || caller.pass == nil {
+	if _, err := g.siteOf(ctx, caller); err != nil || caller.claims == nil {
 		return err
 	}
-	return g.Secrets.Confirm(ctx, caller.site, caller.pass)
+	return g.Secrets.Confirm(ctx, caller.site, caller.claims)
 }
 
 func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) {
@@ -100,7 +100,7 @@ func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) 
 	switch {
 	case err != nil:
 		return nil, err
-	case caller.pass != nil, site.Allows(caller.peer.Origin, caller.peer.Host):
+	case caller.claims != nil, site.Allows(caller.peer.Origin, caller.peer.Host):
 		return site, nil
 	case caller.peer.Origin == "":
 		return nil, fault.New(wire.CodeOriginNotAllowed, "site %q needs an Origin header from callers without a token", site.ID)
@@ -122,7 +122,7 @@ func (g *Gate) LogIn(ctx context.Context, peer Peer, token string) (secret strin
 	if err != nil {
 		return "", 0, err
 	}
-	g.logins.Forgive(peer.Address)
+	g.logins.Reset(peer.Address)
 	secret, err = g.Sessions.Open(ctx)
 	return secret, 0, err
 }

@@ -25,7 +25,7 @@ func (g *Gate) ImportKeys(ctx context.Context, caller *Caller, copies []keyimpor
 		return nil, err
 	}
 	for i := range copies {
-		if refusal := caller.reach(copies[i].Key, true); refusal != nil {
+		if refusal := caller.checkScope(copies[i].Key, true); refusal != nil {
 			return nil, fault.New(refusal.Code, "keys[%d]: %s", i, refusal.Message)
 		}
 	}

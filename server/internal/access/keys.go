@@ -39,7 +39,7 @@ func (g *Gate) MayRead(caller *Caller, keys ...string) error {
 		return err
 	}
 	for _, key := range keys {
-		if refusal := caller.reach(key, false); refusal != nil {
+		if refusal := caller.checkScope(key, false); refusal != nil {
 			return refusal
 		}
 	}

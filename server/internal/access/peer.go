@@ -13,7 +13,7 @@ import (
 	"github.com/headcount/headcount/server/internal/analytics/ingest"
 )
 
-// maxHeaderKept is more than any real origin or host needs. A connection keeps both for its life.
+// maxHeaderKept is more than any real origin or host needs. A connection keeps both while it is open.
 const maxHeaderKept = 300
 
 // Peer is what a request shows of its sender, apart from credentials.
@@ -32,7 +32,7 @@ type Proxies []netip.Prefix
 
 // PeerOf finds a request's sender: the nearest hop that is not a trusted proxy.
 func (p Proxies) PeerOf(request *http.Request) Peer {
-	return Peer{Address: subscriberOf(p.senderOf(request)), Origin: keep(request.Header.Get("Origin")), Host: keep(request.Host)}
+	return Peer{Address: subscriberOf(p.senderOf(request)), Origin: keepHeader(request.Header.Get("Origin")), Host: keepHeader(request.Host)}
 }
 
 // VisitorOf is PeerOf for a request that may report visits.
@@ -83,7 +83,7 @@ func subscriberOf(address netip.Addr) netip.Addr {
 	return address
 }
 
-func keep(header string) string {
+func keepHeader(header string) string {
 	if len(header) > maxHeaderKept {
 		return ""
 	}

@@ -72,7 +72,7 @@ func (p *plan) addEntry(ctx context.Context, index int, entry *Entry) error {
 
 func (p *plan) addChange(ctx context.Context, index int, change store.Change) error {
 	if !p.caller.Anonymous() {
-		if refusal := p.caller.reach(change.Key, true); refusal != nil {
+		if refusal := p.caller.checkScope(change.Key, true); refusal != nil {
 			return refusal
 		}
 		p.add(index, nil, change)

@@ -14,8 +14,8 @@ const (
 	// A verdict is on sampleSize different devices, of which nearlyAll must show the same fault.
 	sampleSize = 20
 	nearlyAll  = 18
-	// warningLife is how long a warning stands, and the least time between two in the log.
-	warningLife = time.Hour
+	// warningTTL is how long a warning stands, and the least time between two in the log.
+	warningTTL = time.Hour
 
 	untrustedHeader = "X-Forwarded-For arrives from a peer that is not trusted, so its visitors share one address and one budget. If it is your proxy, name it with --trusted-proxy."
 	sharedAddress   = "Nearly every visitor has the same address, and so they share one budget. Behind a proxy, have it set X-Forwarded-For and name it with --trusted-proxy."
@@ -24,13 +24,13 @@ const (
 // ProxyWatch notices a proxy that hides the addresses of visitors. Its zero value is ready.
 type ProxyWatch struct {
 	mu      sync.Mutex
-	sample  map[ingest.Device]sighting
+	sample  map[ingest.Device]observation
 	warning string
 	seen    time.Time
 	logged  time.Time
 }
 
-type sighting struct {
+type observation struct {
 	address   netip.Addr
 	forwarded bool
 }
@@ -50,19 +50,21 @@ func (w *ProxyWatch) Observe(request *http.Request, visitor Peer, proxies Proxie
 		return
 	}
 	if w.sample == nil {
-		w.sample = map[ingest.Device]sighting{}
+		w.sample = map[ingest.Device]observation{}
 	}
-	if w.sample[visitor.Device] = (sighting{visitor.Address, forwarded}); len(w.sample) == sampleSize {
-		w.judge(log)
+	w.sample[visitor.Device] = (observation{visitor.Address, forwarded})
+	if len(w.sample) == sampleSize {
+		w.evaluate(log)
 		clear(w.sample)
 	}
 }
 
-func (w *ProxyWatch) judge(log *slog.Logger) {
+func (w *ProxyWatch) evaluate(log *slog.Logger) {
 	shares, forwarded, most := map[netip.Addr]int{}, 0, 0
 	for _, seen := range w.sample {
 		shares[seen.address]++
-		if most = max(most, shares[seen.address]); seen.forwarded {
+		most = max(most, shares[seen.address])
+		if seen.forwarded {
 			forwarded++
 		}
 	}
@@ -78,7 +80,7 @@ func (w *ProxyWatch) judge(log *slog.Logger) {
 
 func (w *ProxyWatch) warn(warning string, log *slog.Logger) {
 	w.warning, w.seen = warning, time.Now()
-	if w.seen.Sub(w.logged) >= warningLife {
+	if w.seen.Sub(w.logged) >= warningTTL {
 		w.logged = w.seen
 		log.Warn(warning)
 	}
@@ -88,7 +90,7 @@ func (w *ProxyWatch) warn(warning string, log *slog.Logger) {
 func (w *ProxyWatch) Warning() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.seen) >= warningLife {
+	if time.Since(w.seen) >= warningTTL {
 		return ""
 	}
 	return w.warning

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// cacheLife is how long a change made through another server of the same store can go unseen.
-	cacheLife = 2 * time.Second
+	// cacheTTL is how long a change made through another server of the same store can go unseen.
+	cacheTTL  = 2 * time.Second
 	maxCached = 10_000
 )
 
@@ -57,7 +57,7 @@ func (r *Registry) Get(ctx context.Context, id string) (*Site, error) {
 		if err != nil {
 			return nil, err
 		}
-		entry = cached{site: r.effective(id, stored), expires: now.Add(cacheLife)}
+		entry = cached{site: r.effective(id, stored), expires: now.Add(cacheTTL)}
 		r.remember(id, entry, edits)
 	}
 	if entry.site == nil {
@@ -99,7 +99,7 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 		return nil, err
 	}
 	if r.store.Traits().FlatBitmaps {
-		patch.suitFlatBitmaps()
+		patch.lowerDefaultOffsets()
 	}
 	defer r.forget(id)
 	site, err := r.table.Update(ctx, id, func(row store.Row[Site]) (Site, error) {

@@ -146,9 +146,9 @@ func (p *Prefix) UnmarshalJSON(data []byte) error {
 	return decoder.Decode((*fields)(p))
 }
 
-// suitFlatBitmaps lowers the default offsets for a store where one bit takes all the bytes below it.
+// lowerDefaultOffsets lowers the default offsets for a store where one bit takes all the bytes below it.
 // An address could otherwise fill 10 GiB a day.
-func (p Patch) suitFlatBitmaps() {
+func (p Patch) lowerDefaultOffsets() {
 	if p.Public == nil {
 		return
 	}

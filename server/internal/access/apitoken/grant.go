@@ -13,21 +13,21 @@ const sweepInterval = 2 * time.Second
 type Grant struct {
 	Token
 	digest []byte
-	life   context.Context
+	valid  context.Context
 	end    context.CancelFunc
 }
 
 // Revoked reports whether the token has been revoked.
-func (g *Grant) Revoked() bool { return g.life.Err() != nil }
+func (g *Grant) Revoked() bool { return g.valid.Err() != nil }
 
 // AfterRevoke is context.AfterFunc for the token's revocation.
-func (g *Grant) AfterRevoke(do func()) (stop func() bool) { return context.AfterFunc(g.life, do) }
+func (g *Grant) AfterRevoke(do func()) (stop func() bool) { return context.AfterFunc(g.valid, do) }
 
 // Find returns the grant of a token's text, or nil if it is not that of a token.
 func (r *Registry) Find(ctx context.Context, text string) (*Grant, error) {
-	rest, marked := strings.CutPrefix(text, mark)
+	rest, prefixed := strings.CutPrefix(text, tokenPrefix)
 	id, _, _ := strings.Cut(rest, "_")
-	if !marked || len(id) != idSize {
+	if !prefixed || len(id) != idSize {
 		return nil, nil
 	}
 	grant, err := r.grantOf(ctx, id)
@@ -49,7 +49,7 @@ func (r *Registry) grantOf(ctx context.Context, id string) (*Grant, error) {
 	}
 	stored := row.Value
 	grant := &Grant{Token: stored.Token, digest: stored.Digest}
-	grant.life, grant.end = context.WithCancel(context.Background())
+	grant.valid, grant.end = context.WithCancel(context.Background())
 	held, _ := r.grants.LoadOrStore(stored.ID, grant)
 	return held.(*Grant), nil
 }

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// mark starts every token, so that a scanner for leaked secrets can find one.
-	mark   = "hct_"
-	idSize = 12
+	// tokenPrefix starts every token, so that a scanner for leaked secrets can find one.
+	tokenPrefix = "hct_"
+	idSize      = 12
 
 	maxTokens     = 1000
 	maxNameSize   = 100
@@ -105,7 +105,7 @@ func (r *Registry) Create(ctx context.Context, scope Scope) (token Token, text s
 		var id [idSize / 2]byte
 		_, _ = rand.Read(id[:]) // it never fails
 		token = Token{ID: hex.EncodeToString(id[:]), Scope: scope, Created: time.Now().UTC().Truncate(time.Millisecond)}
-		text = mark + token.ID + "_" + rand.Text()
+		text = tokenPrefix + token.ID + "_" + rand.Text()
 		stored, err = r.records.Swap(ctx, r.table.Insert(token.ID, record{digestOf(text), token}))
 	}
 	return token, text, err

@@ -25,13 +25,13 @@ var errCheckIns = fault.New(wire.CodeOverBudget, "this would pass your daily bud
 
 // Limiter holds the budgets and quotas of all sites.
 type Limiter struct {
-	store  store.Store
-	ledger *ledger
-	quotas quotas
+	store    store.Store
+	spending *spending
+	quotas   quotas
 }
 
 // New returns a limiter for the keys of a store.
-func New(keys store.Store) *Limiter { return &Limiter{store: keys, ledger: newLedger()} }
+func New(keys store.Store) *Limiter { return &Limiter{store: keys, spending: newSpending()} }
 
 // price is what a change costs, by what it could do and not by its size in bytes.
 func price(change store.Change, budgets sites.Budgets) (of resource, amount uint64, limit int64) {

@@ -11,12 +11,12 @@ import (
 
 func TestAFloodNeitherResetsNorExhaustsABudget(t *testing.T) {
 	t.Parallel()
-	l := newLedger()
+	l := newSpending()
 	spent := charge{budget: budget{address: netip.MustParseAddr("192.0.2.1"), subject: "key", day: 1}, amount: 900, limit: 1000}
 	if !l.spend(spent) {
 		t.Fatal("a fresh budget was refused")
 	}
-	for i := range 4 * ledgerRows * rowSize {
+	for i := range 4 * spendingRows * rowSize {
 		address := netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)})
 		if !l.spend(charge{budget: budget{address: address, subject: "key", day: 1}, amount: 10, limit: 1000}) {
 			t.Fatalf("newcomer %d was refused", i)
@@ -45,20 +45,20 @@ func TestAnOfficeIsCountedWholeOnABusyServer(t *testing.T) {
 		}
 		reservation.Settle()
 		// Other addresses take every slot.
-		clear(limiter.ledger.paid[:])
+		clear(limiter.spending.charged[:])
 	}
 	if names != leastNames {
 		t.Errorf("%d new names were allowed, want %d", names, leastNames)
 	}
 }
 
-func TestCrowdsStayBounded(t *testing.T) {
+func TestBusyAddressesStayBounded(t *testing.T) {
 	t.Parallel()
-	c := crowds{members: map[budget][]uint32{}}
-	for i := range 2 * maxCrowdMembers / crowdOverhead {
+	c := busyAddresses{members: map[budget][]uint32{}}
+	for i := range 2 * maxBusyVisitors / addressOverhead {
 		c.add(budget{subject: string(rune(i))}, 1)
 	}
-	if held := len(c.members) * (crowdOverhead + 1); held > maxCrowdMembers || held != c.size {
+	if held := len(c.members) * (addressOverhead + 1); held > maxBusyVisitors || held != c.size {
 		t.Errorf("the visitors take %d, and say %d", held, c.size)
 	}
 }

@@ -6,52 +6,52 @@ import (
 )
 
 const (
-	// crowdSize is how many visitors an address has paid for when it starts to count as a crowd.
-	crowdSize = 64
-	// maxCrowdMembers is for all crowds together, at 4 bytes each.
-	maxCrowdMembers = 1 << 19
-	// crowdOverhead is what a crowd takes in its map, in members.
-	crowdOverhead = 32
+	// busyVisitors is how many visitors an address has been charged for when it starts to count as busy.
+	busyVisitors = 64
+	// maxBusyVisitors is for all busy addresses together, at 4 bytes each.
+	maxBusyVisitors = 1 << 19
+	// addressOverhead is what an address takes in its map, in members.
+	addressOverhead = 32
 )
 
-// crowds remembers the visitors of busy addresses exactly. The ledger's table of purchases forgets
-// under load, and an office would then pay again for each of its people, page after page.
-type crowds struct {
+// busyAddresses remembers the visitors of busy addresses exactly. The table spending.charged forgets
+// under load, and an office would then be charged again for each of its people, page after page.
+type busyAddresses struct {
 	mu      sync.Mutex
 	members map[budget][]uint32
 	size    int
 }
 
-func (c *crowds) has(from budget, purchase uint64) bool {
+func (c *busyAddresses) has(from budget, fingerprint uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, found := slices.BinarySearch(c.members[from], uint32(purchase))
+	_, found := slices.BinarySearch(c.members[from], uint32(fingerprint))
 	return found
 }
 
-func (c *crowds) add(from budget, purchase uint64) {
+func (c *busyAddresses) add(from budget, fingerprint uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.members[from] == nil {
-		c.makeRoom(func(other budget) bool { return other.day != from.day })
-		c.size += crowdOverhead
+		c.evictWhile(func(other budget) bool { return other.day != from.day })
+		c.size += addressOverhead
 	}
-	if at, found := slices.BinarySearch(c.members[from], uint32(purchase)); !found {
-		c.members[from] = slices.Insert(c.members[from], at, uint32(purchase))
+	if at, found := slices.BinarySearch(c.members[from], uint32(fingerprint)); !found {
+		c.members[from] = slices.Insert(c.members[from], at, uint32(fingerprint))
 		c.size++
 	}
-	if c.size > maxCrowdMembers {
-		c.makeRoom(func(budget) bool { return c.size > maxCrowdMembers })
+	if c.size > maxBusyVisitors {
+		c.evictWhile(func(budget) bool { return c.size > maxBusyVisitors })
 	}
 }
 
-// makeRoom forgets crowds, in no order, for as long as they are unwanted.
-func (c *crowds) makeRoom(unwanted func(budget) bool) {
+// evictWhile forgets addresses, in no order, for as long as they are unwanted.
+func (c *busyAddresses) evictWhile(unwanted func(budget) bool) {
 	for other, members := range c.members {
 		if !unwanted(other) {
 			return
 		}
-		c.size -= len(members) + crowdOverhead
+		c.size -= len(members) + addressOverhead
 		delete(c.members, other)
 	}
 }

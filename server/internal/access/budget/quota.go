@@ -36,13 +36,13 @@ type quota struct {
 	keys      int64
 	countedAt time.Time
 	scanTook  time.Duration
-	// spare is how many places this server has taken from a shared quota of maxKeys, and not used.
+	// spare is how many slots this server has taken from a shared quota of maxKeys, and not used.
 	spare, maxKeys int64
 	// creating has the missing keys that changes are on their way to, and how many changes.
 	creating map[string]int
 }
 
-// reserve holds a place for a missing key, until release.
+// reserve holds a slot for a missing key, until release.
 func (q *quota) reserve(ctx context.Context, keys store.Store, prefix *sites.Prefix, key string, now time.Time) (bool, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -70,9 +70,11 @@ func (q *quota) reserveShared(ctx context.Context, keys store.Store, prefix *sit
 	if prefix.MaxKeys < q.maxKeys {
 		q.spare = 0
 	}
-	if q.maxKeys = prefix.MaxKeys; q.creating[key] == 0 && q.spare <= int64(len(q.creating)) {
-		taken, err := takePlaces(ctx, keys, prefix, now)
-		if q.spare += taken; taken == 0 {
+	q.maxKeys = prefix.MaxKeys
+	if q.creating[key] == 0 && q.spare <= int64(len(q.creating)) {
+		taken, err := takeSlots(ctx, keys, prefix, now)
+		q.spare += taken
+		if taken == 0 {
 			return false, err
 		}
 	}
@@ -83,7 +85,8 @@ func (q *quota) reserveShared(ctx context.Context, keys store.Store, prefix *sit
 func (q *quota) release(key string, created bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.creating[key]--; q.creating[key] == 0 {
+	q.creating[key]--
+	if q.creating[key] == 0 {
 		delete(q.creating, key)
 	}
 	if created {

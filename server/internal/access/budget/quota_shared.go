@@ -8,11 +8,11 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// Servers that share a store take a prefix's places from the record quota/PREFIX, some at a time.
+// Servers that share a store take a prefix's slots from the record quota/PREFIX, some at a time.
 // There a count walks all of the engine's keys, so it is seldom made, by one server, in the background.
 const (
-	// A server takes a sixteenth of the free places and at most 100, so few lie unused at the end.
-	shareOfPlaces, mostPlaces = 16, 100
+	// A server takes a sixteenth of the free slots and at most 100, so few lie unused at the end.
+	shareOfSlots, mostSlots = 16, 100
 
 	sharedRecountWhenFull = time.Minute
 	sharedRecountAnyway   = time.Hour
@@ -20,21 +20,21 @@ const (
 	sharedScanPage        = 100_000
 )
 
-type places struct {
-	// Taken is the keys at the last count, and all places that servers have taken since.
+type slots struct {
+	// Taken is the keys at the last count, and all slots that servers have taken since.
 	Taken     int64         `json:"taken"`
 	CountedAt time.Time     `json:"counted_at"`
 	ScanTook  time.Duration `json:"scan_took"`
 }
 
-func placesIn(records store.Records) store.Table[places] {
-	return store.NewTable(records, "quota/", store.JSON[places](1))
+func slotsIn(records store.Records) store.Table[slots] {
+	return store.NewTable(records, "quota/", store.JSON[slots](1))
 }
 
-// takePlaces returns how many more keys this server may create. Only a prefix's first use waits for a count.
-func takePlaces(ctx context.Context, keys store.Store, prefix *sites.Prefix, now time.Time) (taken int64, err error) {
-	var claimed *places
-	_, err = placesIn(keys).Update(ctx, prefix.Prefix, func(row store.Row[places]) (p places, err error) {
+// takeSlots returns how many more keys this server may create. Only a prefix's first use waits for a count.
+func takeSlots(ctx context.Context, keys store.Store, prefix *sites.Prefix, now time.Time) (taken int64, err error) {
+	var claimed *slots
+	_, err = slotsIn(keys).Update(ctx, prefix.Prefix, func(row store.Row[slots]) (p slots, err error) {
 		p, claimed = row.Value, nil
 		if !row.Exists() {
 			started := time.Now()
@@ -46,20 +46,20 @@ func takePlaces(ctx context.Context, keys store.Store, prefix *sites.Prefix, now
 			p.CountedAt = now
 			claimed = new(p)
 		}
-		taken = min(free, mostPlaces, 1+free/shareOfPlaces)
+		taken = min(free, mostSlots, 1+free/shareOfSlots)
 		p.Taken += taken
 		return p, err
 	})
 	if err != nil {
 		return 0, err
 	} else if claimed != nil {
-		go recountPlaces(context.WithoutCancel(ctx), keys, prefix.Prefix, *claimed)
+		go recountSlots(context.WithoutCancel(ctx), keys, prefix.Prefix, *claimed)
 	}
 	return taken, nil
 }
 
-// recountPlaces leaves a failure to the next recount.
-func recountPlaces(ctx context.Context, keys store.Store, prefix string, claimed places) {
+// recountSlots leaves a failure to the next recount.
+func recountSlots(ctx context.Context, keys store.Store, prefix string, claimed slots) {
 	ctx, cancel := context.WithTimeout(ctx, sharedRecountTimeout)
 	defer cancel()
 	started := time.Now()
@@ -67,7 +67,7 @@ func recountPlaces(ctx context.Context, keys store.Store, prefix string, claimed
 	if err != nil {
 		return
 	}
-	_, _ = placesIn(keys).Update(ctx, prefix, func(row store.Row[places]) (places, error) {
+	_, _ = slotsIn(keys).Update(ctx, prefix, func(row store.Row[slots]) (slots, error) {
 		p := row.Value
 		if p.CountedAt.Equal(claimed.CountedAt) {
 			p.Taken, p.ScanTook = count+p.Taken-claimed.Taken, time.Since(started)

@@ -144,7 +144,7 @@ func (r *Reservation) CheckIn(user string) (Charges, error) {
 	}
 	from := budget{resource: checkIns, subject: r.site.ID + "/" + user, day: r.day()}
 	held := &hold{charge: charge{budget: from, amount: 1, limit: checkInsPerUser}}
-	if !r.limiter.ledger.spend(held.charge) {
+	if !r.limiter.spending.spend(held.charge) {
 		return nil, errCheckIns
 	}
 	r.holds = append(r.holds, held)
@@ -158,19 +158,19 @@ func (r *Reservation) take(of resource, subject string, amount uint64, limit int
 	if limit == sites.Unlimited {
 		return nil, nil
 	}
-	ledger := r.limiter.ledger
+	spending := r.limiter.spending
 	from := budget{address: r.address, resource: of, subject: subject, day: r.day()}
 	held := &hold{charge: charge{budget: from, amount: amount, limit: uint64(limit)}}
 	if thing != nil {
-		held.fingerprint = ledger.purchase(from, thing)
+		held.fingerprint = spending.fingerprint(from, thing)
 		if earlier := r.byThing[held.fingerprint]; earlier != nil {
 			return Charges{earlier}, nil
 		}
-		if ledger.isPaid(from, held.fingerprint) {
+		if spending.wasCharged(from, held.fingerprint) {
 			return nil, nil
 		}
 	}
-	if !ledger.spend(held.charge) {
+	if !spending.spend(held.charge) {
 		return nil, fault.New(wire.CodeOverBudget, "this would pass your address's daily budget of %d %s", limit, of)
 	}
 	r.holds = append(r.holds, held)
@@ -187,9 +187,9 @@ func (r *Reservation) Settle() {
 	}
 	for _, held := range r.holds {
 		if !held.kept {
-			r.limiter.ledger.refund(held.charge)
+			r.limiter.spending.refund(held.charge)
 		} else if held.fingerprint != 0 {
-			r.limiter.ledger.markPaid(held.charge.budget, held.fingerprint)
+			r.limiter.spending.markCharged(held.charge.budget, held.fingerprint)
 		}
 	}
 	for name, key := range r.newKeys {

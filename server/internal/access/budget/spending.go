@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	ledgerRows = 1 << 15 // with 8 accounts of 16 bytes in a row, 4 MiB
-	rowSize    = 8
-	paidSlots  = 1 << 17 // 1 MiB
+	spendingRows = 1 << 15 // with 8 accounts of 16 bytes in a row, 4 MiB
+	rowSize      = 8
+	chargedSlots = 1 << 17 // 1 MiB
 )
 
 type resource uint8
@@ -48,20 +48,20 @@ type account struct {
 	share uint16
 }
 
-// ledger tracks spending in a table of fixed size. An account's row follows from a secret hash,
+// spending has what each budget has spent, in a table of fixed size. An account's row follows from a secret hash,
 // and a full row gives up the account that has used least of its limit. So to push a spent
 // account out, a flood must spend about as much on every account in the table.
-type ledger struct {
+type spending struct {
 	seed maphash.Seed
 	mu   sync.Mutex
-	rows *[ledgerRows][rowSize]account
-	// paid remembers purchases that are free the second time. Forgetting one only charges it again.
-	paid   *[paidSlots]atomic.Uint64
-	crowds crowds
+	rows *[spendingRows][rowSize]account
+	// charged has the fingerprints of things that are charged once a day. Forgetting one only charges it again.
+	charged       *[chargedSlots]atomic.Uint64
+	busyAddresses busyAddresses
 }
 
-func newLedger() *ledger {
-	return &ledger{seed: maphash.MakeSeed(), rows: new([ledgerRows][rowSize]account), paid: new([paidSlots]atomic.Uint64), crowds: crowds{members: map[budget][]uint32{}}}
+func newSpending() *spending {
+	return &spending{seed: maphash.MakeSeed(), rows: new([spendingRows][rowSize]account), charged: new([chargedSlots]atomic.Uint64), busyAddresses: busyAddresses{members: map[budget][]uint32{}}}
 }
 
 // charge is an amount taken from a budget.
@@ -72,7 +72,7 @@ type charge struct {
 }
 
 // spend takes the whole charge, or nothing if that would pass its limit.
-func (l *ledger) spend(c charge) bool {
+func (l *spending) spend(c charge) bool {
 	if c.amount == 0 || c.amount > c.limit {
 		return c.amount == 0
 	}
@@ -90,7 +90,7 @@ func (l *ledger) spend(c charge) bool {
 	return true
 }
 
-func (l *ledger) refund(c charge) {
+func (l *spending) refund(c charge) {
 	if c.amount == 0 {
 		return
 	}
@@ -107,46 +107,46 @@ func (a *account) set(spent, limit uint64) {
 }
 
 // find returns the account with this id, or else the one to replace.
-func (l *ledger) find(id uint64, today uint16) *account {
-	worth := func(a *account) int {
+func (l *spending) find(id uint64, today uint16) *account {
+	priority := func(a *account) int {
 		if a.day != today {
 			return -1
 		}
 		return int(a.share)
 	}
-	row := &l.rows[id%ledgerRows]
-	cheapest := &row[0]
+	row := &l.rows[id%spendingRows]
+	victim := &row[0]
 	for i := range row {
 		if row[i].id == id {
 			return &row[i]
 		}
-		if worth(&row[i]) < worth(cheapest) {
-			cheapest = &row[i]
+		if priority(&row[i]) < priority(victim) {
+			victim = &row[i]
 		}
 	}
-	return cheapest
+	return victim
 }
 
-// purchase identifies one particular thing bought from a budget.
-func (l *ledger) purchase(from budget, thing []byte) uint64 {
+// fingerprint identifies one thing that is charged to a budget, such as a visitor or a writer.
+func (l *spending) fingerprint(from budget, thing []byte) uint64 {
 	return maphash.Comparable(l.seed, struct {
 		budget
 		thing uint64
 	}{from, maphash.Bytes(l.seed, thing)})
 }
 
-func (l *ledger) isPaid(from budget, purchase uint64) bool {
-	return l.paid[purchase%paidSlots].Load() == purchase || from.resource == visitors && l.crowds.has(from, purchase)
+func (l *spending) wasCharged(from budget, fingerprint uint64) bool {
+	return l.charged[fingerprint%chargedSlots].Load() == fingerprint || from.resource == visitors && l.busyAddresses.has(from, fingerprint)
 }
 
-func (l *ledger) markPaid(from budget, purchase uint64) {
-	l.paid[purchase%paidSlots].Store(purchase)
-	if from.resource == visitors && l.spent(from) >= crowdSize {
-		l.crowds.add(from, purchase)
+func (l *spending) markCharged(from budget, fingerprint uint64) {
+	l.charged[fingerprint%chargedSlots].Store(fingerprint)
+	if from.resource == visitors && l.spent(from) >= busyVisitors {
+		l.busyAddresses.add(from, fingerprint)
 	}
 }
 
-func (l *ledger) spent(from budget) uint32 {
+func (l *spending) spent(from budget) uint32 {
 	id := maphash.Comparable(l.seed, from)
 	l.mu.Lock()
 	defer l.mu.Unlock()

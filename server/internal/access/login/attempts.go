@@ -42,7 +42,7 @@ func (a *Attempts) Spend(address netip.Addr, now time.Time) (wait time.Duration)
 	if a.windows == nil {
 		a.windows = map[netip.Addr]window{}
 	}
-	// A full table forgets an arbitrary address. Refusing new ones would let a crowd lock the owner out.
+	// A full table forgets an arbitrary address. Refusing new ones would let many addresses lock the owner out.
 	if !known && len(a.windows) >= maxAddresses {
 		for forgotten := range a.windows {
 			delete(a.windows, forgotten)
@@ -62,8 +62,8 @@ func (a *Attempts) Spent(address netip.Addr, now time.Time) bool {
 	return now.Before(current.ends) && current.spent >= cmp.Or(a.Most, maxAttempts)
 }
 
-// Forgive gives an address all its attempts back.
-func (a *Attempts) Forgive(address netip.Addr) {
+// Reset gives an address all its attempts back.
+func (a *Attempts) Reset(address netip.Addr) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.windows, address)

@@ -72,7 +72,8 @@ func TestAttemptsComeBackAndTheTableIsBounded(t *testing.T) {
 		t.Errorf("after the window the wait is %v", wait)
 	}
 	for range 2 * maxAddresses {
-		if address = address.Next(); attempts.Spend(address, now) != 0 {
+		address = address.Next()
+		if attempts.Spend(address, now) != 0 {
 			t.Fatal("a new address was refused")
 		}
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// MaxLife is how far ahead a JWT may expire.
-	MaxLife = 24 * time.Hour
+	// MaxLifetime is how far ahead a JWT may expire.
+	MaxLifetime = 24 * time.Hour
 	// clockSkew is how far a backend's clock may run ahead.
 	clockSkew = time.Minute
 	maxSize   = 4096
@@ -30,8 +30,8 @@ var ErrExpired = fault.New(wire.CodeCredentialsExpired, "the JWT has expired")
 // Times are checked here, because the library's leeway would also let a JWT outlive its exp.
 var parser = jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithJSONNumber(), jwt.WithoutClaimsValidation())
 
-// Pass is what a good JWT says.
-type Pass struct {
+// Claims is what a good JWT says.
+type Claims struct {
 	User    string
 	Expires time.Time
 	secret  string
@@ -44,8 +44,8 @@ func refuse(format string, arguments ...any) error {
 	return fault.New(wire.CodeUnauthorized, format, arguments...)
 }
 
-// Verify returns the pass of a JWT that one of the site's secrets signed.
-func (s *Secrets) Verify(ctx context.Context, site *sites.Site, token string) (*Pass, error) {
+// Verify returns the claims of a JWT that one of the site's secrets signed.
+func (s *Secrets) Verify(ctx context.Context, site *sites.Site, token string) (*Claims, error) {
 	if len(token) > maxSize {
 		return nil, fault.New(wire.CodeTooLarge, "a JWT may be at most %d bytes", maxSize)
 	}
@@ -57,7 +57,7 @@ func (s *Secrets) Verify(ctx context.Context, site *sites.Site, token string) (*
 		claims := jwt.MapClaims{}
 		_, err := parser.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return []byte(secret), nil })
 		if err == nil {
-			return passOf(site, claims, secret)
+			return claimsOf(site, claims, secret)
 		} else if errors.Is(err, jwt.ErrTokenMalformed) {
 			return nil, refuse("the JWT cannot be parsed")
 		}
@@ -65,7 +65,7 @@ func (s *Secrets) Verify(ctx context.Context, site *sites.Site, token string) (*
 	return nil, refuse("the JWT is not signed by HS256 with the secret of site %q", site.ID)
 }
 
-func passOf(site *sites.Site, claims jwt.MapClaims, secret string) (*Pass, error) {
+func claimsOf(site *sites.Site, claims jwt.MapClaims, secret string) (*Claims, error) {
 	if audience, err := claims.GetAudience(); err != nil || claims["aud"] != nil && !slices.Contains(audience, site.ID) {
 		return nil, refuse("the JWT's aud is not the site %q", site.ID)
 	}
@@ -74,7 +74,7 @@ func passOf(site *sites.Site, claims jwt.MapClaims, secret string) (*Pass, error
 		return nil, refuse("the JWT's nbf is not a time in the past")
 	}
 	end, err := claims.GetExpirationTime()
-	if err != nil || end == nil || end.After(now.Add(MaxLife+clockSkew)) {
+	if err != nil || end == nil || end.After(now.Add(MaxLifetime+clockSkew)) {
 		return nil, refuse("the JWT needs an exp, in Unix seconds, at most 24 hours ahead")
 	} else if !now.Before(end.Time) {
 		return nil, ErrExpired
@@ -89,23 +89,23 @@ func passOf(site *sites.Site, claims jwt.MapClaims, secret string) (*Pass, error
 	if err := users.CheckUser(site, user); err != nil {
 		return nil, err
 	}
-	return &Pass{User: user, Expires: end.Time, secret: secret}, nil
+	return &Claims{User: user, Expires: end.Time, secret: secret}, nil
 }
 
-// Confirm checks that a pass has not expired, and that its secret still works.
-func (s *Secrets) Confirm(ctx context.Context, site string, pass *Pass) error {
-	if !time.Now().Before(pass.Expires) {
+// Confirm checks that a verified JWT has not expired, and that its secret still works.
+func (s *Secrets) Confirm(ctx context.Context, site string, verified *Claims) error {
+	if !time.Now().Before(verified.Expires) {
 		return ErrExpired
 	}
 	accepted, err := s.accepted(ctx, site)
-	if err == nil && !slices.Contains(accepted, pass.secret) {
+	if err == nil && !slices.Contains(accepted, verified.secret) {
 		return fault.New(wire.CodeCredentialsExpired, "the secret that signed the JWT has been replaced")
 	}
 	return err
 }
 
 // Sign does what a site's backend does, for the demo.
-func (s *Secrets) Sign(ctx context.Context, site *sites.Site, user string, life time.Duration) (string, error) {
+func (s *Secrets) Sign(ctx context.Context, site *sites.Site, user string, lifetime time.Duration) (string, error) {
 	if err := users.CheckUser(site, user); err != nil {
 		return "", err
 	}
@@ -113,6 +113,6 @@ func (s *Secrets) Sign(ctx context.Context, site *sites.Site, user string, life 
 	if err != nil {
 		return "", err
 	}
-	claims := jwt.MapClaims{"sub": user, "aud": site.ID, "exp": time.Now().Add(life).Unix()}
+	claims := jwt.MapClaims{"sub": user, "aud": site.ID, "exp": time.Now().Add(lifetime).Unix()}
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secret.Text))
 }

@@ -31,7 +31,8 @@ func Is(userAgent string) bool {
 	slot := &verdicts[hash>>1%uint64(len(verdicts))]
 	verdict := slot.Load()
 	if verdict&^1 != hash {
-		if verdict = hash; crawlerdetect.IsCrawler(userAgent) {
+		verdict = hash
+		if crawlerdetect.IsCrawler(userAgent) {
 			verdict |= 1
 		}
 		slot.Store(verdict)

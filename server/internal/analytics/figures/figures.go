@@ -18,12 +18,12 @@ import (
 type Source struct {
 	sites    *sites.Registry
 	traffic  *pageviews.Traffic
-	visitors *visitors.Board
-	users    *onlineusers.Roster
+	visitors *visitors.Tracker
+	users    *onlineusers.Tracker
 }
 
 // New returns a source over the features that keep the figures.
-func New(registry *sites.Registry, traffic *pageviews.Traffic, onlineVisitors *visitors.Board, onlineUsers *onlineusers.Roster) *Source {
+func New(registry *sites.Registry, traffic *pageviews.Traffic, onlineVisitors *visitors.Tracker, onlineUsers *onlineusers.Tracker) *Source {
 	return &Source{sites: registry, traffic: traffic, visitors: onlineVisitors, users: onlineUsers}
 }
 

@@ -19,34 +19,34 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// Desk receives the visits of all sites.
-type Desk struct {
+// Receiver receives the visits of all sites.
+type Receiver struct {
 	sites    *sites.Registry
 	traffic  *pageviews.Traffic
-	board    *visitors.Board
+	online   *visitors.Tracker
 	salts    *salts
 	statuses statuses
 	now      func() time.Time
 }
 
-// NewDesk returns the desk of a store.
-func NewDesk(records store.Records, registry *sites.Registry, counted *pageviews.Traffic, board *visitors.Board) *Desk {
-	return &Desk{
-		sites: registry, traffic: counted, board: board, now: time.Now,
+// NewReceiver returns the receiver of a store.
+func NewReceiver(records store.Records, registry *sites.Registry, counted *pageviews.Traffic, online *visitors.Tracker) *Receiver {
+	return &Receiver{
+		sites: registry, traffic: counted, online: online, now: time.Now,
 		salts:    newSalts(records),
 		statuses: statuses{bySite: map[string]Status{}},
 	}
 }
 
 // Maintain deletes old salts, now and then, until ctx ends.
-func (d *Desk) Maintain(ctx context.Context, log *slog.Logger) {
+func (rc *Receiver) Maintain(ctx context.Context, log *slog.Logger) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(saltSweep):
 		}
-		if err := d.DropOldSalts(ctx); err != nil && ctx.Err() == nil {
+		if err := rc.DropOldSalts(ctx); err != nil && ctx.Err() == nil {
 			log.Error("cannot delete the salts of past days", "error", err)
 		}
 	}
@@ -72,11 +72,11 @@ type Visit struct {
 }
 
 // Hit gives a visit its time and its visitor.
-func (d *Desk) Hit(ctx context.Context, from Sender, visit Visit, age time.Duration) (pageviews.Hit, error) {
+func (rc *Receiver) Hit(ctx context.Context, from Sender, visit Visit, age time.Duration) (pageviews.Hit, error) {
 	if visit.URL == "" {
 		return pageviews.Hit{}, fault.New(wire.CodeInvalidKey, "a visit needs a URL as its key")
 	}
-	now := d.now()
+	now := rc.now()
 	hit := pageviews.Hit{Time: now.Add(-age), URL: visit.URL, Referrer: visit.Referrer, Event: visit.Event}
 	switch visit.Identity {
 	case wire.ByRegister:
@@ -84,7 +84,7 @@ func (d *Desk) Hit(ctx context.Context, from Sender, visit Visit, age time.Durat
 	case wire.ByID:
 		hit.Visitor = hll.RegisterOf(visit.ID[:])
 	case wire.Derived:
-		today, err := d.salts.of(ctx, from.Site, now)
+		today, err := rc.salts.of(ctx, from.Site, now)
 		if err != nil {
 			return hit, err
 		}
@@ -94,16 +94,16 @@ func (d *Desk) Hit(ctx context.Context, from Sender, visit Visit, age time.Durat
 }
 
 // Counted notes a visit to a page that was just stored. A fresh one that came by beacon puts its visitor online.
-func (d *Desk) Counted(from Sender, visit Visit, page string, age time.Duration) {
-	d.statuses.edit(from.Site.ID, func(s *Status) { s.LastVisit = &LastVisit{At: d.stamp(), Path: page} })
-	if !visit.Beacon || age >= visitors.BeaconLife {
+func (rc *Receiver) Counted(from Sender, visit Visit, page string, age time.Duration) {
+	rc.statuses.edit(from.Site.ID, func(s *Status) { s.LastVisit = &LastVisit{At: rc.timestamp(), Path: page} })
+	if !visit.Beacon || age >= visitors.BeaconTTL {
 		return
 	}
 	switch visit.Identity {
 	case wire.ByID:
-		d.board.Beacon(from.visitor(string(visit.Token[:])), from.Address, page)
+		rc.online.Beacon(from.visitor(string(visit.Token[:])), from.Address, page)
 	case wire.Derived:
-		d.board.Beacon(from.visitor(""), from.Address, page)
+		rc.online.Beacon(from.visitor(""), from.Address, page)
 	}
 }
 
@@ -114,23 +114,23 @@ func (s Sender) visitor(token string) visitors.Visitor {
 	return visitors.Visitor{Site: s.Site.ID, Token: token}
 }
 
-// Stay moves a connection's lease, which may be nil, to a page.
-func (d *Desk) Stay(ctx context.Context, from Sender, here wire.Here, lease *visitors.Lease) (*visitors.Lease, error) {
-	page, err := d.traffic.PageOf(ctx, from.Site, here.URL)
+// Enter moves a connection's lease, which may be nil, to a page.
+func (rc *Receiver) Enter(ctx context.Context, from Sender, here wire.Here, lease *visitors.Lease) (*visitors.Lease, error) {
+	page, err := rc.traffic.PageOf(ctx, from.Site, here.URL)
 	if err != nil {
 		return lease, err
 	}
-	return d.board.Hold(lease, from.visitor(here.Token), from.Address, page), nil
+	return rc.online.Acquire(lease, from.visitor(here.Token), from.Address, page), nil
 }
 
 // Leave ends a connection's lease.
-func (d *Desk) Leave(lease *visitors.Lease) { d.board.Release(lease) }
+func (rc *Receiver) Leave(lease *visitors.Lease) { rc.online.Release(lease) }
 
-// Pass puts a visitor who has no connection on a page, for a short time.
-func (d *Desk) Pass(ctx context.Context, from Sender, here wire.Here) error {
-	page, err := d.traffic.PageOf(ctx, from.Site, here.URL)
+// Beacon puts a visitor who has no connection on a page, for a short time.
+func (rc *Receiver) Beacon(ctx context.Context, from Sender, here wire.Here) error {
+	page, err := rc.traffic.PageOf(ctx, from.Site, here.URL)
 	if err == nil {
-		d.board.Beacon(from.visitor(here.Token), from.Address, page)
+		rc.online.Beacon(from.visitor(here.Token), from.Address, page)
 	}
 	return err
 }

@@ -90,8 +90,8 @@ func (s *salts) of(ctx context.Context, site *sites.Site, now time.Time) (salt, 
 }
 
 // DropOldSalts deletes the salts of past days that no visit has replaced.
-func (d *Desk) DropOldSalts(ctx context.Context) error {
-	s, now := d.salts, d.now()
+func (rc *Receiver) DropOldSalts(ctx context.Context) error {
+	s, now := rc.salts, rc.now()
 	s.mu.Lock()
 	maps.DeleteFunc(s.bySite, func(_ string, cached salt) bool { return !cached.liveAt(now) })
 	s.mu.Unlock()

@@ -12,10 +12,10 @@ import (
 func TestASaltIsSharedForADayAndThenDeleted(t *testing.T) {
 	t.Parallel()
 	keys := stores.Open(t)
-	one, other := NewDesk(keys, nil, nil, nil), NewDesk(keys, nil, nil, nil)
+	one, other := NewReceiver(keys, nil, nil, nil), NewReceiver(keys, nil, nil, nil)
 	morning := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-	saltOf := func(desk *Desk, site string, later time.Duration) salt {
-		found, err := desk.salts.of(t.Context(), &sites.Site{ID: site}, morning.Add(later))
+	saltOf := func(receiver *Receiver, site string, later time.Duration) salt {
+		found, err := receiver.salts.of(t.Context(), &sites.Site{ID: site}, morning.Add(later))
 		if err != nil {
 			t.Fatal(err)
 		}

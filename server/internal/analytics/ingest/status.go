@@ -14,8 +14,8 @@ const maxStatuses = 10_000
 type Status struct {
 	LastVisit   *LastVisit   `json:"last_visit"`
 	LastRefusal *LastRefusal `json:"last_refusal"`
-	// forgotten is when the site was deleted, in Unix milliseconds. What other servers heard before that is void.
-	forgotten int64
+	// deletedAt is when the site was deleted, in Unix milliseconds. What other servers heard before that is ignored.
+	deletedAt int64
 }
 
 // LastVisit is when a visit arrived, and on which page.
@@ -34,8 +34,8 @@ type LastRefusal struct {
 type statuses struct {
 	mu     sync.Mutex
 	bySite map[string]Status
-	// edition rises with every change.
-	edition uint64
+	// revision rises with every change.
+	revision uint64
 	// shared says that other servers hold statuses too.
 	shared bool
 }
@@ -52,32 +52,32 @@ func (s *statuses) edit(site string, change func(*Status)) {
 	}
 	change(&status)
 	s.bySite[site] = status
-	s.edition++
+	s.revision++
 }
 
-func (d *Desk) stamp() time.Time { return d.now().UTC().Truncate(time.Millisecond) }
+func (rc *Receiver) timestamp() time.Time { return rc.now().UTC().Truncate(time.Millisecond) }
 
 // Refused notes a refusal, if there is such a site.
-func (d *Desk) Refused(ctx context.Context, id string, code wire.Code, message string) {
-	if site, err := d.sites.Get(ctx, id); err == nil {
-		d.statuses.edit(site.ID, func(s *Status) { s.LastRefusal = &LastRefusal{At: d.stamp(), Code: code, Message: message} })
+func (rc *Receiver) Refused(ctx context.Context, id string, code wire.Code, message string) {
+	if site, err := rc.sites.Get(ctx, id); err == nil {
+		rc.statuses.edit(site.ID, func(s *Status) { s.LastRefusal = &LastRefusal{At: rc.timestamp(), Code: code, Message: message} })
 	}
 }
 
 // Status returns a site's status.
-func (d *Desk) Status(site string) Status {
-	d.statuses.mu.Lock()
-	defer d.statuses.mu.Unlock()
-	return d.statuses.bySite[site]
+func (rc *Receiver) Status(site string) Status {
+	rc.statuses.mu.Lock()
+	defer rc.statuses.mu.Unlock()
+	return rc.statuses.bySite[site]
 }
 
 // Forget drops the status of a deleted site.
-func (d *Desk) Forget(site string) {
-	if d.statuses.shared {
-		d.statuses.edit(site, func(s *Status) { *s = Status{forgotten: d.now().UnixMilli()} })
+func (rc *Receiver) Forget(site string) {
+	if rc.statuses.shared {
+		rc.statuses.edit(site, func(s *Status) { *s = Status{deletedAt: rc.now().UnixMilli()} })
 		return
 	}
-	d.statuses.mu.Lock()
-	defer d.statuses.mu.Unlock()
-	delete(d.statuses.bySite, site)
+	rc.statuses.mu.Lock()
+	defer rc.statuses.mu.Unlock()
+	delete(rc.statuses.bySite, site)
 }

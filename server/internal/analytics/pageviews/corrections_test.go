@@ -53,7 +53,8 @@ func (b *blog) crashing(work func(*blog) error) {
 			most += servers % 3
 		}
 		if err = work(b.through(func() error {
-			if writes++; writes > most {
+			writes++
+			if writes > most {
 				return errCrash
 			}
 			return nil

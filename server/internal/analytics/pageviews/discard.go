@@ -93,7 +93,8 @@ func (t *Traffic) planSubtraction(ctx context.Context, s selection, day string) 
 				amounts = held
 			}
 			for i, name := range s.names {
-				if changes = append(changes, subtract(s.key(m, period, name), amounts[i], held[i])...); m == views {
+				changes = append(changes, subtract(s.key(m, period, name), amounts[i], held[i])...)
+				if m == views {
 					left[i] = held[i] - amounts[i]
 				}
 			}
@@ -130,7 +131,8 @@ func (t *Traffic) planTotals(ctx context.Context, s selection, month, without st
 			if err != nil {
 				return nil, err
 			}
-			if all.Merge(union); union.Len() > 0 {
+			all.Merge(union)
+			if union.Len() > 0 {
 				changes = append(changes, raise(s.key(visitors, month, name), union))
 			}
 		}
@@ -143,14 +145,15 @@ func (t *Traffic) planTotals(ctx context.Context, s selection, month, without st
 func (t *Traffic) freeNames(ctx context.Context, l list) error {
 	s, targets := selection{site: l.site, dimension: l.dimension}, map[string]bool{}
 	err := t.names.each(ctx, l, "", func(name, into string) {
-		if targets[into] = true; into == "" {
+		targets[into] = true
+		if into == "" {
 			s.names = append(s.names, name)
 		}
 	})
 	s.names = slices.DeleteFunc(s.names, func(name string) bool { return targets[name] })
 	for _, m := range []measure{views, startingViews} {
 		if err == nil {
-			s.names, err = t.namesWhere(ctx, s, m, allTime, false)
+			_, s.names, err = t.splitByCount(ctx, s, m, allTime)
 		}
 	}
 	if err == nil {
@@ -158,7 +161,7 @@ func (t *Traffic) freeNames(ctx context.Context, l list) error {
 	}
 	if err == nil {
 		// A visit may have come meanwhile.
-		s.names, err = t.namesWhere(ctx, s, views, allTime, true)
+		s.names, _, err = t.splitByCount(ctx, s, views, allTime)
 	}
 	if err != nil {
 		return err

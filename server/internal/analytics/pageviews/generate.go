@@ -38,7 +38,8 @@ func (t *Traffic) generate(ctx context.Context, site *sites.Site, now time.Time)
 	for done := false; !done && err == nil; {
 		err = t.rewrite(ctx, site.ID, func(next *state) ([]store.Change, error) {
 			start := max(next.GeneratedUntil, (now.Unix()-generatedSpan)/calendar.DaySeconds*calendar.DaySeconds)
-			if done = start >= now.Unix(); done {
+			done = start >= now.Unix()
+			if done {
 				return nil, nil
 			}
 			next.GeneratedUntil = min(start+generatedStep, now.Unix())
@@ -68,8 +69,8 @@ func generatedDay(day int64) (hits []Hit) {
 	if weekday := midnight.Weekday(); weekday == time.Saturday || weekday == time.Sunday {
 		usual *= 0.6
 	}
-	crowd := map[int64]float64{0: 420, 1: 190, 2: 60}[day%47]
-	for i := range int(usual + crowd) {
+	spike := map[int64]float64{0: 420, 1: 190, 2: 60}[day%47]
+	for i := range int(usual + spike) {
 		visitor := fmt.Appendf(nil, "%d/%d", day, i)
 		if random.IntN(3) == 0 {
 			visitor = fmt.Appendf(nil, "regular/%d", random.IntN(900))

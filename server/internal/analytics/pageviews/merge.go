@@ -54,7 +54,8 @@ func (t *Traffic) planAlias(ctx context.Context, l list, h *head, from, into str
 		if name == from {
 			fromListed, formerTarget = true, mergedInto
 		}
-		if intoListed = intoListed || name == into; name == into && mergedInto != "" {
+		intoListed = intoListed || name == into
+		if name == into && mergedInto != "" {
 			target = mergedInto
 		}
 		if mergedInto == from {

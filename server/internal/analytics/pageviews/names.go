@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// headLife is how long a merge or a removal made through another server can go unseen.
-	headLife = 2 * time.Second
+	// headTTL is how long a merge or a removal made through another server can go unseen.
+	headTTL = 2 * time.Second
 	// maxCachedBytes holds about 80,000 usual paths.
 	maxCachedBytes = 8 << 20
 	cachedOverhead = 80
@@ -88,7 +88,7 @@ func (n *names) noteHead(l list, h head) *cachedList {
 		n.cache[l] = c
 	}
 	if c.head.Revision == h.Revision {
-		c.head, c.expires = h, time.Now().Add(headLife)
+		c.head, c.expires = h, time.Now().Add(headTTL)
 	}
 	return c
 }
@@ -113,14 +113,15 @@ func (n *names) resolve(ctx context.Context, l list, name string) (target string
 	target = cmp.Or(row.Value, name)
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if n.cachedBytes += len(name) + len(row.Value) + cachedOverhead; n.cachedBytes > maxCachedBytes {
+	n.cachedBytes += len(name) + len(row.Value) + cachedOverhead
+	if n.cachedBytes > maxCachedBytes {
 		n.cache, n.cachedBytes = map[list]*cachedList{}, 0
 	}
 	c.targets[name] = target
 	return target, nil
 }
 
-// isFull may be out of date by headLife.
+// isFull may be out of date by headTTL.
 func (n *names) isFull(ctx context.Context, l list, limit int64) (bool, error) {
 	c, err := n.cached(ctx, l)
 	if err != nil {

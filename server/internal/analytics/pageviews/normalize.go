@@ -39,7 +39,8 @@ func normalizePage(address string, keptParameters []string) string {
 	page := normalizePath(address) + keptQuery(query, keptParameters)
 	// Only a fragment that looks like a path is a route.
 	if route, _, _ := strings.Cut(strings.TrimPrefix(fragment, "!"), "?"); strings.HasPrefix(route, "/") {
-		if route = normalizePath(route); route != "/" {
+		route = normalizePath(route)
+		if route != "/" {
 			page += "#" + route
 		}
 	}
@@ -61,11 +62,13 @@ func keptQuery(query string, names []string) string {
 	var kept []string
 	for pair := range strings.SplitSeq(strings.ReplaceAll(query, "+", " "), "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if name = readable(name, "&=#+"); value != "" && slices.Contains(names, name) {
+		name = readable(name, "&=#+")
+		if value != "" && slices.Contains(names, name) {
 			kept = append(kept, name+"="+readable(value, "&#+"))
 		}
 	}
-	if slices.Sort(kept); kept == nil {
+	slices.Sort(kept)
+	if kept == nil {
 		return ""
 	}
 	return "?" + strings.Join(slices.Compact(kept), "&")
@@ -85,7 +88,8 @@ func readable(raw, reserved string) string {
 	var shown strings.Builder
 	for before, after, found := "", decoded, true; found; {
 		before, after, found = strings.Cut(after, "%25")
-		if shown.WriteString(before); found && startsWithHex(after) {
+		shown.WriteString(before)
+		if found && startsWithHex(after) {
 			shown.WriteString("%25")
 		} else if found {
 			shown.WriteByte('%')
@@ -138,7 +142,8 @@ func normalizeHost(referrer string) string {
 		return ""
 	}
 	host, err := idna.Punycode.ToASCII(strings.ToLower(parsed.Hostname()))
-	if host = strings.TrimPrefix(strings.TrimSuffix(host, "."), "www."); err != nil || len(host) > maxHost || host == "-" {
+	host = strings.TrimPrefix(strings.TrimSuffix(host, "."), "www.")
+	if err != nil || len(host) > maxHost || host == "-" {
 		return ""
 	}
 	return host

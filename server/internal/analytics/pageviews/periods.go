@@ -9,11 +9,11 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// goneOf is the period that holds the removed days of a month while its later days are kept.
-func goneOf(month string) string { return month + "-00" }
+// removedDaysOf is the period that holds the removed days of a month while its later days are kept.
+func removedDaysOf(month string) string { return month + "-00" }
 
-// busyPeriod is a period with views or events.
-type busyPeriod struct {
+// activePeriod is a period with views or events.
+type activePeriod struct {
 	period string
 	hits   int64
 }
@@ -24,8 +24,8 @@ type periodIndex struct {
 	store    store.Keys
 	site     string
 	hits     int64
-	months   []busyPeriod
-	days     map[string][]busyPeriod
+	months   []activePeriod
+	days     map[string][]activePeriod
 	keptFrom string
 }
 
@@ -38,7 +38,7 @@ func (t *Traffic) periodIndexOf(ctx context.Context, site string, dates calendar
 	if err != nil {
 		return nil, err
 	}
-	c := &periodIndex{store: t.store, site: site, days: map[string][]busyPeriod{}, keptFrom: state.Value.KeptFrom}
+	c := &periodIndex{store: t.store, site: site, days: map[string][]activePeriod{}, keptFrom: state.Value.KeptFrom}
 	var periods []string
 	for year, last := calendar.FirstYear, time.Now().Year()+1; year <= last; year++ {
 		for number := 1; number <= 12; number++ {
@@ -47,7 +47,7 @@ func (t *Traffic) periodIndexOf(ctx context.Context, site string, dates calendar
 			}
 		}
 	}
-	if c.months, err = c.busyAmong(ctx, append(periods, allTime)); err != nil {
+	if c.months, err = c.activeAmong(ctx, append(periods, allTime)); err != nil {
 		return nil, err
 	}
 	if last := len(c.months) - 1; last >= 0 && c.months[last].period == allTime {
@@ -56,26 +56,26 @@ func (t *Traffic) periodIndexOf(ctx context.Context, site string, dates calendar
 	return c, nil
 }
 
-func (c *periodIndex) busyAmong(ctx context.Context, periods []string) (busy []busyPeriod, err error) {
+func (c *periodIndex) activeAmong(ctx context.Context, periods []string) (active []activePeriod, err error) {
 	prefixes := []string{siteKey(c.site, views, ""), siteKey(c.site, anyEvent, "")}
 	counts, err := c.store.CountEach(ctx, store.Grid{Type: store.Counter, Prefixes: prefixes, Names: periods})
 	for i, count := range counts {
 		if count > 0 {
-			busy = append(busy, busyPeriod{periods[i], count})
+			active = append(active, activePeriod{periods[i], count})
 		}
 	}
-	return busy, err
+	return active, err
 }
 
-// daysOf returns a month's busy days, after its goneOf if that is busy.
-func (c *periodIndex) daysOf(ctx context.Context, month string) (days []busyPeriod, err error) {
+// daysOf returns a month's active days, after its removedDaysOf if that is active.
+func (c *periodIndex) daysOf(ctx context.Context, month string) (days []activePeriod, err error) {
 	days, known := c.days[month]
 	if !known {
 		periods := make([]string, 32)
 		for day := range periods {
 			periods[day] = fmt.Sprintf("%s-%02d", month, day)
 		}
-		days, err = c.busyAmong(ctx, periods)
+		days, err = c.activeAmong(ctx, periods)
 		c.days[month] = days
 	}
 	return days, err
@@ -95,18 +95,19 @@ func (c *periodIndex) cover(ctx context.Context, dates calendar.Dates) (periods 
 		whole := calendar.Month(month.period)
 		hits, days := month.hits, []string(nil)
 		if !dates.Contains(whole.From) || !dates.Contains(whole.To) {
-			busy, err := c.daysOf(ctx, month.period)
+			active, err := c.daysOf(ctx, month.period)
 			if err != nil {
 				return nil, false, err
 			}
 			hits = 0
-			for _, day := range busy {
-				if dates.Contains(day.period) && day.period != goneOf(month.period) {
+			for _, day := range active {
+				if dates.Contains(day.period) && day.period != removedDaysOf(month.period) {
 					hits, days = hits+day.hits, append(days, day.period)
 				}
 			}
 		}
-		if covered += hits; hits == month.hits {
+		covered += hits
+		if hits == month.hits {
 			periods = append(periods, month.period)
 		} else {
 			periods = append(periods, days...)
@@ -119,7 +120,7 @@ func (c *periodIndex) cover(ctx context.Context, dates calendar.Dates) (periods 
 	return periods, incomplete, nil
 }
 
-// resolve closes open ends at the first and the last busy day, or month where the days are gone.
+// resolve closes open ends at the first and the last active day, or month where the days are gone.
 func (c *periodIndex) resolve(ctx context.Context, dates calendar.Dates) (calendar.Dates, error) {
 	if len(c.months) == 0 {
 		return dates, nil
@@ -130,7 +131,8 @@ func (c *periodIndex) resolve(ctx context.Context, dates calendar.Dates) (calend
 		if err != nil {
 			return dates, err
 		}
-		if dates.From = calendar.Month(month).From; len(days) > 0 {
+		dates.From = calendar.Month(month).From
+		if len(days) > 0 {
 			dates.From = max(dates.From, days[0].period)
 		}
 		if dates.To != "" {
@@ -143,7 +145,8 @@ func (c *periodIndex) resolve(ctx context.Context, dates calendar.Dates) (calend
 		if err != nil {
 			return dates, err
 		}
-		if dates.To = calendar.Month(month).To; len(days) > 0 && days[len(days)-1].period != goneOf(month) {
+		dates.To = calendar.Month(month).To
+		if len(days) > 0 && days[len(days)-1].period != removedDaysOf(month) {
 			dates.To = days[len(days)-1].period
 		} else if calendar.MonthOf(dates.To) <= c.keptFrom {
 			dates.To = min(dates.To, calendar.AddDays(c.keptFrom, -1))
@@ -165,10 +168,10 @@ func (c *periodIndex) everyPeriod(ctx context.Context) (periods []string, err er
 	return append(periods, allTime), nil
 }
 
-func namesOf(busy []busyPeriod) []string {
-	periods := make([]string, len(busy))
-	for i := range busy {
-		periods[i] = busy[i].period
+func namesOf(active []activePeriod) []string {
+	periods := make([]string, len(active))
+	for i := range active {
+		periods[i] = active[i].period
 	}
 	return periods
 }

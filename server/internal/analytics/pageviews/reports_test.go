@@ -68,12 +68,12 @@ func TestVisitorsNeverExceedViews(t *testing.T) {
 	t.Parallel()
 	b := newBlog(t, sites.Patch{})
 	b.count(view("2025-03-01", "/", "ann"))
-	var crowd hll.Sketch
+	var spike hll.Sketch
 	for i := range 100 {
-		crowd.AddString(fmt.Sprint(i))
+		spike.AddString(fmt.Sprint(i))
 	}
 	for key := range b.keys("hc:blog:uv:") {
-		b.apply([]store.Change{raise(key, &crowd)})
+		b.apply([]store.Change{raise(key, &spike)})
 	}
 	b.expect(calendar.Dates{}, Figures{1, 1})
 	b.expectPages(Row{"/", Figures{1, 1}})
@@ -101,7 +101,8 @@ func randomHits(random *rand.Rand, count int) (hits []Hit, people []int) {
 		page := int(math.Pow(60, random.Float64()))
 		person := random.IntN(20 * page * page)
 		hit := view(randomDay(random), fmt.Sprintf("/%d/%d", page%3, page), fmt.Sprint(person))
-		if hit.Referrer, hit.Unlinked = fmt.Sprintf("r%d.example", random.IntN(5)), random.IntN(9) == 0; random.IntN(10) == 0 {
+		hit.Referrer, hit.Unlinked = fmt.Sprintf("r%d.example", random.IntN(5)), random.IntN(9) == 0
+		if random.IntN(10) == 0 {
 			hit.Event = fmt.Sprint("event ", random.IntN(4))
 		}
 		hits, people = append(hits, hit), append(people, person)

@@ -89,7 +89,7 @@ func (t *Traffic) eachChunk(ctx context.Context, site, period string, visit func
 			return err
 		}
 		s := selection{site, d, names}
-		if names, err = t.namesWhere(ctx, s, views, period, true); err != nil {
+		if names, _, err = t.splitByCount(ctx, s, views, period); err != nil {
 			return err
 		}
 		for some := range slices.Chunk(names, rewriteChunk) {
@@ -101,15 +101,17 @@ func (t *Traffic) eachChunk(ctx context.Context, site, period string, visit func
 	return visit(wholeSite(site))
 }
 
-// namesWhere returns the names whose counter is above zero, or those whose counter is not.
-func (t *Traffic) namesWhere(ctx context.Context, s selection, m measure, period string, counted bool) (names []string, err error) {
+// splitByCount sorts names into those whose counter is above zero, and the others.
+func (t *Traffic) splitByCount(ctx context.Context, s selection, m measure, period string) (counted, empty []string, err error) {
 	counts, err := t.store.CountEach(ctx, s.grid(m, period))
 	for i, count := range counts {
-		if count > 0 == counted {
-			names = append(names, s.names[i])
+		if count > 0 {
+			counted = append(counted, s.names[i])
+		} else {
+			empty = append(empty, s.names[i])
 		}
 	}
-	return names, err
+	return counted, empty, err
 }
 
 func (t *Traffic) unionOf(ctx context.Context, s selection, name string, periods ...string) (*hll.Sketch, error) {

@@ -101,7 +101,8 @@ func (t *Traffic) listPage(ctx context.Context, site *sites.Site, page string) e
 
 func (s selection) setStarting(name string, figures Figures) (changes []store.Change) {
 	for m, amount := range map[measure]int64{startingVisitors: figures.Visitors, startingViews: figures.Views} {
-		if changes = append(changes, remove(s.key(m, allTime, name))); amount > 0 {
+		changes = append(changes, remove(s.key(m, allTime, name)))
+		if amount > 0 {
 			changes = append(changes, increment(s.key(m, allTime, name), amount))
 		}
 	}

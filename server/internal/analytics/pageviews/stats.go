@@ -109,7 +109,7 @@ func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery)
 		}
 		s = selection{site.ID, Pages, stats.Pages}
 	}
-	periods, err := c.frame(ctx, s, query.Dates, &stats.Dates, &stats.Caveats)
+	periods, err := c.periodsFor(ctx, s, query.Dates, &stats.Dates, &stats.Caveats)
 	if err == nil && query.By != "" {
 		err = t.addSeries(ctx, c, s, query.By, &stats)
 	}
@@ -129,8 +129,8 @@ func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery)
 	return stats, err
 }
 
-// frame returns the periods of a report, and fills in what every report says about them.
-func (c *periodIndex) frame(ctx context.Context, s selection, asked calendar.Dates, resolved *calendar.Dates, caveats *Caveats) (periods []string, err error) {
+// periodsFor returns the periods of a report, and fills in what every report says about them.
+func (c *periodIndex) periodsFor(ctx context.Context, s selection, asked calendar.Dates, resolved *calendar.Dates, caveats *Caveats) (periods []string, err error) {
 	caveats.StandardError, caveats.KeptFrom = standardError, c.keptFrom
 	if *resolved, err = c.resolve(ctx, asked); err != nil {
 		return nil, err
@@ -167,7 +167,8 @@ func (t *Traffic) addSeries(ctx context.Context, c *periodIndex, s selection, by
 	}
 	stats.Series, err = make([]Bucket, len(buckets)), s.checkSize(total)
 	for i := 0; i < len(buckets) && err == nil; i++ {
-		if stats.Series[i].Start = buckets[i].From; len(covers[i]) > 0 {
+		stats.Series[i].Start = buckets[i].From
+		if len(covers[i]) > 0 {
 			stats.Series[i].Figures, err = t.figuresOf(ctx, s, covers[i])
 		}
 	}
@@ -198,7 +199,8 @@ func (t *Traffic) pagesAt(ctx context.Context, site *sites.Site, paths []string)
 
 func (t *Traffic) pagesUnder(ctx context.Context, site *sites.Site, prefix string) ([]string, error) {
 	l := list{site.ID, Pages}
-	if prefix = cut(readable(prefix, "/?#"), maxPath); prefix != "" && prefix[0] != '/' {
+	prefix = cut(readable(prefix, "/?#"), maxPath)
+	if prefix != "" && prefix[0] != '/' {
 		prefix = "/" + prefix
 	}
 	pages, err := t.names.all(ctx, l, prefix)

@@ -26,7 +26,8 @@ func (t *Traffic) Maintain(ctx context.Context, registry *sites.Registry, log *s
 			log.Error("cannot list the sites to sweep", "error", err)
 		}
 		for _, site := range all {
-			if err = nil; site.Generated && first {
+			var err error
+			if site.Generated && first {
 				err = t.generate(ctx, site, time.Now())
 			}
 			if err == nil {
@@ -59,7 +60,7 @@ func (t *Traffic) sweep(ctx context.Context, site *sites.Site, now time.Time) er
 			return err
 		}
 		for _, day := range days {
-			if day.period >= keptFrom || day.period == goneOf(calendar.MonthOf(keptFrom)) {
+			if day.period >= keptFrom || day.period == removedDaysOf(calendar.MonthOf(keptFrom)) {
 				continue
 			}
 			if err := t.eachChunk(ctx, site.ID, day.period, func(s selection) error {
@@ -75,11 +76,11 @@ func (t *Traffic) sweep(ctx context.Context, site *sites.Site, now time.Time) er
 	return nil
 }
 
-// planRemoval removes a day's keys. In a month that still has days, they are folded into its goneOf,
+// planRemoval removes a day's keys. In a month that still has days, they are folded into its removedDaysOf,
 // so that the month can be rebuilt if one of those days is discarded.
 func (t *Traffic) planRemoval(ctx context.Context, s selection, day string, fold bool) (changes []store.Change, err error) {
-	gone := goneOf(calendar.MonthOf(day))
-	if fold && day == gone {
+	removed := removedDaysOf(calendar.MonthOf(day))
+	if fold && day == removed {
 		return nil, nil
 	}
 	for _, m := range s.counters() {
@@ -88,8 +89,9 @@ func (t *Traffic) planRemoval(ctx context.Context, s selection, day string, fold
 			return nil, err
 		}
 		for i, name := range s.names {
-			if changes = append(changes, subtract(s.key(m, day, name), counts[i], counts[i])...); fold && counts[i] > 0 {
-				changes = append(changes, increment(s.key(m, gone, name), counts[i]))
+			changes = append(changes, subtract(s.key(m, day, name), counts[i], counts[i])...)
+			if fold && counts[i] > 0 {
+				changes = append(changes, increment(s.key(m, removed, name), counts[i]))
 			}
 		}
 	}
@@ -99,7 +101,7 @@ func (t *Traffic) planRemoval(ctx context.Context, s selection, day string, fold
 			if err != nil {
 				return nil, err
 			}
-			changes = append(changes, raise(s.key(visitors, gone, name), sketch))
+			changes = append(changes, raise(s.key(visitors, removed, name), sketch))
 		}
 		changes = append(changes, remove(s.key(visitors, day, name)))
 	}

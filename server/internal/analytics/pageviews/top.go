@@ -71,13 +71,14 @@ func (t *Traffic) Top(ctx context.Context, site *sites.Site, d Dimension, query 
 	s := selection{site.ID, d, slices.DeleteFunc(names, func(name string) bool {
 		return search != "" && !strings.Contains(strings.ToLower(name), search)
 	})}
-	periods, err := c.frame(ctx, s, query.Dates, &top.Dates, &top.Caveats)
+	periods, err := c.periodsFor(ctx, s, query.Dates, &top.Dates, &top.Caveats)
 	if err != nil {
 		return top, err
 	}
 	ranked, err := t.rankByViews(ctx, s, periods, d == Pages && query.IsAllTime())
 	start, end := query.Offset, min(query.Offset+query.Limit, len(ranked))
-	if top.Total = len(ranked); err != nil || start >= end {
+	top.Total = len(ranked)
+	if err != nil || start >= end {
 		return top, err
 	}
 	if query.ByViews {
@@ -106,7 +107,8 @@ func (t *Traffic) rankByViews(ctx context.Context, s selection, periods []string
 		if withStarting {
 			found.starting = starting[i]
 		}
-		if found.Views = counts[i] + found.starting.Views; found.Views > 0 {
+		found.Views = counts[i] + found.starting.Views
+		if found.Views > 0 {
 			ranked = append(ranked, found)
 		}
 	}

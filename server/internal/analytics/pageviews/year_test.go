@@ -58,7 +58,8 @@ func generateYear(b *blog, year calendar.Dates, pageCount, visitorCount int, sam
 		}
 		hits = hits[:0]
 		for person := i * visitorCount / 365; person < (i+1)*visitorCount/365; person++ {
-			if visit(person); person%5 == 0 {
+			visit(person)
+			if person%5 == 0 {
 				visit(random.IntN(person + 1))
 			}
 		}

@@ -57,7 +57,8 @@ func (a *Activity) Active(ctx context.Context, site *sites.Site, term Term, by s
 		if err != nil {
 			return Active{}, err
 		}
-		if users.Remove(erased); by != "" {
+		users.Remove(erased)
+		if by != "" {
 			active.Series = append(active.Series, Bucket{dates.From, users.Count()})
 		}
 		switch {

@@ -41,7 +41,8 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 	if len(c.RequestID) > maxRequestID {
 		return false, "", fault.New(wire.CodeTooLarge, "a request id may be at most %d bytes", maxRequestID)
 	}
-	if day = c.Day; day == "" {
+	day = c.Day
+	if day == "" {
 		day = today
 	}
 	changes, err := a.Changes(ctx, site, Act{Event: c.Event, Day: day, Users: []string{c.User}, ByUser: c.ByUser})

@@ -33,15 +33,15 @@ func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string
 	}
 	// The span never narrows, so a stray date that was undone would stretch every open range.
 	first, last := calendar.Number(span.First), calendar.Number(span.Last)
-	if first, err = h.nearestBusy(ctx, first, last, 1); err == nil {
-		last, err = h.nearestBusy(ctx, last, first, -1)
+	if first, err = h.nearestActive(ctx, first, last, 1); err == nil {
+		last, err = h.nearestActive(ctx, last, first, -1)
 	}
 	h.First, h.Last = calendar.Numbered(first), calendar.Numbered(last)
 	return h, err
 }
 
-// nearestBusy steps from one day towards another, until it finds anyone.
-func (h history) nearestBusy(ctx context.Context, from, to, step int) (int, error) {
+// nearestActive steps from one day towards another, until it finds anyone.
+func (h history) nearestActive(ctx context.Context, from, to, step int) (int, error) {
 	for count := 1; from != to; count = min(8*count, keysAtOnce) {
 		keys := make([]string, min(count, (to-from)*step))
 		for i := range keys {
@@ -100,7 +100,8 @@ func (h history) onAnyDay(ctx context.Context, dates calendar.Dates) (*bitmap.Bi
 // onEveryDay returns those who did the event on each of the dates.
 func (h history) onEveryDay(ctx context.Context, dates calendar.Dates) (*bitmap.Bitmap, error) {
 	users := new(bitmap.Bitmap)
-	if dates = h.resolve(dates); dates.From < h.First || dates.To > h.Last {
+	dates = h.resolve(dates)
+	if dates.From < h.First || dates.To > h.Last {
 		return users, nil
 	}
 	for i, day := range h.days(dates) {

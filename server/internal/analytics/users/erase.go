@@ -38,7 +38,8 @@ func (a *Activity) Erase(ctx context.Context, site *sites.Site, user string) (ex
 // day with someone whom that lacks.
 func (a *Activity) clearEverywhere(ctx context.Context, site *sites.Site, offset uint32) (found bool, err error) {
 	set, err := a.store.Bits(ctx, offset, sites.UsersKey(site.ID))
-	if found = err == nil && set[0]; found {
+	found = err == nil && set[0]
+	if found {
 		err = a.clear(ctx, offset, sites.UsersKey(site.ID))
 	}
 	if err != nil {

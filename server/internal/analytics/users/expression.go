@@ -48,14 +48,16 @@ func (e Expression) term() Term {
 }
 
 func (s *selection) check(ctx context.Context, e Expression, depth int) error {
-	if s.parts++; s.parts > maxParts || depth > maxDepth {
+	s.parts++
+	if s.parts > maxParts || depth > maxDepth {
 		return fault.New(wire.CodeTooLarge, "an expression may have at most %d parts, nested %d deep", maxParts, maxDepth)
 	}
 	var operands []Expression
 	switch bare := e.Term == (Term{}); {
 	case e.And == nil && e.Or == nil && e.Not == nil:
 		h, err := s.historyOf(ctx, s.site, e.term().Event, e.Dates)
-		if s.days += len(h.days(e.Dates)); s.days > maxDaysRead {
+		s.days += len(h.days(e.Dates))
+		if s.days > maxDaysRead {
 			return fault.New(wire.CodeTooLarge, "an expression may read at most %d days in all", maxDaysRead)
 		}
 		return err

@@ -79,7 +79,8 @@ func (m *model) change() {
 		usersByDay, added := map[string][]string{}, uint64(0)
 		for range 20 {
 			more := m.fact()
-			if usersByDay[more.day] = append(usersByDay[more.day], more.user); m.add(fact{more.user, f.event, more.day}) {
+			usersByDay[more.day] = append(usersByDay[more.day], more.user)
+			if m.add(fact{more.user, f.event, more.day}) {
 				added++
 			}
 		}
@@ -173,7 +174,8 @@ func (m *model) checkRetention() {
 	var want []Cohort
 	for i, days := range periods {
 		members := active[i].where(func(user string) bool { return !earlier[user] })
-		if maps.Copy(earlier, members); days[len(days)-1] < query.From || days[0] > query.To {
+		maps.Copy(earlier, members)
+		if days[len(days)-1] < query.From || days[0] > query.To {
 			continue
 		}
 		cohort := Cohort{days[0], uint64(len(members)), []uint64{}}

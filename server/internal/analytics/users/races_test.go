@@ -33,7 +33,8 @@ func TestOneOfRacingDevicesIsFirstAndStaysSo(t *testing.T) {
 		for user, devices := range firsts {
 			winners := 0
 			for _, tries := range devices {
-				if a.expect("a retry", tries[1], tries[0]); tries[0] {
+				a.expect("a retry", tries[1], tries[0])
+				if tries[0] {
 					winners++
 				}
 			}

@@ -16,9 +16,9 @@ import (
 const lineBytes = 96
 
 var (
-	crowded  = refusal(http.StatusServiceUnavailable, wire.CodeBusy, "the server has too many connections, in all or from your address")
-	swamped  = refusal(http.StatusServiceUnavailable, wire.CodeBusy, "too many large headers are in flight")
-	tooLarge = refusal(http.StatusRequestHeaderFieldsTooLarge, wire.CodeTooLarge, fmt.Sprintf("the request line and headers may be at most %d bytes", MaxHeaderBytes))
+	tooManyConnections = refusal(http.StatusServiceUnavailable, wire.CodeBusy, "the server has too many connections, in all or from your address")
+	tooManyHeaders     = refusal(http.StatusServiceUnavailable, wire.CodeBusy, "too many large headers are in flight")
+	tooLarge           = refusal(http.StatusRequestHeaderFieldsTooLarge, wire.CodeTooLarge, fmt.Sprintf("the request line and headers may be at most %d bytes", MaxHeaderBytes))
 	// plainTooLarge is all of the answer that net/http writes by itself, and has no hook for.
 	plainTooLarge = []byte("HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n431 Request Header Fields Too Large")
 )
@@ -29,29 +29,29 @@ func refusal(status int, code wire.Code, message string) []byte {
 		"Access-Control-Allow-Origin: *\r\nConnection: close\r\n\r\n%s", status, http.StatusText(status), len(body), body)
 }
 
-// conn is an accepted connection. The porch's lock guards its changes.
+// conn is an accepted connection. The listener's lock guards its changes.
 type conn struct {
 	*net.TCPConn
-	porch  *Porch
-	placed bool
-	// turn is set while it waits for a request.
-	turn   atomic.Pointer[list.Element]
+	listener *Listener
+	hasSlot  bool
+	// queued is its element of the waiting list, and is set while it waits for a request.
+	queued atomic.Pointer[list.Element]
 	header usage.Allowance
 }
 
 func (c *conn) Read(into []byte) (int, error) {
 	size, err := c.TCPConn.Read(into)
-	if c.turn.Load() != nil && !c.mayKeep(into[:size]) {
-		c.turnAway(swamped)
+	if c.queued.Load() != nil && !c.chargeHeader(into[:size]) {
+		c.reject(tooManyHeaders)
 		return 0, &net.OpError{Op: "read", Net: "tcp", Err: net.ErrClosed}
 	}
 	return size, err
 }
 
-func (c *conn) mayKeep(header []byte) bool {
-	c.porch.mu.Lock()
-	defer c.porch.mu.Unlock()
-	return c.turn.Load() == nil || c.header.Grow(len(header)+lineBytes*bytes.Count(header, []byte("\n")))
+func (c *conn) chargeHeader(header []byte) bool {
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	return c.queued.Load() == nil || c.header.Grow(len(header)+lineBytes*bytes.Count(header, []byte("\n")))
 }
 
 func (c *conn) Write(data []byte) (int, error) {
@@ -62,9 +62,9 @@ func (c *conn) Write(data []byte) (int, error) {
 	return c.TCPConn.Write(data)
 }
 
-// turnAway ignores failures: they mean that nobody is listening.
-func (c *conn) turnAway(answer []byte) {
-	if !c.porch.encrypted {
+// reject ignores failures: they mean that nobody is listening.
+func (c *conn) reject(answer []byte) {
+	if !c.listener.encrypted {
 		_, _ = c.TCPConn.Write(answer)
 	}
 	_ = c.Close()

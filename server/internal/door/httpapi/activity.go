@@ -14,36 +14,36 @@ import (
 
 const idempotencyHeader = "Idempotency-Key"
 
-// use is what a route does with a site's users.
-type use struct {
+// routeAccess is what a route does with a site's users.
+type routeAccess struct {
 	writes bool
 	// own lets a signed-in user call it about themselves.
 	own bool
 }
 
 // addActivityRoutes adds the routes of docs/guides/check-ins.md.
-func (a *API) addActivityRoutes(e *echo.Echo, reports line) {
-	site, edits := e.Group("/v1/sites/:site"), newLine(reportsAtOnce)
-	site.POST("/checkins", a.forUse(use{writes: true, own: true}, a.checkIn))
-	site.DELETE("/checkins", a.forUse(use{writes: true, own: true}, a.undoCheckIn))
-	site.GET("/checkins", a.forUse(use{own: true}, a.didCheckIn))
-	// Users have a line of their own, so that they cannot keep an owner waiting.
-	calendars := newLine(reportsAtOnce)
-	site.GET("/calendar", a.forUse(use{own: true}, func(c siteCall) error {
+func (a *API) addActivityRoutes(e *echo.Echo, reports queue) {
+	site, edits := e.Group("/v1/sites/:site"), newQueue(reportsAtOnce)
+	site.POST("/checkins", a.withAccess(routeAccess{writes: true, own: true}, a.checkIn))
+	site.DELETE("/checkins", a.withAccess(routeAccess{writes: true, own: true}, a.undoCheckIn))
+	site.GET("/checkins", a.withAccess(routeAccess{own: true}, a.didCheckIn))
+	// Users have a queue of their own, so that they cannot keep an owner waiting.
+	calendars := newQueue(reportsAtOnce)
+	site.GET("/calendar", a.withAccess(routeAccess{own: true}, func(c siteCall) error {
 		if c.caller.User() != "" {
 			return calendars.serve(a.calendar)(c)
 		}
 		return reports.serve(a.calendar)(c)
 	}))
-	site.POST("/activity", a.forUse(use{writes: true}, edits.serve(a.backfill)))
-	site.DELETE("/users", a.forUse(use{writes: true}, edits.serve(a.erase)))
-	site.GET("/activity", a.forUse(use{}, reports.serve(a.listEvents)))
-	site.GET("/active", a.forUse(use{}, reports.serve(a.active)))
-	site.POST("/query", a.forUse(use{}, reports.serve(a.selectUsers)))
-	site.GET("/retention", a.forUse(use{}, reports.serve(a.retention)))
+	site.POST("/activity", a.withAccess(routeAccess{writes: true}, edits.serve(a.backfill)))
+	site.DELETE("/users", a.withAccess(routeAccess{writes: true}, edits.serve(a.erase)))
+	site.GET("/activity", a.withAccess(routeAccess{}, reports.serve(a.listEvents)))
+	site.GET("/active", a.withAccess(routeAccess{}, reports.serve(a.active)))
+	site.POST("/query", a.withAccess(routeAccess{}, reports.serve(a.selectUsers)))
+	site.GET("/retention", a.withAccess(routeAccess{}, reports.serve(a.retention)))
 }
 
-func (a *API) forUse(u use, handle func(siteCall) error) echo.HandlerFunc {
+func (a *API) withAccess(u routeAccess, handle func(siteCall) error) echo.HandlerFunc {
 	return a.identified(func(c *call) error {
 		site, err := a.siteFor(c, u)
 		if err != nil {
@@ -53,7 +53,7 @@ func (a *API) forUse(u use, handle func(siteCall) error) echo.HandlerFunc {
 	})
 }
 
-func (a *API) siteFor(c *call, u use) (*sites.Site, error) {
+func (a *API) siteFor(c *call, u routeAccess) (*sites.Site, error) {
 	if u.own && c.caller.User() != "" {
 		return a.Gate.OwnSite(c.ctx, c.caller, c.Param("site"))
 	}

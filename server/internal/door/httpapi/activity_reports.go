@@ -159,7 +159,8 @@ func (a *API) listUsers(c siteCall, users *bitmap.Bitmap, list listing, answer e
 	if err != nil {
 		return err
 	}
-	if answer["users"] = ids; next >= 0 {
+	answer["users"] = ids
+	if next >= 0 {
 		answer["next"] = strconv.FormatInt(next, 10)
 	}
 	return c.answer(answer)
@@ -195,7 +196,8 @@ func (a *API) retention(c siteCall) (err error) {
 		for i, cohort := range cohorts {
 			record := cells(cohort.Start, cohort.Size)
 			for later, count := range cohort.Returned {
-				if record = append(record, strconv.FormatUint(count, 10)); i == 0 {
+				record = append(record, strconv.FormatUint(count, 10))
+				if i == 0 {
 					records[0] = append(records[0], query.Period+"_"+strconv.Itoa(later+1))
 				}
 			}

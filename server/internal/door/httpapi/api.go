@@ -34,14 +34,14 @@ import (
 // API is what the routes work on.
 type API struct {
 	// The routes only read from these. They write through Gate.
-	Store    store.Keys
-	Sites    *sites.Registry
-	Activity *users.Activity
-	Traffic  *pageviews.Traffic
-	Online   *onlineusers.Roster
-	Presence *visitors.Board
-	Visits   *ingest.Desk
-	Figures  *figures.Source
+	Store          store.Keys
+	Sites          *sites.Registry
+	Activity       *users.Activity
+	Traffic        *pageviews.Traffic
+	OnlineUsers    *onlineusers.Tracker
+	OnlineVisitors *visitors.Tracker
+	Visits         *ingest.Receiver
+	Figures        *figures.Source
 
 	Gate    *access.Gate
 	Gateway *syncdoor.Gateway
@@ -49,8 +49,8 @@ type API struct {
 	// Ready returns the reason why writes would fail now, if there is one.
 	Ready func(context.Context) error
 	// Backup writes a backup of the store.
-	Backup func(io.Writer) error
-	Meter  *metrics.Meter
+	Backup  func(io.Writer) error
+	Metrics *metrics.Recorder
 	// Memory is the budget of the whole process, which sets the limits on bodies.
 	Memory int64
 	// Stopping makes /readyz fail.
@@ -66,7 +66,7 @@ type API struct {
 func (a *API) Handler() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = a.answerError
-	e.Pre(a.recoverPanics, allowAnyOrigin, a.meterBodies())
+	e.Pre(a.recoverPanics, allowAnyOrigin, a.limitBodies())
 
 	for _, route := range []struct {
 		method, path string
@@ -101,7 +101,7 @@ func (a *API) Handler() http.Handler {
 	a.addMonitoringRoutes(e)
 	a.addCredentialRoutes(e)
 	a.addOnlineRoutes(e)
-	reports := newLine(reportsAtOnce)
+	reports := newQueue(reportsAtOnce)
 	a.addTrafficRoutes(e, reports)
 	a.addActivityRoutes(e, reports)
 	e.GET("/v1/sync", a.upgrade)
@@ -150,7 +150,7 @@ func (a *API) exchange(c echo.Context) error {
 	answer, failure := a.Gateway.Exchange(request.Context(), a.visitorOf(request), request.Body)
 	// A slow reader keeps the answer in memory. Without it, the client sends its batches again.
 	if (&call{Context: c, caller: access.Unidentified()}).hold(len(answer)) != nil {
-		failure = errSwamped
+		failure = errTooManyBodies
 		answer = wire.Append(nil, wire.Error{Transient: true, Code: failure.Code, Message: failure.Message})
 	}
 	if failure != nil {

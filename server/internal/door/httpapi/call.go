@@ -57,7 +57,8 @@ func (a *API) identified(handle func(*call) error) echo.HandlerFunc {
 func bearerToken(request *http.Request) (string, error) {
 	header := request.Header.Get(echo.HeaderAuthorization)
 	scheme, token, _ := strings.Cut(header, " ")
-	if token = strings.TrimSpace(token); header != "" && (!strings.EqualFold(scheme, "Bearer") || token == "") {
+	token = strings.TrimSpace(token)
+	if header != "" && (!strings.EqualFold(scheme, "Bearer") || token == "") {
 		return "", fault.New(wire.CodeUnauthorized, "the Authorization header must be Bearer and a token")
 	}
 	return token, nil
@@ -149,7 +150,7 @@ func describe(wanted reflect.Type) string {
 }
 
 // write makes one change, and tells what it did to a caller who may know.
-func (a *API) write(c *call, change store.Change, tell func(store.Result) echo.Map) error {
+func (a *API) write(c *call, change store.Change, format func(store.Result) echo.Map) error {
 	receipts, err := a.Gate.Apply(c.ctx, c.caller, access.Batch{Entries: []access.Entry{{Change: change}}})
 	if err != nil {
 		return err
@@ -161,7 +162,7 @@ func (a *API) write(c *call, change store.Change, tell func(store.Result) echo.M
 	case len(receipt.Results) == 0:
 		return c.answer(echo.Map{})
 	}
-	return c.answer(tell(receipt.Results[0]))
+	return c.answer(format(receipt.Results[0]))
 }
 
 // changedAndCount counts creation as a change, as Redis's PFADD does.

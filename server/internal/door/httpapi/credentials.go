@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	maxGraceSeconds = 30 * 24 * 60 * 60
-	demoSite        = "demo"
-	demoSignInLife  = time.Hour
+	maxGraceSeconds   = 30 * 24 * 60 * 60
+	demoSite          = "demo"
+	demoTokenLifetime = time.Hour
 )
 
 // addCredentialRoutes adds the routes for API tokens and for sites' secrets.
@@ -94,8 +94,8 @@ func (a *API) rotateSecret(c *call) error {
 			return err
 		}
 	}
-	// By default, every JWT that has been signed lives out its time.
-	grace := int64(userjwt.MaxLife / time.Second)
+	// By default, every JWT that has been signed stays valid until it expires.
+	grace := int64(userjwt.MaxLifetime / time.Second)
 	if body.Grace != nil {
 		if grace, err = wholeNumber("grace_seconds", string(body.Grace), 0, maxGraceSeconds); err != nil {
 			return err
@@ -125,7 +125,7 @@ func (a *API) demoSignIn(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	token, err := a.Gate.Secrets.Sign(ctx, site, user, demoSignInLife)
+	token, err := a.Gate.Secrets.Sign(ctx, site, user, demoTokenLifetime)
 	if err != nil {
 		return err
 	}

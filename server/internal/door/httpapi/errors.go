@@ -47,7 +47,7 @@ func (a *API) answerError(err error, c echo.Context) {
 	case failure.Code == wire.CodeStorageFailed && request.Context().Err() == nil:
 		a.Log.Error("storage failed", "route", c.Path(), "error", err)
 	}
-	a.Meter.Refused(metrics.HTTP, failure.Code)
+	a.Metrics.Refused(metrics.HTTP, failure.Code)
 	switch status {
 	case http.StatusUnauthorized:
 		c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")

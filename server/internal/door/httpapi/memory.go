@@ -24,62 +24,63 @@ const (
 	valueBytes = 64
 	// A body may have a JSON value for every so many bytes of its limit.
 	bytesPerValue = 16
-	meterName     = "meter"
+	memoryKey     = "memory"
 )
 
-var errSwamped = fault.New(wire.CodeBusy, "too many large bodies are in flight")
+var errTooManyBodies = fault.New(wire.CodeBusy, "too many large bodies are in flight")
 
-// bodies is the memory for the bodies of requests and answers. Pages have their own, so that they
-// cannot crowd out backends.
-type bodies struct {
-	pages, tokens *usage.Tally
+// bodyMemory is the memory for the bodies of requests and answers. Pages have their own, so that they
+// cannot starve backends.
+type bodyMemory struct {
+	pages, tokens *usage.Counter
 	proxies       access.Proxies
 	largest       int64
 	building      chan struct{}
 }
 
-// meter is what one request holds of that memory.
-type meter struct {
-	*bodies
+// requestMemory is what one request holds of that memory.
+type requestMemory struct {
+	*bodyMemory
 	usage.Allowance
 }
 
-func (a *API) meterBodies() echo.MiddlewareFunc {
+func (a *API) limitBodies() echo.MiddlewareFunc {
 	memory := cmp.Or(a.Memory, 512<<20)
-	shared := &bodies{
-		pages:   usage.New(usage.Share{Total: int(memory / 16), PerAddress: int(memory / 128)}),
-		tokens:  usage.New(usage.Share{Total: int(memory / 8)}),
+	shared := &bodyMemory{
+		pages:   usage.New(usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 128)}),
+		tokens:  usage.New(usage.Limit{Total: int(memory / 8)}),
 		proxies: a.Proxies, largest: min(maxBody, memory/16), building: make(chan struct{}, 2),
 	}
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			held := &meter{bodies: shared}
+			held := &requestMemory{bodyMemory: shared}
 			defer held.Release()
-			c.Set(meterName, held)
+			c.Set(memoryKey, held)
 			return next(c)
 		}
 	}
 }
 
-func (c *call) meter() *meter { return c.Get(meterName).(*meter) }
+func (c *call) requestMemory() *requestMemory { return c.Get(memoryKey).(*requestMemory) }
 
 // hold takes memory until the request has been answered.
 func (c *call) hold(size int) error {
-	m := c.meter()
-	if m.Tally == nil {
-		if m.Tally = m.tokens; c.caller.Anonymous() {
-			m.Tally, m.Address = m.pages, m.proxies.PeerOf(c.Request()).Address
+	m := c.requestMemory()
+	if m.Counter == nil {
+		m.Counter = m.tokens
+		if c.caller.Anonymous() {
+			m.Counter, m.Address = m.pages, m.proxies.PeerOf(c.Request()).Address
 		}
 	}
 	if !m.Grow(size) {
-		return errSwamped
+		return errTooManyBodies
 	}
 	return nil
 }
 
 // body takes memory as bytes arrive, never by the declared length.
 func (c *call) body() ([]byte, error) {
-	limit, request := c.meter().largest, c.Request()
+	limit, request := c.requestMemory().largest, c.Request()
 	if c.caller.Anonymous() {
 		limit = maxAnonymousBody
 	}
@@ -112,7 +113,7 @@ func fill(piece []byte, source io.Reader) (filled int, err error) {
 
 // holdValues pays for decoding JSON, in which two bytes can become dozens.
 func (c *call) holdValues(body []byte) error {
-	values, limit := bytes.Count(body, []byte(",")), int(c.meter().largest/bytesPerValue)
+	values, limit := bytes.Count(body, []byte(",")), int(c.requestMemory().largest/bytesPerValue)
 	if values > limit {
 		return fault.New(wire.CodeTooLarge, "the body may have at most %d commas", limit)
 	}
@@ -121,16 +122,16 @@ func (c *call) holdValues(body []byte) error {
 
 // sendLarge keeps count of an answer for as long as a slow reader keeps it in memory.
 func (c *call) sendLarge(mediaType string, build func() ([]byte, error)) error {
-	answer, err := c.buildInTurn(build)
+	answer, err := c.buildLimited(build)
 	if err != nil {
 		return err
 	}
 	return c.Blob(http.StatusOK, mediaType, answer)
 }
 
-// buildInTurn lets few answers be built at once, since their size is not known until then.
-func (c *call) buildInTurn(build func() ([]byte, error)) ([]byte, error) {
-	building := c.meter().building
+// buildLimited lets few answers be built at once, since their size is not known until then.
+func (c *call) buildLimited(build func() ([]byte, error)) ([]byte, error) {
+	building := c.requestMemory().building
 	building <- struct{}{}
 	defer func() { <-building }()
 	answer, err := build()

@@ -16,7 +16,7 @@ import (
 var openAPI []byte
 
 func (a *API) addMonitoringRoutes(e *echo.Echo) {
-	e.GET("/metrics", echo.WrapHandler(a.Meter))
+	e.GET("/metrics", echo.WrapHandler(a.Metrics))
 	e.GET("/v1/status", a.forAdmin(a.serverStatus))
 	e.GET("/v1/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", openAPI) })
 }
@@ -37,7 +37,7 @@ func (a *API) readiness(ctx context.Context) error {
 }
 
 func (a *API) serverStatus(c *call) error {
-	summary, err := a.Meter.Summarize()
+	summary, err := a.Metrics.Summarize()
 	if err != nil {
 		return err
 	}

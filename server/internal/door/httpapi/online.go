@@ -34,7 +34,7 @@ func (a *API) onlineUsers(c siteCall) error {
 	if err != nil {
 		return malformed("after must be the next cursor of an earlier page")
 	}
-	users, next := a.Online.List(c.site.ID, uint32(from), int(limit))
+	users, next := a.OnlineUsers.List(c.site.ID, uint32(from), int(limit))
 	if asCSV, err := c.wantsCSV(); err != nil {
 		return err
 	} else if asCSV {
@@ -44,7 +44,7 @@ func (a *API) onlineUsers(c siteCall) error {
 		}
 		return c.writeCSV("online", records)
 	}
-	answer := echo.Map{"count": a.Online.Count(c.site.ID), "users": users}
+	answer := echo.Map{"count": a.OnlineUsers.Count(c.site.ID), "users": users}
 	if next != 0 {
 		answer["next"] = strconv.FormatUint(uint64(next), 10)
 	}
@@ -54,13 +54,13 @@ func (a *API) onlineUsers(c siteCall) error {
 		} else if known {
 			answer["offset"] = offset
 		}
-		answer["online"] = a.Online.Has(c.site, c.query.Get("user"))
+		answer["online"] = a.OnlineUsers.Has(c.site, c.query.Get("user"))
 	}
 	return c.answer(answer)
 }
 
 func (a *API) streamOnlineUsers(c siteCall) error {
-	events, stop, err := a.Online.Listen(c.site.ID)
+	events, stop, err := a.OnlineUsers.Listen(c.site.ID)
 	if err != nil {
 		return err
 	}

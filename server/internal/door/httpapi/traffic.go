@@ -2,35 +2,23 @@ package httpapi
 
 import (
 	"net/http"
-	"net/url"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/access"
-	"github.com/headcount/headcount/server/internal/fault"
-	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/analytics/pageviews"
 )
 
 const (
-	reportsAtOnce  = 4
-	reportsWaiting = 64
-	reportPatience = 10 * time.Second
-	maxReportText  = 4096
+	maxTopRows    = 100_000
+	maxTopOffset  = 1_000_000
+	maxOnlineRows = 1_000
 )
 
-// siteCall is a call about a site that its caller may see.
-type siteCall struct {
-	*call
-	site *sites.Site
-}
-
 // addTrafficRoutes adds the routes of docs/guides/reports.md.
-func (a *API) addTrafficRoutes(e *echo.Echo, reports line) {
+func (a *API) addTrafficRoutes(e *echo.Echo, reports queue) {
 	site := func(path string) string { return "/v1/sites/:site/" + path }
-	// Each kind of work has its own line, so that strangers cannot keep an owner waiting.
-	publicReports, edits := newLine(reportsAtOnce), newLine(1)
+	// Each kind of work has its own queue, so that the public cannot keep an owner waiting.
+	publicReports, edits := newQueue(reportsAtOnce), newQueue(1)
 	e.GET(site("stats"), a.forAnyone(func(c siteCall) error {
 		if c.caller.Anonymous() {
 			return publicReports.serve(a.stats)(c)
@@ -49,76 +37,117 @@ func (a *API) addTrafficRoutes(e *echo.Echo, reports line) {
 	e.DELETE(site("days/:date"), a.forOwner(edits.serve(a.discardDay)))
 }
 
-func (a *API) forOwner(handle func(siteCall) error) echo.HandlerFunc {
-	return a.identified(func(c *call) error {
-		method := c.Request().Method
-		writes := method != http.MethodGet && method != http.MethodHead
-		site, err := a.Gate.SiteFor(c.ctx, c.caller, c.Param("site"), writes)
-		if err != nil {
-			return err
-		}
-		return siteCall{call: c, site: site}.serve(handle)
-	})
+type topTable struct {
+	name, column string
+	dimension    pageviews.Dimension
 }
 
-// forAnyone is forOwner, but asks again as an unidentified caller for a request that shows no token.
-func (a *API) forAnyone(handle func(siteCall) error) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		request, owner := c.Request(), false
-		refusal := a.forOwner(func(c siteCall) error {
-			owner = true
-			return handle(c)
-		})(c)
-		if owner || request.Header.Get(echo.HeaderAuthorization) != "" {
-			return refusal
+var topTables = []topTable{{"pages", "path", pageviews.Pages}, {"referrers", "host", pageviews.Referrers}, {"events", "name", pageviews.Events}}
+
+func (a *API) stats(c siteCall) error {
+	query := pageviews.StatsQuery{Dates: c.dates(), By: c.query.Get("by")}
+	for _, path := range c.query["path"] {
+		if path != "" {
+			query.Paths = append(query.Paths, path)
 		}
-		query, err := url.ParseQuery(request.URL.RawQuery)
-		if err != nil {
-			return refusal
-		}
-		public := &call{Context: c, ctx: request.Context(), caller: access.Unidentified(), query: query}
-		site, err := a.Gate.MayReadFigures(public.ctx, public.caller, c.Param("site"))
-		if err != nil {
-			return err
-		}
-		return siteCall{public, site}.serve(handle)
 	}
+	if err := a.Gate.MayAskStats(c.caller, query); err != nil {
+		return err
+	}
+	asCSV, err := c.wantsCSV()
+	if err != nil {
+		return err
+	}
+	stats, err := a.Traffic.Stats(c.ctx, c.site, query)
+	if err != nil {
+		return err
+	}
+	if asCSV {
+		rows := make([]pageviews.Row, len(stats.Series))
+		for i, bucket := range stats.Series {
+			rows[i] = pageviews.Row{Name: bucket.Start, Figures: bucket.Figures}
+		}
+		if query.By == "" {
+			rows = []pageviews.Row{{Name: stats.From, Figures: stats.Figures}}
+		}
+		return c.answerCSV("stats", "start", rows)
+	}
+	online := a.OnlineVisitors.Online(c.site.ID, "")
+	if query.Paths != nil {
+		online = a.Figures.OnlineOn(c.site.ID, stats.Pages)
+	}
+	return c.answer(struct {
+		pageviews.Stats
+		Online int `json:"online"`
+	}{stats, online})
 }
 
-func (c siteCall) serve(handle func(siteCall) error) error {
-	for name, values := range c.query {
-		for _, value := range values {
-			if len(value) > maxReportText {
-				return fault.New(wire.CodeTooLarge, "%.40s may be at most %d bytes", name, maxReportText)
+func (c siteCall) topQuery(asCSV bool) (query pageviews.TopQuery, err error) {
+	query.Dates, query.Search = c.dates(), c.query.Get("search")
+	usual := int64(100)
+	if asCSV {
+		usual = maxTopRows
+	}
+	if query.Limit, err = c.optionalNumber("limit", usual, 1, maxTopRows); err != nil {
+		return query, err
+	}
+	if query.Offset, err = c.optionalNumber("offset", 0, 0, maxTopOffset); err != nil {
+		return query, err
+	}
+	query.ByViews, err = c.either("sort", "visitors", "views")
+	return query, err
+}
+
+func (a *API) top(table topTable) func(siteCall) error {
+	return func(c siteCall) error {
+		asCSV, err := c.wantsCSV()
+		if err != nil {
+			return err
+		}
+		query, err := c.topQuery(asCSV)
+		if err != nil {
+			return err
+		}
+		top, err := a.Traffic.Top(c.ctx, c.site, table.dimension, query)
+		if err != nil {
+			return err
+		} else if asCSV {
+			return c.answerCSV(table.name, table.column, top.Rows)
+		}
+		rows := make([]echo.Map, len(top.Rows))
+		for i, row := range top.Rows {
+			rows[i] = (echo.Map{table.column: row.Name, "visitors": row.Visitors, "views": row.Views})
+			if table.dimension == pageviews.Pages {
+				rows[i]["online"] = a.OnlineVisitors.Online(c.site.ID, row.Name)
 			}
 		}
+		answer := echo.Map{
+			table.name: rows, "total": top.Total, "from": top.From, "to": top.To,
+			"standard_error": top.StandardError, "overcounts": top.Overcounts, "incomplete": top.Incomplete,
+		}
+		if top.KeptFrom != "" {
+			answer["kept_from"] = top.KeptFrom
+		}
+		return c.answer(answer)
 	}
-	return handle(c)
 }
 
-// line bounds the calls that are served at once, and those that wait.
-type line struct{ admitted, serving chan struct{} }
-
-func newLine(atOnce int) line {
-	return line{make(chan struct{}, atOnce+reportsWaiting), make(chan struct{}, atOnce)}
+func (c siteCall) answerCSV(report, column string, rows []pageviews.Row) error {
+	records := [][]string{{column, "visitors", "views"}}
+	for _, row := range rows {
+		records = append(records, cells(row.Name, row.Visitors, row.Views))
+	}
+	return c.writeCSV(report, records)
 }
 
-func (l line) serve(handle func(siteCall) error) func(siteCall) error {
-	busy := fault.New(wire.CodeBusy, "too many reports or edits are under way")
-	return func(c siteCall) error {
-		select {
-		case l.admitted <- struct{}{}:
-			defer func() { <-l.admitted }()
-		default:
-			return busy
-		}
-		select {
-		case l.serving <- struct{}{}:
-			defer func() { <-l.serving }()
-			return handle(c)
-		case <-time.After(reportPatience):
-		case <-c.ctx.Done():
-		}
-		return busy
+func (a *API) onlineNow(c siteCall) error {
+	limit, err := c.optionalNumber("limit", 100, 1, maxOnlineRows)
+	if err != nil {
+		return err
 	}
+	pages := []any{}
+	for _, page := range a.OnlineVisitors.Pages(c.site.ID, limit) {
+		pages = append(pages, page)
+	}
+	return c.answer(echo.Map{"online": a.OnlineVisitors.Online(c.site.ID, ""), "pages": pages})
 }

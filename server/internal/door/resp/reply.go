@@ -47,7 +47,7 @@ type replies struct {
 	partsSize int
 	text      []byte
 	resp3     bool
-	meter     *metrics.Meter
+	meter     *metrics.Recorder
 }
 
 // replyOffset is a position in replies that rewind can return to.

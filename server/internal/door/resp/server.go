@@ -29,10 +29,10 @@ const (
 
 // Options are what a Server needs.
 type Options struct {
-	Store *local.Store
-	Gate  *access.Gate
-	Log   *slog.Logger
-	Meter *metrics.Meter
+	Store   *local.Store
+	Gate    *access.Gate
+	Log     *slog.Logger
+	Metrics *metrics.Recorder
 	// Memory is the budget of the whole process, which sets the size of the pools.
 	Memory int64
 	// SyncsAlways is only reported, by CONFIG GET.
@@ -47,7 +47,7 @@ type Server struct {
 	// The pools are separate so that a client that reads no replies cannot keep others from sending requests.
 	requestPool, replyPool memoryPool
 	cursors                cursors
-	connectionLimit        *usage.Tally
+	connectionLimit        *usage.Counter
 	// accepted, commands and changes are for INFO.
 	accepted, commands, changes atomic.Int64
 
@@ -62,7 +62,7 @@ type Server struct {
 func New(listener *net.TCPListener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
 	limit := int(min(maxConnections, options.Memory/(32<<10)))
-	s.connectionLimit = usage.New(usage.Share{Total: limit, PerAddress: limit / 4})
+	s.connectionLimit = usage.New(usage.Limit{Total: limit, PerAddress: limit / 4})
 	s.requestPool.free.Store(options.Memory / 4)
 	s.replyPool.free.Store(options.Memory / 8)
 	return s
@@ -85,7 +85,7 @@ func (s *Server) Serve() {
 			s.Log.Warn("the Redis port cannot accept a connection", "cause", err)
 			time.Sleep(100 * time.Millisecond)
 		case !s.start(conn):
-			s.Meter.Refused(metrics.Redis, wire.CodeBusy)
+			s.Metrics.Refused(metrics.Redis, wire.CodeBusy)
 			// A new socket's buffer is empty, so this does not block.
 			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
 			_ = conn.Close()
@@ -100,7 +100,7 @@ func (s *Server) start(conn *net.TCPConn) bool {
 	if !s.address().IP.IsLoopback() {
 		address = access.PeerAt(conn.RemoteAddr()).Address
 	}
-	if s.closed.Load() || !s.connectionLimit.Take(address, 1, 0) {
+	if s.closed.Load() || !s.connectionLimit.Acquire(address, 1, 0) {
 		return false
 	}
 	s.lastID++
@@ -109,7 +109,7 @@ func (s *Server) start(conn *net.TCPConn) bool {
 	s.sessions[session] = struct{}{}
 	s.running.Go(func() {
 		session.run()
-		s.connectionLimit.Give(address, 1)
+		s.connectionLimit.Release(address, 1)
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		delete(s.sessions, session)

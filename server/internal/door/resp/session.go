@@ -49,7 +49,7 @@ type clientMetadata struct {
 
 func newSession(server *Server, conn *net.TCPConn, id int64) *session {
 	s := &session{server: server, conn: newSocket(conn), tx: server.Store.NewTx(), client: clientMetadata{id: id, opened: time.Now()}}
-	s.reply.meter = server.Meter
+	s.reply.meter = server.Metrics
 	s.in.pool, s.out.pool, s.out.conn = &server.requestPool, &server.replyPool, s.conn
 	s.parser.limits, s.cancelDisconnect = limitsBeforeAuth, time.AfterFunc(authTimeout, s.conn.shutdown).Stop
 	if server.address().IP.IsLoopback() {

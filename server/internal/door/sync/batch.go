@@ -34,7 +34,7 @@ func (s *session) apply(ctx context.Context, steps []step) error {
 	if err == nil {
 		return nil
 	}
-	named := s.gateway.name(err)
+	named := s.gateway.publicError(err)
 	if !named.Transient() {
 		return named
 	}
@@ -49,7 +49,7 @@ func (s *session) answer(frame wire.Batch, receipt store.Receipt) {
 		s.link.send(s.retry(frame, wire.CodeOutOfOrder, retryOutOfOrderMillis))
 		return
 	}
-	s.meter(receipt)
+	s.recordMetrics(receipt)
 	ack := wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Firsts: receipt.Memos}
 	for i, refusal := range receipt.Refusals {
 		ack.Refusals = append(ack.Refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code})
@@ -60,14 +60,14 @@ func (s *session) answer(frame wire.Batch, receipt store.Receipt) {
 	s.link.send(ack)
 }
 
-func (s *session) meter(receipt store.Receipt) {
+func (s *session) recordMetrics(receipt store.Receipt) {
 	if receipt.Status != store.Applied {
-		s.gateway.Meter.Batch(metrics.Repeated)
+		s.gateway.Metrics.Batch(metrics.Repeated)
 		return
 	}
-	s.gateway.Meter.Batch(metrics.Applied)
+	s.gateway.Metrics.Batch(metrics.Applied)
 	for _, refusal := range receipt.Refusals {
-		s.gateway.Meter.Refused(metrics.Sync, refusal.Err.Code)
+		s.gateway.Metrics.Refused(metrics.Sync, refusal.Err.Code)
 	}
 }
 
@@ -84,8 +84,8 @@ func (s *session) submit(ctx context.Context, steps []step) ([]store.Receipt, er
 }
 
 func (s *session) retry(frame wire.Batch, code wire.Code, afterMillis uint64) wire.Retry {
-	s.gateway.Meter.Batch(metrics.Deferred)
-	s.gateway.Meter.Refused(metrics.Sync, code)
+	s.gateway.Metrics.Batch(metrics.Deferred)
+	s.gateway.Metrics.Refused(metrics.Sync, code)
 	return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, AfterMillis: afterMillis, Code: code}
 }
 
@@ -106,7 +106,7 @@ func (s *session) batchOf(frame wire.Batch, entries []wire.Entry) access.Batch {
 
 func (s *session) entryOf(entry wire.Entry) access.Entry {
 	if entry.Kind == wire.Visit {
-		return access.Entry{Visit: &ingest.Visit{VisitValue: entry.Visit, URL: entry.Key, Beacon: !s.link.lasts()}}
+		return access.Entry{Visit: &ingest.Visit{VisitValue: entry.Visit, URL: entry.Key, Beacon: !s.link.isPersistent()}}
 	}
 	op, known := opOfKind[entry.Kind]
 	if !known {

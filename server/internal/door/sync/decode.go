@@ -36,20 +36,20 @@ type step struct {
 	entries []wire.Entry
 }
 
-// unread names a failure to read a message. Only a peer whose link still works will hear of it.
-func unread(err error) *fault.Error {
+// readError names a failure to read a message. Only a peer whose link still works will hear of it.
+func readError(err error) *fault.Error {
 	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
 		return busy("the message did not arrive in time")
 	}
 	return fault.New(wire.CodeMalformed, "the message is cut short")
 }
 
-// readHello takes the first frame alone off a message, so that a stranger cannot make the server
+// readHello takes the first frame alone off a message, so that an unknown peer cannot make the server
 // hold more. It also returns the frame's size.
 func readHello(message *bufio.Reader) (wire.Hello, int, error) {
 	frameType, err := message.ReadByte()
 	if err != nil {
-		return wire.Hello{}, 0, unread(err)
+		return wire.Hello{}, 0, readError(err)
 	}
 	size, err := binary.ReadUvarint(message)
 	if err != nil || frameType != helloType {
@@ -61,11 +61,11 @@ func readHello(message *bufio.Reader) (wire.Hello, int, error) {
 	header := binary.AppendUvarint([]byte{frameType}, size)
 	frame := slices.Concat(header, make([]byte, size))
 	if _, err := io.ReadFull(message, frame[len(header):]); err != nil {
-		return wire.Hello{}, 0, unread(err)
+		return wire.Hello{}, 0, readError(err)
 	}
 	frames, err := wire.Parse(frame)
 	if err != nil {
-		return wire.Hello{}, 0, unparsed("the Hello", err)
+		return wire.Hello{}, 0, parseError("the Hello", err)
 	}
 	hello := frames[0].(wire.Hello)
 	if hello.Version != wire.Version {
@@ -93,12 +93,12 @@ func readMessage(source io.Reader, limit int, memory *allowance) ([]byte, error)
 		case errors.Is(err, io.EOF):
 			return message, nil
 		case err != nil:
-			return nil, unread(err)
+			return nil, readError(err)
 		}
 	}
 }
 
-func unparsed(what string, err error) *fault.Error {
+func parseError(what string, err error) *fault.Error {
 	if errors.Is(err, wire.ErrTooLarge) {
 		return fault.New(wire.CodeTooLarge, "%s has a size or a count past the protocol's limits", what)
 	}
@@ -121,7 +121,7 @@ func parse(what string, message []byte) ([]wire.Frame, error) {
 	}
 	frames, err := wire.Parse(message)
 	if err != nil {
-		return nil, unparsed(what, err)
+		return nil, parseError(what, err)
 	}
 	return frames, nil
 }
@@ -151,16 +151,17 @@ func decode(message []byte, memory *allowance) ([]step, error) {
 			return nil, err
 		}
 	}
-	return d.steps, locate(d.steps)
+	return d.steps, fillHereURLs(d.steps)
 }
 
 func (d *decoder) batch(batch wire.Batch) error {
-	if d.batches++; d.batches > wire.MaxFrames {
+	d.batches++
+	if d.batches > wire.MaxFrames {
 		return fault.New(wire.CodeTooLarge, "a message may hold at most %d batches", wire.MaxFrames)
 	}
 	entries, err := wire.ParseEntries(batch.Entries)
 	if err != nil {
-		return unparsed("a batch's entry", err)
+		return parseError("a batch's entry", err)
 	}
 	d.steps = append(d.steps, step{frame: batch, entries: entries})
 	size := len(entries) * entryBytes
@@ -183,7 +184,8 @@ func (d *decoder) batch(batch wire.Batch) error {
 }
 
 func (d *decoder) compressed(frame wire.Compressed) error {
-	if d.inflated += frame.Size; d.inflated > wire.MaxMessage {
+	d.inflated += frame.Size
+	if d.inflated > wire.MaxMessage {
 		return errMessageTooLarge
 	}
 	if err := d.memory.grow(frame.Size); err != nil {
@@ -209,8 +211,8 @@ func (d *decoder) compressed(frame wire.Compressed) error {
 	return nil
 }
 
-// locate gives each Here without a URL that of the message's last visit.
-func locate(steps []step) error {
+// fillHereURLs gives each Here without a URL that of the message's last visit.
+func fillHereURLs(steps []step) error {
 	var url string
 	for _, step := range steps {
 		for _, entry := range step.entries {

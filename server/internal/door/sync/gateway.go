@@ -27,42 +27,42 @@ import (
 
 // Limits bound what peers can cost the server.
 type Limits struct {
-	// Strangers are connections that have not yet said Hello.
-	Strangers   Share
-	Connections Share
-	Watches     Share
+	// Handshakes are connections that have not yet said Hello.
+	Handshakes  usage.Limit
+	Connections usage.Limit
+	Watches     usage.Limit
 	WatchedKeys int
 	// PageBytes and TokenBytes bound the large messages being handled, apart so that anonymous
-	// pages cannot crowd out backends.
-	PageBytes  Share
-	TokenBytes Share
+	// pages cannot starve backends.
+	PageBytes  usage.Limit
+	TokenBytes usage.Limit
 	// Applies is how many messages may wait on the store at once.
 	Applies int64
 
 	HelloTimeout time.Duration
 	PingInterval time.Duration
-	Silence      time.Duration
+	IdleTimeout  time.Duration
 	WriteTimeout time.Duration
 	PollInterval time.Duration
 }
 
 // LimitsFor returns the limits that docs/reference/limits.md states, for a process's memory budget.
 func LimitsFor(memory int64) Limits {
-	share := func(bytesEach int64, perAddress int) Share {
+	share := func(bytesEach int64, perAddress int) usage.Limit {
 		total := int(memory / bytesEach)
-		return Share{Total: total, PerAddress: min(perAddress, total/4)}
+		return usage.Limit{Total: total, PerAddress: min(perAddress, total/4)}
 	}
 	return Limits{
-		Strangers:    share(32<<10, 2_000),
+		Handshakes:   share(32<<10, 2_000),
 		Connections:  share(16<<10, 2_000),
 		Watches:      share(1<<10, 20_000),
 		WatchedKeys:  int(memory / (4 << 10)),
-		PageBytes:    Share{Total: int(memory / 16), PerAddress: int(memory / 128)},
-		TokenBytes:   Share{Total: int(memory / 8)},
+		PageBytes:    usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 128)},
+		TokenBytes:   usage.Limit{Total: int(memory / 8)},
 		Applies:      memory / (32 << 10),
 		HelloTimeout: 10 * time.Second,
 		PingInterval: 25 * time.Second,
-		Silence:      55 * time.Second, // with room to spare, a dead link is offline within a minute
+		IdleTimeout:  55 * time.Second, // with room to spare, a dead link is offline within a minute
 		WriteTimeout: 10 * time.Second,
 		PollInterval: 250 * time.Millisecond,
 	}
@@ -73,22 +73,22 @@ const pingGroups = 25
 
 // Gateway serves sync connections.
 type Gateway struct {
-	// Meter may be set before the first connection.
-	Meter *metrics.Meter
+	// Metrics may be set before the first connection.
+	Metrics *metrics.Recorder
 
 	gate     *access.Gate
 	store    store.Keys
-	desk     *ingest.Desk
+	visits   *ingest.Receiver
 	figures  *figures.Source
-	online   *onlineusers.Roster
+	online   *onlineusers.Tracker
 	log      *slog.Logger
 	limits   Limits
 	upgrader websocket.Upgrader
 	hub      *hub
 
-	strangers, connections, pageBytes, tokenBytes *usage.Tally
-	applies                                       atomic.Int64
-	lastLogged                                    atomic.Int64
+	handshakes, connections, pageBytes, tokenBytes *usage.Counter
+	applies                                        atomic.Int64
+	lastLogged                                     atomic.Int64
 
 	mu      sync.Mutex
 	sockets [pingGroups]map[*socket]struct{}
@@ -103,10 +103,10 @@ type Gateway struct {
 func New(gate *access.Gate, features access.Features, log *slog.Logger, limits Limits) *Gateway {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Gateway{
-		gate: gate, store: features.Store, desk: features.Visits, figures: features.Figures, online: features.OnlineUsers,
+		gate: gate, store: features.Store, visits: features.Visits, figures: features.Figures, online: features.OnlineUsers,
 		log: log, limits: limits, stop: stop,
 		upgrader:    newUpgrader(limits),
-		strangers:   usage.New(limits.Strangers),
+		handshakes:  usage.New(limits.Handshakes),
 		connections: usage.New(limits.Connections),
 		pageBytes:   usage.New(limits.PageBytes),
 		tokenBytes:  usage.New(limits.TokenBytes),
@@ -116,10 +116,10 @@ func New(gate *access.Gate, features access.Features, log *slog.Logger, limits L
 		g.sockets[i] = map[*socket]struct{}{}
 	}
 	g.every(ctx, limits.PollInterval, func() { g.hub.poll(ctx) })
-	turn := 0
+	tick := 0
 	g.every(ctx, limits.PingInterval/pingGroups, func() {
-		turn++
-		g.ping(turn % pingGroups)
+		tick++
+		g.ping(tick % pingGroups)
 	})
 	return g
 }
@@ -146,7 +146,7 @@ func (g *Gateway) every(ctx context.Context, interval time.Duration, work func()
 			select {
 			case <-ticker.C:
 				// A panic is logged, and the next tick starts afresh.
-				_ = g.guard(func() error { work(); return nil })
+				_ = g.recoverPanic(func() error { work(); return nil })
 			case <-ctx.Done():
 				return
 			}
@@ -193,8 +193,8 @@ func (g *Gateway) unregister(s *socket) {
 	g.running.Done()
 }
 
-// guard turns a panic into the failure of one connection: net/http recovers only its own goroutines.
-func (g *Gateway) guard(work func() error) (err error) {
+// recoverPanic turns a panic into the failure of one connection: net/http recovers only its own goroutines.
+func (g *Gateway) recoverPanic(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			g.log.Error("panic in a sync connection", "cause", cause, "stack", string(debug.Stack()))
@@ -204,8 +204,8 @@ func (g *Gateway) guard(work func() error) (err error) {
 	return work()
 }
 
-// name is fault.Of, and logs the cause that it hides.
-func (g *Gateway) name(err error) *fault.Error {
+// publicError is fault.Of, and logs the cause that it hides.
+func (g *Gateway) publicError(err error) *fault.Error {
 	named := fault.Of(err)
 	if named.Code == wire.CodeStorageFailed {
 		g.logFailure(err)
@@ -224,13 +224,13 @@ func busy(message string) *fault.Error { return fault.New(wire.CodeBusy, "%s", m
 
 // refusal counts a failure, and returns the frame that tells of it.
 func (g *Gateway) refusal(request uint64, named *fault.Error) wire.Error {
-	g.Meter.Refused(metrics.Sync, named.Code)
+	g.Metrics.Refused(metrics.Sync, named.Code)
 	return wire.Error{Request: request, Transient: named.Transient(), Code: named.Code, Message: named.Message}
 }
 
-// overlook takes an error that nobody waits for, and logs it if storage failed.
-func (g *Gateway) overlook(err error) {
+// logIfStorageFailed takes an error that nobody waits for, and logs it if storage failed.
+func (g *Gateway) logIfStorageFailed(err error) {
 	if err != nil {
-		_ = g.name(err)
+		_ = g.publicError(err)
 	}
 }

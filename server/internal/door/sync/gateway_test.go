@@ -68,7 +68,7 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	t.Cleanup(func() {
 		web.Close()
 		g.Close()
-		for _, held := range []*usage.Tally{g.strangers, g.connections, g.pageBytes, g.tokenBytes, g.hub.watches} {
+		for _, held := range []*usage.Counter{g.handshakes, g.connections, g.pageBytes, g.tokenBytes, g.hub.watches} {
 			if held.Total() != 0 {
 				t.Errorf("a share still holds %d", held.Total())
 			}
@@ -132,7 +132,7 @@ func (f *fixture) expectWelcome(conn *websocket.Conn) {
 	}
 }
 
-func (f *fixture) await(held *usage.Tally, reached func(total int) bool) {
+func (f *fixture) await(held *usage.Counter, reached func(total int) bool) {
 	f.t.Helper()
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
 		total := held.Total()
@@ -168,7 +168,7 @@ func TestAPanicFailsOneConnection(t *testing.T) {
 
 func TestConnectionLimits(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(l *Limits) { l.Connections, l.Strangers.PerAddress = Share{Total: 3, PerAddress: 1}, 4 }, nil)
+	f := start(t, func(l *Limits) { l.Connections, l.Handshakes.PerAddress = usage.Limit{Total: 3, PerAddress: 1}, 4 }, nil)
 	page := f.dial(pageHi)
 	f.expectWelcome(page)
 	f.expectBusy(f.dial(pageHi))
@@ -179,11 +179,11 @@ func TestConnectionLimits(t *testing.T) {
 	f.await(f.connections, func(total int) bool { return total == 2 })
 	f.expectWelcome(f.dial(pageHi))
 
-	f.await(f.strangers, none)
+	f.await(f.handshakes, none)
 	for range 4 {
 		f.dial()
 	}
-	f.await(f.strangers, func(total int) bool { return total == 4 })
+	f.await(f.handshakes, func(total int) bool { return total == 4 })
 	f.expectBusy(f.dial())
 }
 
@@ -202,12 +202,13 @@ func TestWatchLimits(t *testing.T) {
 
 func TestSilentPeersAreDropped(t *testing.T) {
 	const silence = 400 * time.Millisecond
-	f := start(t, func(l *Limits) { l.HelloTimeout, l.Silence, l.PingInterval = silence, silence, silence/8 }, nil)
+	f := start(t, func(l *Limits) { l.HelloTimeout, l.IdleTimeout, l.PingInterval = silence, silence, silence/8 }, nil)
 	mute, deaf, alive := f.dial(), f.dial(adminHi), f.dial(adminHi)
 	f.expectWelcome(alive)
 	pings, pong := 0, alive.PingHandler()
 	alive.SetPingHandler(func(data string) error {
-		if pings++; pings == 16 {
+		pings++
+		if pings == 16 {
 			f.must(alive.WriteMessage(websocket.BinaryMessage, message(wire.Ping{})))
 		}
 		return pong(data)
@@ -249,7 +250,8 @@ func TestPushesThatPileUpDropTheReader(t *testing.T) {
 	}
 	f.mu.Unlock()
 	for pushed := 0; s.reasonToEnd() == nil; pushed++ {
-		if s.push(wire.Error{Message: strings.Repeat("x", 1000)}); pushed > 100_000 {
+		s.push(wire.Error{Message: strings.Repeat("x", 1000)})
+		if pushed > 100_000 {
 			t.Fatal("100 MB were queued for a peer that reads nothing")
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 var errErased = fault.New(wire.CodeUnauthorized, "the user has been erased")
 
-// bind ties a lasting link to its credentials, and keeps a signed-in user online while it lasts.
-func (s *session) bind(ctx context.Context) error {
+// bindCredentials ties a persistent link to its credentials, and keeps a signed-in user online while it lasts.
+func (s *session) bindCredentials(ctx context.Context) error {
 	s.unbind = s.caller.AfterEnd(s.link.interrupt)
 	if s.caller.User() == "" {
 		return nil
@@ -22,13 +22,13 @@ func (s *session) bind(ctx context.Context) error {
 	return err
 }
 
-// arrive has no answer. A caller who may not visit, such as a bot, is just not online.
-func (s *session) arrive(ctx context.Context, here wire.Here) {
+// handleHere has no answer. A caller who may not visit, such as a bot, is just not online.
+func (s *session) handleHere(ctx context.Context, here wire.Here) {
 	from, err := s.gateway.gate.MayVisit(ctx, s.caller)
-	if err == nil && s.link.lasts() {
-		s.lease, err = s.gateway.desk.Stay(ctx, from, here, s.lease)
+	if err == nil && s.link.isPersistent() {
+		s.lease, err = s.gateway.visits.Enter(ctx, from, here, s.lease)
 	} else if err == nil {
-		err = s.gateway.desk.Pass(ctx, from, here)
+		err = s.gateway.visits.Beacon(ctx, from, here)
 	}
-	s.gateway.overlook(err)
+	s.gateway.logIfStorageFailed(err)
 }

@@ -9,10 +9,10 @@ import (
 
 func TestADeadLinkGoesOffline(t *testing.T) {
 	t.Parallel()
-	if silence := LimitsFor(512 << 20).Silence; silence >= time.Minute {
+	if silence := LimitsFor(512 << 20).IdleTimeout; silence >= time.Minute {
 		t.Errorf("a dead link stays online for %v", silence)
 	}
-	f := start(t, func(l *Limits) { l.Silence, l.PingInterval = 2*time.Second, 250*time.Millisecond }, nil)
+	f := start(t, func(l *Limits) { l.IdleTimeout, l.PingInterval = 2*time.Second, 250*time.Millisecond }, nil)
 	watcher := f.dial(adminHi, wire.Watch{Request: 1, Key: wire.FigureKey("demo", wire.Online, "")})
 	for _, want := range []int64{0, 1, 0} {
 		if want == 1 {

@@ -47,7 +47,7 @@ func (s *socket) push(frame wire.Frame) {
 func (s *socket) ping() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.greeted != nil && s.ending == nil {
+	if s.identified != nil && s.ending == nil {
 		s.pingDue = true
 		s.startWriter()
 	}
@@ -60,7 +60,7 @@ func (s *socket) startWriter() {
 	}
 	s.flushing = true
 	go func() {
-		if err := s.gateway.guard(s.writeUntilIdle); err != nil {
+		if err := s.gateway.recoverPanic(s.writeUntilIdle); err != nil {
 			s.interrupt(err)
 		}
 	}()
@@ -69,7 +69,7 @@ func (s *socket) startWriter() {
 func (s *socket) writeUntilIdle() error {
 	for {
 		s.mu.Lock()
-		ping, caller := s.pingDue, s.greeted
+		ping, caller := s.pingDue, s.identified
 		more := ping || len(s.queue) > 0
 		s.pingDue, s.flushing = false, more
 		s.mu.Unlock()

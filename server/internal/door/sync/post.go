@@ -18,10 +18,10 @@ func (g *Gateway) Exchange(ctx context.Context, peer access.Peer, body io.Reader
 	err := s.open()
 	if err == nil {
 		// A beacon's sender leaves at once, and its batches must still be stored.
-		err = g.guard(func() error { return s.receive(context.WithoutCancel(ctx), body) })
+		err = g.recoverPanic(func() error { return s.receive(context.WithoutCancel(ctx), body) })
 	}
 	if err != nil {
-		failure = g.name(err)
+		failure = g.publicError(err)
 		return wire.Append(nil, g.refusal(0, failure)), failure
 	}
 	return out.message, nil
@@ -39,7 +39,8 @@ func (r *reply) send(frame wire.Frame) {
 		return
 	}
 	longer := wire.Append(r.message, frame)
-	if r.full = len(longer) > wire.MaxMessage; !r.full {
+	r.full = len(longer) > wire.MaxMessage
+	if !r.full {
 		r.message = longer
 	}
 }
@@ -50,6 +51,6 @@ func (r *reply) watch(request uint64, _ string, count int64) error {
 }
 
 func (*reply) welcome(*access.Caller) {}
-func (*reply) lasts() bool            { return false }
+func (*reply) isPersistent() bool     { return false }
 func (*reply) interrupt(error)        {}
 func (*reply) unwatch(uint64)         {}

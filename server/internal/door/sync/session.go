@@ -22,9 +22,9 @@ type link interface {
 	// watch sends a key's count and, if the link lasts, its later ones.
 	watch(request uint64, key string, count int64) error
 	unwatch(request uint64)
-	// lasts reports whether the link stays open after a message.
-	lasts() bool
-	// interrupt ends a lasting link from any goroutine.
+	// isPersistent reports whether the link stays open after a message.
+	isPersistent() bool
+	// interrupt ends a persistent link from any goroutine.
 	interrupt(reason error)
 }
 
@@ -36,46 +36,47 @@ type session struct {
 	peer    access.Peer
 	caller  *access.Caller // nil until Hello
 	lease   *visitors.Lease
-	// userLease and unbind are set by bind.
+	// userLease and unbind are set by bindCredentials.
 	userLease *onlineusers.Lease
 	unbind    func() bool
-	// stranger says that the session holds a place among those yet to say Hello.
-	stranger bool
+	// handshaking says that the session holds a slot among those yet to say Hello.
+	handshaking bool
 }
 
-var errCrowded = busy("the server has too many connections, in all or from your address")
+var errTooManyConnections = busy("the server has too many connections, in all or from your address")
 
 func (s *session) open() error {
-	if s.stranger = s.gateway.strangers.Take(s.peer.Address, 1, 0); !s.stranger {
-		return errCrowded
+	s.handshaking = s.gateway.handshakes.Acquire(s.peer.Address, 1, 0)
+	if !s.handshaking {
+		return errTooManyConnections
 	}
 	return nil
 }
 
-// close gives back the place that the session holds.
+// close gives back the slot that the session holds.
 func (s *session) close() {
-	if s.stranger {
-		s.gateway.strangers.Give(s.peer.Address, 1)
+	if s.handshaking {
+		s.gateway.handshakes.Release(s.peer.Address, 1)
 	} else if s.caller != nil {
-		s.gateway.connections.Give(s.caller.Address(), 1)
+		s.gateway.connections.Release(s.caller.Address(), 1)
 	}
 }
 
-func (s *session) greet(ctx context.Context, hello wire.Hello) error {
+func (s *session) handleHello(ctx context.Context, hello wire.Hello) error {
 	caller, err := s.gateway.gate.Identify(ctx, s.peer, hello.Token, hello.Site)
 	if err != nil {
 		named := fault.Of(err)
-		s.gateway.desk.Refused(ctx, hello.Site, named.Code, named.Message)
+		s.gateway.visits.Refused(ctx, hello.Site, named.Code, named.Message)
 		return err
 	}
-	if !s.gateway.connections.Take(caller.Address(), 1, 0) {
-		return errCrowded
+	if !s.gateway.connections.Acquire(caller.Address(), 1, 0) {
+		return errTooManyConnections
 	}
 	s.close()
-	s.caller, s.stranger = caller, false
+	s.caller, s.handshaking = caller, false
 	s.link.welcome(caller)
-	if s.link.lasts() {
-		return s.bind(ctx)
+	if s.link.isPersistent() {
+		return s.bindCredentials(ctx)
 	}
 	return nil
 }
@@ -89,7 +90,7 @@ func (s *session) receive(ctx context.Context, source io.Reader) error {
 		if err != nil {
 			return err
 		}
-		if err := s.greet(ctx, hello); err != nil {
+		if err := s.handleHello(ctx, hello); err != nil {
 			return err
 		}
 		source, limit = buffered, limit-size
@@ -97,9 +98,9 @@ func (s *session) receive(ctx context.Context, source io.Reader) error {
 		return err
 	}
 
-	memory := allowance{usage.Allowance{Tally: s.gateway.tokenBytes, Address: s.caller.Address()}}
+	memory := allowance{usage.Allowance{Counter: s.gateway.tokenBytes, Address: s.caller.Address()}}
 	if s.caller.Anonymous() {
-		memory.Tally = s.gateway.pageBytes
+		memory.Counter = s.gateway.pageBytes
 	}
 	defer memory.Release()
 	message, err := readMessage(source, limit, &memory)
@@ -155,7 +156,7 @@ func (s *session) run(ctx context.Context, steps []step) error {
 		case wire.Unwatch:
 			s.link.unwatch(frame.Request)
 		case wire.Here:
-			s.arrive(ctx, frame)
+			s.handleHere(ctx, frame)
 		case wire.Ping:
 			s.link.send(wire.Pong{})
 		}
@@ -170,5 +171,5 @@ func isBatch(s step) bool {
 }
 
 func (s *session) refuse(request uint64, err error) {
-	s.link.send(s.gateway.refusal(request, s.gateway.name(err)))
+	s.link.send(s.gateway.refusal(request, s.gateway.publicError(err)))
 }

@@ -53,12 +53,12 @@ type socket struct {
 
 	writing sync.Mutex // held for the whole of a flush
 
-	mu       sync.Mutex
-	ending   error
-	greeted  *access.Caller
-	queue    []byte
-	pingDue  bool
-	flushing bool
+	mu         sync.Mutex
+	ending     error
+	identified *access.Caller
+	queue      []byte
+	pingDue    bool
+	flushing   bool
 }
 
 // Upgrade turns a request into a sync connection, and returns without waiting for its end.
@@ -80,10 +80,10 @@ func (g *Gateway) Upgrade(response http.ResponseWriter, request *http.Request, p
 func (g *Gateway) serve(conn *websocket.Conn, peer access.Peer) {
 	s := &socket{conn: conn}
 	s.session = session{gateway: g, link: s, peer: peer}
-	conn.SetPongHandler(s.heard)
+	conn.SetPongHandler(s.extendDeadline)
 	pong := conn.PingHandler()
-	conn.SetPingHandler(func(data string) error { return errors.Join(s.heard(data), pong(data)) })
-	s.expect(g.limits.HelloTimeout)
+	conn.SetPingHandler(func(data string) error { return errors.Join(s.extendDeadline(data), pong(data)) })
+	s.setReadTimeout(g.limits.HelloTimeout)
 	if err := s.open(); err != nil {
 		s.interrupt(err)
 	}
@@ -105,7 +105,7 @@ func (s *socket) listen() {
 }
 
 func (s *socket) handle(kind int, message io.Reader, readErr error, handled chan<- bool) {
-	err := s.gateway.guard(func() error { return s.take(kind, message, readErr) })
+	err := s.gateway.recoverPanic(func() error { return s.handleMessage(kind, message, readErr) })
 	if err != nil {
 		s.finish(err)
 		s.gateway.unregister(s)
@@ -113,7 +113,7 @@ func (s *socket) handle(kind int, message io.Reader, readErr error, handled chan
 	handled <- err == nil
 }
 
-func (s *socket) take(kind int, message io.Reader, readErr error) error {
+func (s *socket) handleMessage(kind int, message io.Reader, readErr error) error {
 	if ending := s.reasonToEnd(); ending != nil {
 		return ending
 	}
@@ -128,33 +128,33 @@ func (s *socket) take(kind int, message io.Reader, readErr error) error {
 	}
 	s.reading = true
 	if s.caller != nil {
-		s.expect(s.gateway.limits.Silence)
+		s.setReadTimeout(s.gateway.limits.IdleTimeout)
 	}
 	if err := s.receive(context.Background(), message); err != nil {
 		return err
 	}
 	s.flush()
 	s.reading = false
-	s.expect(s.gateway.limits.Silence)
+	s.setReadTimeout(s.gateway.limits.IdleTimeout)
 	return nil
 }
 
-func (s *socket) heard(string) error {
+func (s *socket) extendDeadline(string) error {
 	if s.caller != nil && !s.reading {
-		s.expect(s.gateway.limits.Silence)
+		s.setReadTimeout(s.gateway.limits.IdleTimeout)
 	}
 	return nil
 }
 
 func (s *socket) welcome(caller *access.Caller) {
-	s.expect(s.gateway.limits.Silence)
+	s.setReadTimeout(s.gateway.limits.IdleTimeout)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.greeted = caller
+	s.identified = caller
 }
 
-// expect gives the peer this long to be heard from.
-func (s *socket) expect(within time.Duration) {
+// setReadTimeout gives the peer this long to be heard from.
+func (s *socket) setReadTimeout(within time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ending == nil {
@@ -183,26 +183,26 @@ func (s *socket) reasonToEnd() error {
 func (s *socket) finish(err error) {
 	s.interrupt(err)
 	s.gateway.hub.removeAll(s)
-	s.gateway.desk.Leave(s.lease)
+	s.gateway.visits.Leave(s.lease)
 	s.gateway.online.Leave(s.userLease)
 	if s.unbind != nil {
 		s.unbind()
 	}
 	if reason := s.reasonToEnd(); !errors.Is(reason, errGone) {
-		s.farewell(reason)
+		s.sendClose(reason)
 	}
 	_ = s.conn.Close()
 	s.close()
 }
 
-// farewell ignores failures: they mean that nobody is listening.
-func (s *socket) farewell(reason error) {
+// sendClose ignores failures: they mean that nobody is listening.
+func (s *socket) sendClose(reason error) {
 	closing := websocket.FormatCloseMessage(websocket.CloseGoingAway, errGoingAway.Error())
 	if errors.Is(reason, errGoingAway) {
-		// A replica sees frames and not close codes. This one has it wait its turn to come back.
+		// A replica sees frames and not close codes. This one makes it back off before it reconnects.
 		s.send(wire.Error{Code: wire.CodeBusy, Message: errGoingAway.Error(), Transient: true})
 	} else {
-		named, code := s.gateway.name(reason), websocket.ClosePolicyViolation
+		named, code := s.gateway.publicError(reason), websocket.ClosePolicyViolation
 		if named.Transient() {
 			code = websocket.CloseTryAgainLater
 		}
@@ -226,6 +226,6 @@ func (s *socket) watch(request uint64, key string, count int64) error {
 	return s.gateway.hub.add(s, request, key, count)
 }
 
-func (*socket) lasts() bool { return true }
+func (*socket) isPersistent() bool { return true }
 
 func (s *socket) unwatch(request uint64) { s.gateway.hub.remove(s, request) }

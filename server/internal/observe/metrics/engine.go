@@ -10,7 +10,7 @@ import (
 )
 
 // WatchEngine is WatchStore for a store over Redis or Valkey, whose keys and disks are the engine's to report.
-func (m *Meter) WatchEngine(keys *redisstore.Store) {
+func (m *Recorder) WatchEngine(keys *redisstore.Store) {
 	add := promauto.With(m.registry)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: readyName, Help: readyHelp}, func() float64 {
 		if keys.Ready(context.Background()) != nil {

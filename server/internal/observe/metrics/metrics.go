@@ -42,8 +42,8 @@ const (
 // scrapesAtOnce bounds the work of a route that needs no token.
 const scrapesAtOnce = 4
 
-// Meter holds the metrics of one server. A nil Meter counts nothing.
-type Meter struct {
+// Recorder holds the metrics of one server. A nil Recorder counts nothing.
+type Recorder struct {
 	registry *prometheus.Registry
 	scrapes  http.Handler
 	started  time.Time
@@ -56,12 +56,12 @@ type Meter struct {
 	http     atomic.Int64
 }
 
-// New returns a Meter for a server of that version, with that many bytes of memory to use.
-func New(version string, budget int64) *Meter {
+// New returns a Recorder for a server of that version, with that many bytes of memory to use.
+func New(version string, budget int64) *Recorder {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
-	m := &Meter{
+	m := &Recorder{
 		registry: registry, started: time.Now(), version: version, budget: budget, batches: map[Outcome]prometheus.Counter{},
 		scrapes: promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: scrapesAtOnce, DisableCompression: true}),
 		refusals: add.NewCounterVec(prometheus.CounterOpts{
@@ -82,20 +82,20 @@ func New(version string, budget int64) *Meter {
 }
 
 // Version is the one given to New.
-func (m *Meter) Version() string { return m.version }
+func (m *Recorder) Version() string { return m.version }
 
 // WatchDoor reports a door's open connections from now on.
-func (m *Meter) WatchDoor(door Door, connections func() int) {
+func (m *Recorder) WatchDoor(door Door, connections func() int) {
 	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: connectionsName, Help: "Open connections.", ConstLabels: prometheus.Labels{"door": string(door)},
 	}, func() float64 { return float64(connections()) }))
 }
 
 // WatchStore reports a store's figures from now on.
-func (m *Meter) WatchStore(keys *local.Store) { m.registry.MustRegister(storeCollector{keys}) }
+func (m *Recorder) WatchStore(keys *local.Store) { m.registry.MustRegister(storeCollector{keys}) }
 
-// NoteConnection is an http.Server's ConnState. A connection that becomes a websocket leaves this door.
-func (m *Meter) NoteConnection(_ net.Conn, state http.ConnState) {
+// TrackConnection is an http.Server's ConnState. A connection that becomes a websocket leaves this door.
+func (m *Recorder) TrackConnection(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		m.http.Add(1)
@@ -105,23 +105,23 @@ func (m *Meter) NoteConnection(_ net.Conn, state http.ConnState) {
 }
 
 // Refused counts a refusal. The reason must be one of wire's constants.
-func (m *Meter) Refused(door Door, reason wire.Code) {
+func (m *Recorder) Refused(door Door, reason wire.Code) {
 	if m != nil {
 		m.refusals.WithLabelValues(string(door), string(reason)).Inc()
 	}
 }
 
 // Batch counts a batch.
-func (m *Meter) Batch(outcome Outcome) {
+func (m *Recorder) Batch(outcome Outcome) {
 	if m != nil {
 		m.batches[outcome].Inc()
 	}
 }
 
 // Synced notes how long a sync of the journal took.
-func (m *Meter) Synced(took time.Duration) { m.syncs.Observe(took.Seconds()) }
+func (m *Recorder) Synced(took time.Duration) { m.syncs.Observe(took.Seconds()) }
 
 // ServeHTTP answers a scrape.
-func (m *Meter) ServeHTTP(response http.ResponseWriter, request *http.Request) {
+func (m *Recorder) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	m.scrapes.ServeHTTP(response, request)
 }

@@ -65,7 +65,7 @@ type latency struct {
 }
 
 // Summarize reads what a scrape would, so the two cannot disagree.
-func (m *Meter) Summarize() (Summary, error) {
+func (m *Recorder) Summarize() (Summary, error) {
 	families, err := m.registry.Gather()
 	s := Summary{
 		Version: m.version, UptimeSeconds: int64(time.Since(m.started).Seconds()), Memory: memory{Budget: m.budget},

@@ -17,18 +17,18 @@ import (
 )
 
 const (
-	// life is how long a snapshot outlives a server that crashed.
-	life     = 8 * time.Second
-	interval = time.Second
-	// patience keeps a silent engine from holding up a stop.
-	patience = 3 * time.Second
+	// snapshotTTL is how long a snapshot outlives a server that crashed.
+	snapshotTTL = 8 * time.Second
+	interval    = time.Second
+	// timeout keeps a silent engine from holding up a stop.
+	timeout = 3 * time.Second
 )
 
 // Topic is one kind of snapshot. Its functions are called by one goroutine at a time.
 type Topic struct {
 	Name string
-	// Lingers leaves the last snapshot to expire at a clean stop, instead of withdrawing it.
-	Lingers bool
+	// KeepOnStop leaves the last snapshot to expire at a clean stop, instead of withdrawing it.
+	KeepOnStop bool
 	// Capture returns this server's snapshot, or nil if the last still holds.
 	Capture func(secret string) *Writer
 	// Merge is called when the round differs from the last.
@@ -39,8 +39,8 @@ type Topic struct {
 type Round struct {
 	// Secret is shared by all servers, and replaced every hour.
 	Secret string
-	// Leads is true on the one server that has run longest, while it reaches the engine.
-	Leads bool
+	// IsLeader is true on the one server that has run longest, while it reaches the engine.
+	IsLeader bool
 
 	others     map[string]redisstore.Snapshot
 	unreadable func(error)
@@ -67,7 +67,7 @@ type topic struct {
 	last      Round
 }
 
-// Exchange trades one server's snapshots for the others'.
+// Exchange publishes one server's snapshots, and fetches the others'.
 type Exchange struct {
 	engine *redisstore.Store
 	log    *slog.Logger
@@ -79,32 +79,32 @@ type Exchange struct {
 	reached, warned time.Time
 }
 
-// Join makes the first trade, so that a server knows of the others before it answers anyone.
+// Join makes the first exchange, so that a server knows of the others before it answers anyone.
 func Join(ctx context.Context, engine *redisstore.Store, log *slog.Logger, topics ...Topic) *Exchange {
 	e := &Exchange{engine: engine, log: log, server: fmt.Sprintf("%011x%.8s", time.Now().UnixMilli(), rand.Text())}
 	for _, t := range topics {
 		e.topics = append(e.topics, &topic{Topic: t, own: redisstore.Snapshot{Name: t.Name + "/" + e.server}})
 	}
-	e.trade(ctx)
+	e.exchangeOnce(ctx)
 	return e
 }
 
-// Run trades until ctx ends, and then withdraws.
+// Run exchanges until ctx ends, and then withdraws.
 func (e *Exchange) Run(ctx context.Context) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	// A trade that was cut short could reach the engine after the withdrawal.
+	// An exchange that was cut short could reach the engine after the withdrawal.
 	lasting := context.WithoutCancel(ctx)
 	for ctx.Err() == nil {
 		select {
 		case <-ticker.C:
-			e.trade(lasting)
+			e.exchangeOnce(lasting)
 		case <-ctx.Done():
 		}
 	}
 	own := e.capture()
 	for i, t := range e.topics {
-		if !t.Lingers {
+		if !t.KeepOnStop {
 			own[i] = redisstore.Snapshot{Name: t.own.Name}
 		}
 	}
@@ -137,21 +137,22 @@ func (e *Exchange) send(ctx context.Context, own []redisstore.Snapshot) (live []
 			known[snapshot.Name] = snapshot.Edition
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return e.engine.TradeSnapshots(ctx, life, own, known)
+	return e.engine.TradeSnapshots(ctx, snapshotTTL, own, known)
 }
 
-func (e *Exchange) trade(ctx context.Context) {
+func (e *Exchange) exchangeOnce(ctx context.Context) {
 	live, secret, err := e.send(ctx, e.capture())
 	if err == nil {
 		e.reached, e.secret = time.Now(), secret
-	} else if time.Since(e.reached) < life {
+	} else if time.Since(e.reached) < snapshotTTL {
 		return // the store has logged it, and what the others last said holds for now
 	}
 	for _, t := range e.topics {
 		offered := err == nil && t.own.Edition > 0 && !t.published
-		if e.deliver(t, live); offered && !t.published {
+		e.deliver(t, live)
+		if offered && !t.published {
 			e.warn("other servers do not see who is online here", fmt.Errorf("the engine holds at most %d snapshots, and %d bytes of %s, of which this server has %d",
 				redisstore.MaxSnapshots, redisstore.MaxTopicSize, t.Name, len(t.own.Data)))
 		}
@@ -176,9 +177,9 @@ func (e *Exchange) deliver(t *topic, live []redisstore.Snapshot) {
 			round.others[server], oldest = snapshot, oldest && e.server < server
 		}
 	}
-	round.Leads = oldest && t.published
+	round.IsLeader = oldest && t.published
 	same := maps.EqualFunc(round.others, t.last.others, func(a, b redisstore.Snapshot) bool { return a.Edition == b.Edition })
-	if !same || round.Leads != t.last.Leads || round.Secret != t.last.Secret {
+	if !same || round.IsLeader != t.last.IsLeader || round.Secret != t.last.Secret {
 		t.Merge(round)
 	}
 	t.last = round

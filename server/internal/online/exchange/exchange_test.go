@@ -54,8 +54,9 @@ func join(t testing.TB, url, says string) *peer {
 
 func (p *peer) expect(t *testing.T, leads bool, hears ...string) {
 	t.Helper()
-	if p.trade(t.Context()); !slices.Equal(p.hears, hears) || p.round.Leads != leads {
-		t.Fatalf("%.9q hears %.9q and leads: %t; want %.9q and %t", p.says, p.hears, p.round.Leads, hears, leads)
+	p.exchangeOnce(t.Context())
+	if !slices.Equal(p.hears, hears) || p.round.IsLeader != leads {
+		t.Fatalf("%.9q hears %.9q and leads: %t; want %.9q and %t", p.says, p.hears, p.round.IsLeader, hears, leads)
 	}
 }
 
@@ -113,10 +114,11 @@ func TestAnotherVersionIsLeftOutAndNamed(t *testing.T) {
 	url := "redis://" + testbed.StartRedis(t)
 	a := join(t, url, "a")
 	join(t, url, "b")
-	if _, _, err := a.engine.TradeSnapshots(t.Context(), life, []redisstore.Snapshot{{Name: "texts/z", Edition: 1, Data: []byte{version + 1, 0}}}, nil); err != nil {
+	if _, _, err := a.engine.TradeSnapshots(t.Context(), snapshotTTL, []redisstore.Snapshot{{Name: "texts/z", Edition: 1, Data: []byte{version + 1, 0}}}, nil); err != nil {
 		t.Fatal(err)
 	}
-	if a.expect(t, true, "b"); !strings.Contains(a.logged.String(), "has version 2") {
+	a.expect(t, true, "b")
+	if !strings.Contains(a.logged.String(), "has version 2") {
 		t.Errorf("the log has %q", a.logged.String())
 	}
 }
@@ -138,15 +140,15 @@ func BenchmarkFetch(b *testing.B) {
 		}
 		return seconds
 	}
-	trade := func(own []redisstore.Snapshot) {
+	exchangeOnce := func(own []redisstore.Snapshot) {
 		if live, _, err := reader.engine.TradeSnapshots(b.Context(), time.Hour, own, nil); err != nil || len(live) < servers {
 			b.Fatal(len(live), err)
 		}
 	}
-	trade(own)
+	exchangeOnce(own)
 	before := spent()
 	for b.Loop() {
-		trade(nil)
+		exchangeOnce(nil)
 	}
 	b.ReportMetric((spent()-before)*1e9/float64(b.N)/(servers*size), "engine-ns/B")
 }

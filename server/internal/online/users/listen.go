@@ -19,7 +19,7 @@ type Event struct {
 
 // Listen returns a site's events from now on, until stop. The channel is closed when the server
 // stops or the listener falls too far behind, so no event is ever skipped.
-func (r *Roster) Listen(site string) (events <-chan Event, stop func(), err error) {
+func (r *Tracker) Listen(site string) (events <-chan Event, stop func(), err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stopped || len(r.listeners) >= maxListeners {
@@ -34,10 +34,10 @@ func (r *Roster) Listen(site string) (events <-chan Event, stop func(), err erro
 	}, nil
 }
 
-func (r *Roster) announce(site string, event Event) {
+func (r *Tracker) publish(site string, event Event) {
 	r.wakeMirror()
-	for queue, heard := range r.listeners {
-		if heard != site {
+	for queue, listened := range r.listeners {
+		if listened != site {
 			continue
 		}
 		select {
@@ -49,7 +49,7 @@ func (r *Roster) announce(site string, event Event) {
 	}
 }
 
-func (r *Roster) dismissListeners() {
+func (r *Tracker) closeListeners() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for queue := range r.listeners {

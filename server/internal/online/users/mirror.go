@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	// mirrorLife is how long a bitmap outlives a server that crashed.
-	mirrorLife    = 15 * time.Second
-	renewInterval = mirrorLife / 3
-	// mirrorPause lets a crowd's joins share a commit.
+	// mirrorTTL is how long a bitmap outlives a server that crashed.
+	mirrorTTL     = 15 * time.Second
+	renewInterval = mirrorTTL / 3
+	// mirrorPause lets many joins share a commit.
 	mirrorPause = 20 * time.Millisecond
 )
 
 // ClearMirrors deletes the bitmaps that an earlier run of the server left. Servers that share an
 // engine must not call it.
-func (r *Roster) ClearMirrors(ctx context.Context, registry *sites.Registry) error {
+func (r *Tracker) ClearMirrors(ctx context.Context, registry *sites.Registry) error {
 	all, err := registry.List(ctx)
 	if err != nil || len(all) == 0 {
 		return err
@@ -34,8 +34,8 @@ func (r *Roster) ClearMirrors(ctx context.Context, registry *sites.Registry) err
 }
 
 // Run keeps each site's bitmap in the store in step, until ctx ends. Then it ends the listeners.
-func (r *Roster) Run(ctx context.Context, log *slog.Logger) {
-	defer r.dismissListeners()
+func (r *Tracker) Run(ctx context.Context, log *slog.Logger) {
+	defer r.closeListeners()
 	renewal := time.NewTicker(renewInterval)
 	defer renewal.Stop()
 	for {
@@ -59,7 +59,7 @@ func (r *Roster) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-func (r *Roster) wakeMirror() {
+func (r *Tracker) wakeMirror() {
 	select {
 	case r.changed <- struct{}{}:
 	default:
@@ -68,46 +68,47 @@ func (r *Roster) wakeMirror() {
 
 // takeChanges returns a batch for each site that changed. To renew, it replaces every site's bitmap
 // whole, which also repairs one that somebody overwrote.
-func (r *Roster) takeChanges(renew bool) (batches []store.Batch) {
-	deadline := time.Now().Add(mirrorLife).UnixMilli()
+func (r *Tracker) takeChanges(renew bool) (batches []store.Batch) {
+	deadline := time.Now().Add(mirrorTTL).UnixMilli()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.shared != nil {
-		if !r.shared.leads {
+		if !r.shared.isLeader {
 			r.dropChanges(renew)
 			return nil
 		}
 		renew, r.shared.tookOver = renew || r.shared.tookOver, false
 	}
-	for site, in := range r.rooms {
+	for site, online := range r.bySite {
 		key := sites.OnlineKey(site)
 		var changes []store.Change
 		switch {
-		case len(in.members) == 0:
-			delete(r.rooms, site)
+		case len(online.members) == 0:
+			delete(r.bySite, site)
 			changes = []store.Change{{Op: store.Delete, Key: key}}
 		case renew:
-			changes = []store.Change{{Op: store.Delete, Key: key}, {Op: store.SetBits, Key: key, Bits: in.bits.Clone(), Deadline: deadline}}
-		case in.moved.Count() > 0:
+			changes = []store.Change{{Op: store.Delete, Key: key}, {Op: store.SetBits, Key: key, Bits: online.bits.Clone(), Deadline: deadline}}
+		case online.changedBits.Count() > 0:
 			changes = []store.Change{
-				{Op: store.SetBits, Key: key, Bits: bitmap.And(in.moved, &in.bits), Deadline: deadline},
-				{Op: store.ClearBits, Key: key, Bits: bitmap.AndNot(in.moved, &in.bits), Deadline: deadline},
+				{Op: store.SetBits, Key: key, Bits: bitmap.And(online.changedBits, &online.bits), Deadline: deadline},
+				{Op: store.ClearBits, Key: key, Bits: bitmap.AndNot(online.changedBits, &online.bits), Deadline: deadline},
 			}
 		default:
 			continue
 		}
-		in.moved = new(bitmap.Bitmap)
+		online.changedBits = new(bitmap.Bitmap)
 		batches = append(batches, store.Batch{Changes: changes})
 	}
 	return batches
 }
 
-// dropChanges is for a server that leaves the bitmaps to another. An empty room stays until the
+// dropChanges is for a server that leaves the bitmaps to another. A site with nobody online stays until the
 // renewal, so that its bitmap is deleted if this server takes over.
-func (r *Roster) dropChanges(renew bool) {
-	for site, in := range r.rooms {
-		if in.moved = new(bitmap.Bitmap); renew && len(in.members) == 0 {
-			delete(r.rooms, site)
+func (r *Tracker) dropChanges(renew bool) {
+	for site, online := range r.bySite {
+		online.changedBits = new(bitmap.Bitmap)
+		if renew && len(online.members) == 0 {
+			delete(r.bySite, site)
 		}
 	}
 }

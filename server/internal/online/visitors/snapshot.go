@@ -9,71 +9,71 @@ import (
 	"github.com/headcount/headcount/server/internal/online/exchange"
 )
 
-// connected is the claim of a visitor who has a connection.
+// connected is the time in the sighting of a visitor who has a connection.
 const connected = math.MaxInt64
 
-// alias stands for a visitor between servers. It is lost with the secret, and differs by site.
-type alias uint64
+// visitorHash stands for a visitor between servers. It is lost with the secret, and differs by site.
+type visitorHash uint64
 
-func aliasOf(secret string, visitor Visitor) alias {
+func hashOf(secret string, visitor Visitor) visitorHash {
 	text := append(append(make([]byte, 0, 128), secret...), visitor.Site...)
 	digest := sha256.Sum256(append(append(text, 0), visitor.Token...))
-	return alias(binary.BigEndian.Uint64(digest[:]))
+	return visitorHash(binary.BigEndian.Uint64(digest[:]))
 }
 
-// snapshot is one server's board:
+// snapshot is one server's tracker:
 //
-//	the alias of nobody, which tells the secret that was used
-//	for each page: its site and its path, which is empty for those who have just parted
-//	  for each visitor: an alias, and a claim or 0 for connected
+//	the hash of the zero Visitor, which tells the secret that was used
+//	for each page: its site and its path, which is empty for those who have just disconnected
+//	  for each visitor: a hash, and the time of a sighting or 0 for connected
 type snapshot struct {
-	nobody alias
-	pages  []pageSnapshot
+	secretCheck visitorHash
+	pages       []pageSnapshot
 }
 
 type pageSnapshot struct {
 	site, path string
-	visitors   []claim
+	visitors   []sighting
 }
 
-// claim says that a visitor's beacons from before some Unix millisecond are out of date: they have
-// sent a later one, have just parted, or are connected.
-type claim struct {
-	visitor alias
+// sighting says that a visitor's beacons from before some Unix millisecond are out of date: they have
+// sent a later one, have just disconnected, or are connected.
+type sighting struct {
+	visitor visitorHash
 	before  int64
 }
 
-// capture needs b.mu.
-func (b *Board) capture(secret string) snapshot {
-	all := snapshot{nobody: aliasOf(secret, Visitor{})}
-	for id, s := range b.sites {
+// capture needs tr.mu.
+func (tr *Tracker) capture(secret string) snapshot {
+	all := snapshot{secretCheck: hashOf(secret, Visitor{})}
+	for id, s := range tr.sites {
 		for path, page := range s.pages {
-			visitors := make([]claim, 0, len(page.leases))
+			visitors := make([]sighting, 0, len(page.leases))
 			for token := range page.leases {
 				visitor, before := Visitor{id, token}, int64(connected)
-				if place := b.beacons.places[visitor]; place != nil {
-					before = sentAt(place.Value.(*stay))
+				if element := tr.beacons.elements[visitor]; element != nil {
+					before = sentAt(element.Value.(*expiryEntry))
 				}
-				visitors = append(visitors, claim{aliasOf(secret, visitor), before})
+				visitors = append(visitors, sighting{hashOf(secret, visitor), before})
 			}
 			all.pages = append(all.pages, pageSnapshot{id, path, visitors})
 		}
 	}
-	parted := map[string][]claim{}
-	for visitor, place := range b.parted.places {
-		parted[visitor.Site] = append(parted[visitor.Site], claim{aliasOf(secret, visitor), place.Value.(*stay).until.UnixMilli()})
+	disconnected := map[string][]sighting{}
+	for visitor, element := range tr.disconnected.elements {
+		disconnected[visitor.Site] = append(disconnected[visitor.Site], sighting{hashOf(secret, visitor), element.Value.(*expiryEntry).until.UnixMilli()})
 	}
-	for id, visitors := range parted {
+	for id, visitors := range disconnected {
 		all.pages = append(all.pages, pageSnapshot{id, "", visitors})
 	}
 	return all
 }
 
-func sentAt(beacon *stay) int64 { return beacon.until.Add(-BeaconLife).UnixMilli() }
+func sentAt(beacon *expiryEntry) int64 { return beacon.until.Add(-BeaconTTL).UnixMilli() }
 
 func (s snapshot) write() *exchange.Writer {
 	w := exchange.NewWriter()
-	w.Hash(uint64(s.nobody))
+	w.Hash(uint64(s.secretCheck))
 	w.List(len(s.pages))
 	for _, page := range s.pages {
 		w.Text(page.site)
@@ -88,11 +88,11 @@ func (s snapshot) write() *exchange.Writer {
 }
 
 func readSnapshot(r *exchange.Reader) snapshot {
-	s := snapshot{nobody: alias(r.Hash())}
+	s := snapshot{secretCheck: visitorHash(r.Hash())}
 	for range r.List() {
 		page := pageSnapshot{site: r.Text(), path: r.Text()}
 		for range r.List() {
-			page.visitors = append(page.visitors, claim{alias(r.Hash()), cmp.Or(int64(r.Number()), connected)})
+			page.visitors = append(page.visitors, sighting{visitorHash(r.Hash()), cmp.Or(int64(r.Number()), connected)})
 		}
 		s.pages = append(s.pages, page)
 	}

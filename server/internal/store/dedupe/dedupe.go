@@ -134,7 +134,8 @@ func Decode(encoded []byte) (m Memory, err error) {
 	read := func(numbers ...*uint64) bool {
 		for _, number := range numbers {
 			var size int
-			if *number, size = binary.Uvarint(encoded); size <= 0 {
+			*number, size = binary.Uvarint(encoded)
+			if size <= 0 {
 				return false
 			}
 			encoded = encoded[size:]

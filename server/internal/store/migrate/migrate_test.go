@@ -113,7 +113,8 @@ func TestAnInterruptedMoveIsFinishedByTheNext(t *testing.T) {
 		t.Fatalf("%d keys, want %d", len(moved), len(keys))
 	}
 	for i, want := range keys {
-		if want.Size = moved[i].Size; moved[i] != want {
+		want.Size = moved[i].Size
+		if moved[i] != want {
 			t.Errorf("got %+v, want %+v", moved[i], want)
 		}
 	}
@@ -127,7 +128,8 @@ func TestAnInterruptedMoveIsFinishedByTheNext(t *testing.T) {
 	}
 
 	storetest.Apply(t, s, markedBatch.Changes...)
-	if expectRefusal(t, dir, engine.URL(), ErrAlreadyMoved.Error()); other.Get(ctx, "marked").Val() != "10" {
+	expectRefusal(t, dir, engine.URL(), ErrAlreadyMoved.Error())
+	if other.Get(ctx, "marked").Val() != "10" {
 		t.Error("a later write was undone")
 	}
 	if !maps.Equal(before, contents(t, dir)) {
@@ -148,7 +150,8 @@ func TestNothingInTheEngineIsReplaced(t *testing.T) {
 	check(t, running.Close())
 
 	other.LPush(ctx, "seen", "theirs")
-	if expectRefusal(t, dir, url, `"seen"`); other.DBSize(ctx).Val() != 1 {
+	expectRefusal(t, dir, url, `"seen"`)
+	if other.DBSize(ctx).Val() != 1 {
 		t.Error("a refused move wrote something")
 	}
 	other.Del(ctx, "seen")

@@ -37,7 +37,8 @@ func Fuzz[T any](f *testing.F, seed T, write func(T) *exchange.Writer, read func
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		value, err := exchange.Read(data, read)
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10+256*uint64(len(data)) {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > 256<<10+256*uint64(len(data)) {
 			t.Fatalf("parsing %d bytes allocated %d", len(data), after.TotalAlloc-before.TotalAlloc)
 		}
 		if err != nil {

@@ -12,17 +12,17 @@ import (
 	"github.com/headcount/headcount/server/internal/access"
 )
 
-const places = 16
+const slots = 16
 
 // serve returns a function that opens a connection and sends some text.
 func serve(t *testing.T, proxies access.Proxies) func(text string) net.Conn {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	porch := New(listener, places*64<<10, proxies, false)
-	server := &http.Server{Handler: http.NotFoundHandler(), ConnState: porch.Track}
-	go func() { _ = server.Serve(porch) }()
+	listener := New(port, slots*64<<10, proxies, false)
+	server := &http.Server{Handler: http.NotFoundHandler(), ConnState: listener.Track}
+	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 	return func(text string) net.Conn {
 		conn, err := net.Dial("tcp", listener.Addr().String())
@@ -39,7 +39,7 @@ func serve(t *testing.T, proxies access.Proxies) func(text string) net.Conn {
 func TestAnAddressHasAQuarterOfThePlaces(t *testing.T) {
 	t.Parallel()
 	send := serve(t, nil)
-	for range places / 4 {
+	for range slots / 4 {
 		send("")
 	}
 	if answer, _ := io.ReadAll(send("")); !strings.Contains(string(answer), `"busy"`) {
@@ -51,7 +51,7 @@ func TestAProxyMayFillThePorchAndTheOldestMakesRoom(t *testing.T) {
 	t.Parallel()
 	send := serve(t, access.Proxies{netip.MustParsePrefix("127.0.0.0/8")})
 	oldest := send("")
-	for range places - 1 {
+	for range slots - 1 {
 		send("")
 	}
 	if answer, _ := io.ReadAll(send("GET / HTTP/1.0\r\n\r\n")); !strings.Contains(string(answer), "404") {

@@ -17,7 +17,7 @@ const pollChunk = 512
 // expiry alike.
 type hub struct {
 	gateway *Gateway
-	watches *usage.Tally
+	watches *usage.Counter
 
 	mu    sync.Mutex
 	keys  map[string]map[*watch]struct{}
@@ -44,7 +44,7 @@ func (h *hub) add(s *socket, request uint64, key string, count int64) error {
 	if len(s.watches) >= wire.MaxWatches {
 		return fault.New(wire.CodeTooLarge, "a connection may have at most %d watches", wire.MaxWatches)
 	}
-	if h.keys[key] == nil && len(h.keys) >= h.gateway.limits.WatchedKeys || !h.watches.Take(s.caller.Address(), 1, 0) {
+	if h.keys[key] == nil && len(h.keys) >= h.gateway.limits.WatchedKeys || !h.watches.Acquire(s.caller.Address(), 1, 0) {
 		return busy("the server has too many watches, in all or from your address")
 	}
 	if h.keys[key] == nil {
@@ -79,10 +79,11 @@ func (h *hub) removeAll(s *socket) {
 // forget needs h.mu.
 func (h *hub) forget(w *watch) {
 	delete(w.socket.watches, w.request)
-	if delete(h.keys[w.key], w); len(h.keys[w.key]) == 0 {
+	delete(h.keys[w.key], w)
+	if len(h.keys[w.key]) == 0 {
 		delete(h.keys, w.key)
 	}
-	h.watches.Give(w.socket.caller.Address(), 1)
+	h.watches.Release(w.socket.caller.Address(), 1)
 }
 
 func (h *hub) poll(ctx context.Context) {
@@ -116,7 +117,7 @@ func (h *hub) poll(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		h.gateway.overlook(err)
+		h.gateway.logIfStorageFailed(err)
 		if err == nil {
 			h.publish(ctx, key, count)
 		}
@@ -124,14 +125,14 @@ func (h *hub) poll(ctx context.Context) {
 }
 
 func (h *hub) publish(ctx context.Context, key string, count int64) {
-	for _, w := range h.behind(key, count) {
+	for _, w := range h.outdated(key, count) {
 		// The site's settings may have changed since the watch began.
-		h.tell(w, count, h.gateway.mayStillCount(ctx, w.socket.caller, key))
+		h.notify(w, count, h.gateway.mayStillCount(ctx, w.socket.caller, key))
 	}
 }
 
-// behind returns the watches whose clients know another count.
-func (h *hub) behind(key string, count int64) (watches []*watch) {
+// outdated returns the watches whose clients know another count.
+func (h *hub) outdated(key string, count int64) (watches []*watch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for w := range h.keys[key] {
@@ -142,7 +143,7 @@ func (h *hub) behind(key string, count int64) (watches []*watch) {
 	return watches
 }
 
-func (h *hub) tell(w *watch, count int64, refusal error) {
+func (h *hub) notify(w *watch, count int64, refusal error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if w.socket.watches[w.request] != w {
@@ -151,7 +152,7 @@ func (h *hub) tell(w *watch, count int64, refusal error) {
 	if refusal == nil {
 		w.count = count
 		w.socket.push(wire.Count{Request: w.request, Value: count})
-	} else if named := h.gateway.name(refusal); !named.Transient() {
+	} else if named := h.gateway.publicError(refusal); !named.Transient() {
 		h.forget(w)
 		w.socket.push(w.socket.gateway.refusal(w.request, named))
 	}

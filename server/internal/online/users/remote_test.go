@@ -12,21 +12,21 @@ import (
 	"github.com/headcount/headcount/server/internal/online/exchange/exchangetest"
 )
 
-// server is a roster among others, with what it last published and what its event stream adds up to.
+// server is a tracker among others, with what it last published and what its event stream adds up to.
 type server struct {
 	fixture
-	topics     []exchange.Topic
-	seats      map[string][]seat
-	expulsions []expulsion
-	obeyed     map[string]uint64
-	events     <-chan Event
-	streamed   map[string]bool
+	topics      []exchange.Topic
+	connections map[string][]connection
+	disconnects []disconnect
+	applied     map[string]uint64
+	events      <-chan Event
+	streamed    map[string]bool
 }
 
 func newFleet(t *testing.T) map[string]*server {
 	f, fleet := newFixture(t), map[string]*server{}
 	for _, name := range []string{"0", "1", "2"} {
-		f.Roster = New(f.store, f.activity)
+		f.Tracker = New(f.store, f.activity)
 		s := &server{fixture: f, topics: f.Topics(), streamed: map[string]bool{}}
 		s.events, _, _ = s.Listen("blog")
 		fleet[name] = s
@@ -36,19 +36,19 @@ func newFleet(t *testing.T) map[string]*server {
 
 func (s *server) trade(fleet map[string]*server) {
 	if w := s.topics[0].Capture(""); w != nil {
-		s.expulsions = exchangetest.Reread(s.t, w, readExpulsions)
+		s.disconnects = exchangetest.Reread(s.t, w, readDisconnects)
 	}
 	if w := s.topics[1].Capture(""); w != nil {
-		s.seats = exchangetest.Reread(s.t, w, readSeats)
+		s.connections = exchangetest.Reread(s.t, w, readConnections)
 	}
-	expulsions, seats := map[string][]expulsion{}, map[string]map[string][]seat{}
+	disconnects, connections := map[string][]disconnect{}, map[string]map[string][]connection{}
 	for name, other := range fleet {
 		if other != s {
-			expulsions[name], seats[name] = other.expulsions, other.seats
+			disconnects[name], connections[name] = other.disconnects, other.connections
 		}
 	}
-	s.obeyed = s.obey(expulsions, s.obeyed)
-	s.merge(seats, s == fleet["0"])
+	s.applied = s.applyDisconnects(disconnects, s.applied)
+	s.merge(connections, s == fleet["0"])
 	for len(s.events) > 0 {
 		event := <-s.events
 		if s.streamed[event.User] == (event.Kind == "join") {
@@ -70,7 +70,7 @@ func TestASettledFleetListsExactlyTheUsersWithASocket(t *testing.T) {
 			i, user := random.IntN(len(leases)), strconv.Itoa(random.IntN(10))
 			switch s := fleet[strconv.Itoa(i%3)]; random.IntN(8) {
 			case 0:
-				s.Expel(s.site, user)
+				s.Disconnect(s.site, user)
 			case 1, 2:
 				s.trade(fleet)
 			case 3, 4:
@@ -100,28 +100,29 @@ func TestASettledFleetListsExactlyTheUsersWithASocket(t *testing.T) {
 func TestAUserWhoIsBackBeforeTheNewsTakesTheirNewBit(t *testing.T) {
 	t.Parallel()
 	s := newFleet(t)["0"]
-	s.merge(map[string]map[string][]seat{"1": {"blog": {{"7", 99, 1}}}}, true)
+	s.merge(map[string]map[string][]connection{"1": {"blog": {{"7", 99, 1}}}}, true)
 	s.join("7", nil)
-	if bits := &s.rooms["blog"].bits; bits.Count() != 1 || s.rooms["blog"].users[7] != "7" {
-		t.Fatalf("the seats are %v", s.rooms["blog"].users)
+	if bits := &s.bySite["blog"].bits; bits.Count() != 1 || s.bySite["blog"].users[7] != "7" {
+		t.Fatalf("the seats are %v", s.bySite["blog"].users)
 	}
 }
 
-func FuzzReadSeats(f *testing.F) {
-	exchangetest.Fuzz(f, map[string][]seat{"blog": {{"ann", 0, 1}, {"bob", 1 << 31, 300}}}, writeSeats, readSeats, func(t *testing.T, other map[string][]seat) {
+func FuzzReadConnections(f *testing.F) {
+	exchangetest.Fuzz(f, map[string][]connection{"blog": {{"ann", 0, 1}, {"bob", 1 << 31, 300}}}, writeConnections, readConnections, func(t *testing.T, other map[string][]connection) {
 		r := New(nil, nil)
 		r.Topics()
-		r.merge(map[string]map[string][]seat{"other": other}, true)
+		r.merge(map[string]map[string][]connection{"other": other}, true)
 		r.merge(nil, true)
-		if r.takeChanges(true); len(r.rooms) > 0 {
-			t.Fatalf("%d sites are left", len(r.rooms))
+		r.takeChanges(true)
+		if len(r.bySite) > 0 {
+			t.Fatalf("%d sites are left", len(r.bySite))
 		}
 	})
 }
 
-func FuzzReadExpulsions(f *testing.F) {
-	exchangetest.Fuzz(f, []expulsion{{site: "blog", user: "ann", number: 1}}, writeExpulsions, readExpulsions, func(_ *testing.T, list []expulsion) {
-		New(nil, nil).obey(map[string][]expulsion{"other": list}, nil)
+func FuzzReadDisconnects(f *testing.F) {
+	exchangetest.Fuzz(f, []disconnect{{site: "blog", user: "ann", number: 1}}, writeDisconnects, readDisconnects, func(_ *testing.T, list []disconnect) {
+		New(nil, nil).applyDisconnects(map[string][]disconnect{"other": list}, nil)
 	})
 }
 
@@ -136,8 +137,10 @@ func BenchmarkSnapshot(b *testing.B) {
 	}
 	w := topic.Capture("")
 	for name, step := range map[string]func(){
-		"publish": func() { there.shared.edition++; topic.Capture("") },
-		"merge":   func() { here.merge(map[string]map[string][]seat{"there": exchangetest.Reread(b, w, readSeats)}, false) },
+		"publish": func() { there.shared.revision++; topic.Capture("") },
+		"merge": func() {
+			here.merge(map[string]map[string][]connection{"there": exchangetest.Reread(b, w, readConnections)}, false)
+		},
 	} {
 		b.Run(name, func(b *testing.B) {
 			for step(); b.Loop(); {

@@ -11,7 +11,7 @@ import (
 )
 
 type fixture struct {
-	*Roster
+	*Tracker
 	t        *testing.T
 	registry *sites.Registry
 	site     *sites.Site
@@ -27,8 +27,8 @@ func newFixture(t *testing.T) fixture {
 	return fixture{New(keys, users.New(keys)), t, registry, site}
 }
 
-func (f fixture) join(user string, expelled func()) *Lease {
-	lease, err := f.Join(f.t.Context(), f.site, user, expelled)
+func (f fixture) join(user string, onDisconnect func()) *Lease {
+	lease, err := f.Join(f.t.Context(), f.site, user, onDisconnect)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func TestTheMirrorDoesNotOutliveItsServer(t *testing.T) {
 	f := newFixture(t)
 	f.join("7", nil)
 	for _, renew := range []bool{false, true} {
-		if info := f.mirror(renew); info.Count != 1 || info.Deadline == 0 || info.Deadline > time.Now().Add(mirrorLife).UnixMilli() {
+		if info := f.mirror(renew); info.Count != 1 || info.Deadline == 0 || info.Deadline > time.Now().Add(mirrorTTL).UnixMilli() {
 			t.Errorf("renew %t: got %+v, want one bit and a short life", renew, info)
 		}
 	}
@@ -73,11 +73,13 @@ func TestExpelEndsEveryLeaseOfOneUser(t *testing.T) {
 	old := f.join("7", func() { told++ })
 	f.join("007", func() { told++ })
 	f.join("8", nil)
-	if f.Expel(f.site, "7"); told != 2 || f.Has(f.site, "7") || f.mirror(false).Count != 1 {
+	f.Disconnect(f.site, "7")
+	if told != 2 || f.Has(f.site, "7") || f.mirror(false).Count != 1 {
 		t.Fatalf("%d holders were told, and %d users are online", told, f.Count("blog"))
 	}
 	f.join("7", nil)
-	if f.Leave(old); !f.Has(f.site, "7") {
+	f.Leave(old)
+	if !f.Has(f.site, "7") {
 		t.Error("an expelled lease ended a later one")
 	}
 }
@@ -95,11 +97,11 @@ func TestListenersAreBounded(t *testing.T) {
 	for range maxBehind {
 		f.Leave(f.join("7", nil))
 	}
-	heard := 0
+	listened := 0
 	for range slow {
-		heard++
+		listened++
 	}
-	if _, _, err := f.Listen("blog"); heard != maxBehind || err != nil {
-		t.Errorf("a slow listener heard %d events, and its place gave %v", heard, err)
+	if _, _, err := f.Listen("blog"); listened != maxBehind || err != nil {
+		t.Errorf("a slow listener heard %d events, and its place gave %v", listened, err)
 	}
 }

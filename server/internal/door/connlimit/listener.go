@@ -1,0 +1,117 @@
+// Package connlimit bounds what HTTP connections cost before a handler sees their requests: their
+// number, and the memory of their headers.
+//
+// A connection holds a slot from when it is accepted until it closes or becomes a websocket. When
+// all slots are taken, the one that has waited longest for a request is closed.
+package connlimit
+
+import (
+	"container/list"
+	"crypto/tls"
+	"math"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+
+	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/door/usage"
+)
+
+// MaxHeaderBytes is for http.Server.
+const MaxHeaderBytes = 128 << 10
+
+// Listener applies the limits to a TCP listener. Its Track must be the ConnState of the server that it feeds.
+type Listener struct {
+	net.Listener
+	proxies access.Proxies
+	// encrypted says that TLS is laid over the connections, so that no answer can be written here.
+	encrypted      bool
+	capacity       int
+	slots, headers *usage.Counter
+
+	mu sync.Mutex
+	// waiting has the connections with no whole request, the longest waiting first.
+	waiting list.List
+}
+
+// New takes a TCP listener over. Its limits follow from the process's memory budget.
+func New(listener net.Listener, memory int64, proxies access.Proxies, encrypted bool) *Listener {
+	capacity := int(memory / (64 << 10))
+	return &Listener{
+		Listener: listener, proxies: proxies, encrypted: encrypted, capacity: capacity,
+		slots:   usage.New(usage.Limit{Total: math.MaxInt, PerAddress: capacity / 4}),
+		headers: usage.New(usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)}),
+	}
+}
+
+// Accept returns the next connection that there is a slot for, and rejects the others.
+func (l *Listener) Accept() (net.Conn, error) {
+	for {
+		accepted, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		c := &conn{TCPConn: accepted.(*net.TCPConn), listener: l}
+		c.header = usage.Allowance{Counter: l.headers, Address: l.addressOf(accepted)}
+		if l.admit(c) {
+			return c, nil
+		}
+		c.reject(tooManyConnections)
+	}
+}
+
+func (l *Listener) addressOf(accepted net.Conn) netip.Addr {
+	if l.proxies.Contain(accepted.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")) {
+		return netip.Addr{}
+	}
+	return access.PeerAt(accepted.RemoteAddr()).Address
+}
+
+func (l *Listener) admit(c *conn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.hasSlot = l.slots.Acquire(c.header.Address, 1, 0)
+	if !c.hasSlot || l.slots.Total() <= l.capacity {
+		return c.hasSlot
+	}
+	evicted := c
+	if first := l.waiting.Front(); first != nil {
+		evicted = first.Value.(*conn)
+		// Close would wait for the connection's reader, which may be waiting for the lock.
+		go func() { _ = evicted.Close() }()
+	}
+	l.setState(evicted, http.StateClosed)
+	return c.hasSlot
+}
+
+// Track follows a connection from state to state.
+func (l *Listener) Track(tracked net.Conn, state http.ConnState) {
+	if secured, ok := tracked.(*tls.Conn); ok {
+		tracked = secured.NetConn()
+	}
+	if c, ok := tracked.(*conn); ok {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.setState(c, state)
+	}
+}
+
+func (l *Listener) setState(c *conn, state http.ConnState) {
+	if !c.hasSlot {
+		return
+	}
+	if queued := c.queued.Swap(nil); queued != nil {
+		l.waiting.Remove(queued)
+	}
+	if state == http.StateActive {
+		return // its headers stay in memory until it is answered
+	}
+	c.header.Release()
+	if state == http.StateNew || state == http.StateIdle {
+		c.queued.Store(l.waiting.PushBack(c))
+		return
+	}
+	c.hasSlot = false
+	l.slots.Release(c.header.Address, 1)
+}
