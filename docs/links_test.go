@@ -44,18 +44,11 @@ func TestSourcesNameExistingPages(t *testing.T) {
 	for _, source := range files(t, ".go", ".ts", ".tsx", ".mjs", ".html", ".yaml", ".yml", ".sh", "Makefile") {
 		for _, named := range pagePath.FindAllString(read(t, source), -1) {
 			page, anchor, _ := strings.Cut(named, "#")
-			if !exists(t, page, anchor) && !awaitsRebuild(t, source, page) {
+			if !exists(t, page, anchor) {
 				t.Errorf("%s names %s, which does not exist", source, named)
 			}
 		}
 	}
-}
-
-// awaitsRebuild lets a source of web/dist name a reference page without its folder. Editing even a comment there
-// makes web/dist stale, so such a path is corrected with the next rebuild.
-func awaitsRebuild(t *testing.T, source, page string) bool {
-	built := strings.HasPrefix(source, "core/") || strings.HasPrefix(source, "web/")
-	return built && exists(t, path.Join("docs/reference", path.Base(page)), "")
 }
 
 func TestREADMEListsEveryPage(t *testing.T) {

@@ -66,7 +66,7 @@ describe("a page on another origin", { skip, timeout: 300_000 }, () => {
       const database = await result(indexedDB.open("headcount"));
       const batches = await result(database.transaction("batches").objectStore("batches").getAll());
       database.close();
-      return { batches, stashes: Object.values(localStorage) };
+      return { batches, snapshots: Object.values(localStorage) };
     });
   }
   const savedCount = async (page) => (await stored(page)).batches.length;
@@ -132,7 +132,7 @@ describe("a page on another origin", { skip, timeout: 300_000 }, () => {
     const page = await openTab(await newProfile(t, browser), { token });
     await Promise.all([page.waitForEvent("load"), page.evaluate(`hc.counter("twice").increment(5); location.reload()`)]);
     await eventually(() => backend.count("twice"), 5);
-    assert.equal((await stored(page)).stashes.length, 1);
+    assert.equal((await stored(page)).snapshots.length, 1);
     await connectPage(page, { token });
     assert.equal(await page.evaluate(() => hc.count("twice")), 5);
     await eventually(() => leftovers(page), 0);
@@ -178,18 +178,18 @@ describe("a page on another origin", { skip, timeout: 300_000 }, () => {
     assert.deepEqual(await page.evaluate(async () => [await hc.count("blog:q:plain"), errors]), [1, []]);
   });
 
-  test("a tab that holds a writer's early batches also finds its last stash", async (t) => {
+  test("a tab that holds a writer's early batches also finds its last snapshot", async (t) => {
     const profile = await newProfile(t, browser);
     const options = { site: "blog", paused: true };
     const closing = await openTab(profile, options, insecureOrigin);
     await closing.evaluate(() => hc.hll("blog:q:late").add("early"));
     await eventually(() => savedCount(closing), 1);
     const heir = await openTab(profile, options, insecureOrigin);
-    await heir.evaluate(() => addEventListener("storage", ({ newValue }) => (window.sawEmptyStash ||= newValue?.includes('"batches":[]'))));
+    await heir.evaluate(() => addEventListener("storage", ({ newValue }) => (window.sawEmptySnapshot ||= newValue?.includes('"batches":[]'))));
     await closing.evaluate(() => addEventListener("pagehide", () => hc.hll("blog:q:late").add("late")));
     await closing.close({ runBeforeUnload: true });
-    await eventually(async () => (await stored(heir)).stashes.join().includes('"sequence":2'), true);
-    assert.ok(!(await heir.evaluate(() => window.sawEmptyStash)), "removing an empty stash races with its tab's last write");
+    await eventually(async () => (await stored(heir)).snapshots.join().includes('"sequence":2'), true);
+    assert.ok(!(await heir.evaluate(() => window.sawEmptySnapshot)), "removing an empty snapshot races with its tab's last write");
     await heir.evaluate(() => hc.resume());
     await eventually(() => server.pfcount("blog:q:late"), 2);
     await eventually(() => leftovers(heir), 0);

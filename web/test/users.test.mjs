@@ -131,7 +131,7 @@ describe("signed-in users", { skip, timeout: 180_000 }, () => {
     const [owner, neighbour] = ["9007199254740993", "9007199254740992"];
     backend.subject = owner;
     const closing = await withSdk();
-    const stash = await closing.evaluate(() => {
+    const snapshot = await closing.evaluate(() => {
       hc.pause();
       hc.checkIn("lesson").catch(() => {});
       dispatchEvent(new Event("pagehide"));
@@ -150,7 +150,7 @@ describe("signed-in users", { skip, timeout: 180_000 }, () => {
     await heir.close();
 
     // As if the heir had closed between the ack and the deletion of the batch.
-    await other.evaluate((items) => Object.assign(localStorage, items), stash);
+    await other.evaluate((items) => Object.assign(localStorage, items), snapshot);
     const last = await withSdk();
     await eventually(() => last.evaluate(() => hc.localCheckedIn("lesson")), true);
     await last.evaluate(() => hc.flush());

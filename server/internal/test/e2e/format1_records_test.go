@@ -18,7 +18,6 @@ import (
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
-	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
