@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// FirstYear and FirstDay are when counting can start.
+	// FirstYear is when counting can start.
 	FirstYear = 1970
-	FirstDay  = "1970-01-01"
+	// FirstDay is its first day.
+	FirstDay = "1970-01-01"
 	// DaySeconds is the length of a day in UTC.
 	DaySeconds = 24 * 60 * 60
 )

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // a static binary may run where there is no zone database
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/calendar"
