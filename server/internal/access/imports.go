@@ -29,11 +29,8 @@ func (g *Gate) ImportKeys(ctx context.Context, caller *Caller, copies []keyimpor
 			return nil, fault.New(refusal.Code, "keys[%d]: %s", i, refusal.Message)
 		}
 	}
-	// A large body takes time to arrive, in which its token may have been revoked.
-	if err := g.Confirm(ctx, caller); err != nil {
-		return nil, err
-	}
-	return g.features.KeyImporter.Import(ctx, copies)
+	// The token may be revoked while a large body arrives, or while the import waits for another.
+	return g.features.KeyImporter.Import(ctx, copies, func(ctx context.Context) error { return g.Confirm(ctx, caller) })
 }
 
 // ImportLog counts a chunk of an access log. For the admin, it creates a site that is missing.

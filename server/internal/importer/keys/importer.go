@@ -72,8 +72,9 @@ type merge struct {
 
 var errOvertaken = errors.New("another server's import wrote first")
 
-// Import stores copies of distinct keys, each whole or not at all.
-func (im *Importer) Import(ctx context.Context, copies []Copy) ([]Outcome, error) {
+// Import stores copies of distinct keys, each whole or not at all. An import may wait long for
+// others, so it calls confirm just before each attempt to write, and ends with its error.
+func (im *Importer) Import(ctx context.Context, copies []Copy, confirm func(context.Context) error) ([]Outcome, error) {
 	im.oneAtATime.Lock()
 	defer im.oneAtATime.Unlock()
 	writer, err := rewrite.Begin(ctx, im.store, "import")
@@ -81,13 +82,13 @@ func (im *Importer) Import(ctx context.Context, copies []Copy) ([]Outcome, error
 		return nil, err
 	}
 	for {
-		if outcomes, err := im.attempt(ctx, writer, copies); !errors.Is(err, errOvertaken) {
+		if outcomes, err := im.attempt(ctx, writer, copies, confirm); !errors.Is(err, errOvertaken) {
 			return outcomes, err
 		}
 	}
 }
 
-func (im *Importer) attempt(ctx context.Context, writer *rewrite.Writer, copies []Copy) ([]Outcome, error) {
+func (im *Importer) attempt(ctx context.Context, writer *rewrite.Writer, copies []Copy, confirm func(context.Context) error) ([]Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (im *Importer) attempt(ctx context.Context, writer *rewrite.Writer, copies 
 			return nil, err
 		}
 	}
-	if err := im.write(ctx, writer, merges); err != nil {
+	if err := im.write(ctx, writer, merges, confirm); err != nil {
 		return nil, err
 	}
 	if infos, err = im.store.Stat(ctx, keys...); err != nil {
@@ -122,7 +123,7 @@ func (im *Importer) attempt(ctx context.Context, writer *rewrite.Writer, copies 
 	return outcomes, nil
 }
 
-func (im *Importer) write(ctx context.Context, writer *rewrite.Writer, merges []merge) error {
+func (im *Importer) write(ctx context.Context, writer *rewrite.Writer, merges []merge, confirm func(context.Context) error) error {
 	var (
 		batches []store.Batch
 		sent    []*merge
@@ -131,6 +132,9 @@ func (im *Importer) write(ctx context.Context, writer *rewrite.Writer, merges []
 		if m := &merges[i]; m.refusal == nil {
 			batches, sent = append(batches, m.batch()), append(sent, m)
 		}
+	}
+	if err := confirm(ctx); err != nil {
+		return err
 	}
 	receipts, err := writer.Apply(ctx, batches...)
 	if err != nil {
