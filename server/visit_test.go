@@ -240,3 +240,32 @@ func TestOneAddressHasABudgetOfVisitors(t *testing.T) {
 	}
 	s.expectCounts(map[string]int64{"pv:all": 6000})
 }
+
+func TestOneAddressHasABudgetOfNewNames(t *testing.T) {
+	t.Parallel()
+	s := startCounting(t, `{}`)
+	var events []wire.Entry
+	for i := range 51 {
+		event := viewOf("/", 1)
+		event.Visit.Event = fmt.Sprint("e", i)
+		events = append(events, event)
+	}
+	expectViews := func(want map[string]float64) {
+		t.Helper()
+		got := map[string]float64{}
+		for _, row := range s.expect(asAdmin, "GET /v1/sites/blog/events", "", `{}`)["events"].([]any) {
+			fields := row.(map[string]any)
+			got[fields["name"].(string)] = fields["views"].(float64)
+		}
+		for name, views := range want {
+			if got[name] != views {
+				t.Errorf("%s happened %v times, want %v", name, got[name], views)
+			}
+		}
+	}
+	// An event's name weighs 100 of the 5,000.
+	s.beacon(browserAt("192.0.2.1"), batch(1, 1, events...))
+	expectViews(map[string]float64{"e49": 1, "e50": 0, "(other)": 1})
+	s.beacon(browserAt("192.0.2.2"), batch(2, 1, events[50]))
+	expectViews(map[string]float64{"e50": 1, "(other)": 1})
+}
