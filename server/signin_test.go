@@ -174,10 +174,14 @@ func TestBothDoorsDrawOnOneBudgetOfCheckIns(t *testing.T) {
 	const route = "POST /v1/sites/blog/checkins"
 	own, asAnn := set(wire.OwnKey("blog", "check-in"), 0), holding(signed(t, s.secretOf("blog"), jwt.MapClaims{"sub": "ann"}))
 	ann := s.connectUser("ann")
-	ann.send(batch(1, 1, slices.Repeat([]wire.Entry{own}, 998)...))
+	ann.send(batch(1, 1, slices.Repeat([]wire.Entry{own}, 997)...))
 	ann.expectFirsts(0)
+	for i := range 99 {
+		s.expect(asAdmin, route, fmt.Sprintf(`{"user":"bob","event":"e%d"}`, i), `{}`)
+	}
 
-	// What is refused costs nothing, at either door.
+	// Over HTTP a refusal costs one if it had to read the store, and otherwise nothing.
+	s.expectError(asAnn, route, `{"event":"one-more"}`, http.StatusTooManyRequests, wire.CodeOverQuota, "100 events")
 	s.expectError(asAnn, route, `{"date":"2020-01-01"}`, http.StatusForbidden, wire.CodeForbidden, "only today")
 	s.expect(asAnn, route, `{}`, `{"first":false}`)
 	ann.send(batch(1, 2, unset(wire.OwnKey("blog", "check-in"), 0), own, own))

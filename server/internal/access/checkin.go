@@ -85,19 +85,14 @@ func (g *Gate) CheckIn(ctx context.Context, caller *Caller, c CheckIn, requestID
 	if err != nil {
 		return false, "", err
 	}
-	// A caller who could cancel the wait would have the write without its charge.
-	ctx = context.WithoutCancel(ctx)
+	// From here even a refusal reads the store: a new event on a full site lists all the others.
+	charges.Keep()
 	if c.Undo {
-		day = act.Day
-		changed, err = g.features.Activity.Undo(ctx, site, act.Users[0], act.Event, day)
-	} else {
-		request := users.CheckIn{User: act.Users[0], Event: act.Event, Day: c.Date, RequestID: requestID, ByUser: act.ByUser}
-		changed, day, err = g.features.Activity.CheckIn(ctx, site, request, site.DayOf(now))
+		changed, err = g.features.Activity.Undo(ctx, site, act.Users[0], act.Event, act.Day)
+		return changed, act.Day, err
 	}
-	if err == nil {
-		charges.Keep()
-	}
-	return changed, day, err
+	request := users.CheckIn{User: act.Users[0], Event: act.Event, Day: c.Date, RequestID: requestID, ByUser: act.ByUser}
+	return g.features.Activity.CheckIn(ctx, site, request, site.DayOf(now))
 }
 
 // addCheckIn is CheckIn for an entry of a batch.

@@ -38,7 +38,7 @@ type hold struct {
 // Charges are what one write was charged.
 type Charges []*hold
 
-// Keep says that the write was stored, so that Settle does not refund it.
+// Keep stops Settle from refunding the charges, as when their write was stored.
 func (c Charges) Keep() {
 	for _, held := range c {
 		held.kept = true
