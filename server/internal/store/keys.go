@@ -60,6 +60,17 @@ type Info struct {
 
 // CountUnion returns the estimated size of the union of HLLs.
 func CountUnion(ctx context.Context, from Keys, keys ...string) (uint64, error) {
+	// The embedded store has one key's count in constant time. Redis's Stat will not do: it counts a
+	// damaged sketch, or a key that is no string, as 0. Sketch refuses whatever is not an HLL.
+	if whole, ok := from.(Store); ok && len(keys) == 1 && !whole.Traits().Shared {
+		infos, err := from.Stat(ctx, keys...)
+		if err != nil {
+			return 0, err
+		}
+		if info := infos[0]; info.Type == HLL || info.Type == Missing {
+			return uint64(info.Count), nil
+		}
+	}
 	union, err := from.Sketch(ctx, keys...)
 	if err != nil {
 		return 0, err

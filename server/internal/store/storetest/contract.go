@@ -68,15 +68,18 @@ func readsCheckTypes(t *testing.T, s store.Store) {
 	ctx := t.Context()
 	Apply(t, s, Raise("a", "1", "2"), Raise("b", "2", "3"), increment("n", 4), store.Change{Op: store.SetBits, Key: "bits", Bits: bitmap.Of(7, math.MaxUint32)})
 	want(t, "union", Must(store.CountUnion(ctx, s, "a", "missing", "b"))(t), 3)
+	want(t, "one sketch", Must(store.CountUnion(ctx, s, "a"))(t), 2)
+	want(t, "missing sketch", Must(store.CountUnion(ctx, s, "missing"))(t), 0)
 	want(t, "highest bit", Must(s.Bits(ctx, math.MaxUint32, "bits"))(t)[0], true)
 	want(t, "missing bitmap", Must(store.CopyBitmap(ctx, s, "missing"))(t).Count(), 0)
 	want(t, "exists", Must(s.Exists(ctx, "n"))(t), true)
 	want(t, "a read creates nothing", Must(s.Exists(ctx, "missing"))(t), false)
 	_, unionErr := store.CountUnion(ctx, s, "a", "bits")
+	_, countErr := store.CountUnion(ctx, s, "n")
 	_, sketchErr := s.Sketch(ctx, "n")
 	_, bitErr := s.Bits(ctx, 0, "a")
 	_, bitmapErr := store.CopyBitmap(ctx, s, "n")
-	for _, err := range []error{unionErr, sketchErr, bitErr, bitmapErr} {
+	for _, err := range []error{unionErr, countErr, sketchErr, bitErr, bitmapErr} {
 		want(t, "code", fault.Of(err).Code, wire.CodeWrongType)
 	}
 }
