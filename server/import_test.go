@@ -125,5 +125,7 @@ func TestImportChecksEverythingFirst(t *testing.T) {
 	} {
 		s.expectError(asAdmin, importRoute, importBody(good, test.key), http.StatusBadRequest, test.code, test.mention)
 	}
+	_, scoped := s.makeToken(`"a:"`, true)
+	s.expectError(holding(scoped), importRoute, importBody(importedKey("b:x", `"type":"nope"`)), http.StatusForbidden, wire.CodeForbidden, "keys[0]")
 	s.expect(asAdmin, "GET /v1/keys", "", `{"keys":[]}`)
 }

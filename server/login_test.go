@@ -117,5 +117,8 @@ func TestLoginAttemptsAreLimitedByAddress(t *testing.T) {
 	s.signIn(guesser)
 	guess(10)
 	s.expectError(guesser, "POST /v1/session", goodLogin, http.StatusTooManyRequests, wire.CodeOverBudget, "try again in")
+	if got := s.do(guesser, "POST /v1/session", `{}`); got.status != http.StatusTooManyRequests || got.header.Get("Retry-After") == "" {
+		t.Errorf("with no token it got %d %s, and the headers %v", got.status, got.body, got.header)
+	}
 	s.signIn(fromDashboard("X-Forwarded-For", "192.0.2.2"))
 }

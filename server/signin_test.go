@@ -145,6 +145,32 @@ func TestACheckInIsFirstOnce(t *testing.T) {
 	backend.expectFirsts(1)
 }
 
+func TestRightsAreCheckedBeforeAnEntryAndItsWritersBudget(t *testing.T) {
+	t.Parallel()
+	s := startCounting(t, `{"writer_budget":1}`)
+	own := wire.OwnKey("blog", "x")
+	bot := s.connect(http.Header{"Origin": {blogOrigin}, "User-Agent": {headlessAgent}}, pageHi)
+	bot.send(batch(1, 1, increment(own, 1)))
+	bot.expectAck("0:forbidden")
+	bot.send(batch(2, 1, viewOf("/", 1), set(own, 0), add("blog:q", "a")))
+	bot.expectAck("0:bot", "1:forbidden", "2:over_budget")
+
+	header := http.Header{"Origin": {blogOrigin}, "User-Agent": {firefoxAgent}}
+	ann := s.connect(header, blogHello(signed(t, s.secretOf("blog"), jwt.MapClaims{"sub": "ann"})))
+	ann.send(batch(3, 1, viewOf("/", 1), set(own, 0)))
+	ann.expectAck("0:over_budget", "1:over_budget")
+}
+
+func TestACheckInNeedsAUser(t *testing.T) {
+	t.Parallel()
+	s := startCounting(t, `{"user_ids":"integer"}`)
+	backend := s.connect(nil, adminHi)
+	backend.send(batch(1, 1, set(wire.UserKey("blog", "x", ""), 0)))
+	backend.expectAck("0:out_of_range")
+	s.expectError(asAdmin, "POST /v1/sites/blog/checkins", `{}`, http.StatusBadRequest, wire.CodeMalformed, "user is required")
+	s.expectError(asAdmin, "DELETE /v1/sites/blog/checkins", "", http.StatusBadRequest, wire.CodeMalformed, "user is required")
+}
+
 func TestAnUndoFollowsItsCheckIn(t *testing.T) {
 	t.Parallel()
 	s := startBlog(t, "")

@@ -21,6 +21,8 @@ type CheckIn struct {
 	// Date is empty for the day on which the check-in was made.
 	Date string
 	Undo bool
+	// Invalid is what the door found wrong with it. Only a caller who has the right to check in is told.
+	Invalid error
 }
 
 // OwnSite returns a site if the caller is one of its signed-in users.
@@ -59,9 +61,14 @@ func (g *Gate) mayCheckIn(ctx context.Context, caller *Caller, c CheckIn, made t
 	if c.Own && c.Undo && !site.UsersMayUndo {
 		return nil, act, fault.New(wire.CodeForbidden, "users of site %q may not undo: users_may_undo is off", c.Site)
 	}
-	user, err := caller.Subject(c.User)
-	if err != nil {
-		return nil, act, err
+	if c.Invalid != nil {
+		return nil, act, c.Invalid
+	}
+	user := c.User
+	if c.Own {
+		if user, err = caller.Subject(c.User); err != nil {
+			return nil, act, err
+		}
 	}
 	day := site.DayOf(made)
 	if c.Own && c.Date != "" && c.Date != day {
@@ -98,7 +105,7 @@ func (g *Gate) CheckIn(ctx context.Context, caller *Caller, c CheckIn, requestID
 // addCheckIn is CheckIn for an entry of a batch.
 func (p *plan) addCheckIn(ctx context.Context, index int, c CheckIn) error {
 	site, act, err := p.gate.mayCheckIn(ctx, p.caller, c, p.gate.now().Add(-p.request.Age))
-	if err != nil {
+	if err := cmp.Or(err, p.writerRefusal); err != nil {
 		return err
 	}
 	charges, err := p.reservation.CheckIn(p.caller.User())

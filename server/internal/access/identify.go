@@ -109,11 +109,15 @@ func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) 
 }
 
 // LogIn opens a dashboard session for the holder of the admin token, and returns its secret. An
-// address that has tried too often is told how many seconds to wait.
-func (g *Gate) LogIn(ctx context.Context, peer Peer, token string) (secret string, waitSeconds int, err error) {
+// address that has tried too often is told how many seconds to wait, and its token is not even read.
+func (g *Gate) LogIn(ctx context.Context, peer Peer, readToken func() (string, error)) (secret string, waitSeconds int, err error) {
 	if wait := g.logins.Spend(peer.Address, g.now()); wait > 0 {
 		waitSeconds = int(math.Ceil(wait.Seconds()))
 		return "", waitSeconds, fault.New(wire.CodeOverBudget, "too many attempts: try again in %d seconds", waitSeconds)
+	}
+	token, err := readToken()
+	if err != nil {
+		return "", 0, err
 	}
 	caller, err := g.identifyHolder(ctx, peer, token, "")
 	if err == nil {

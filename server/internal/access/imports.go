@@ -19,6 +19,14 @@ func (g *Gate) MayImport(caller *Caller) error {
 	return nil
 }
 
+// MayImportKey decides whether the caller may import one key. It lets a door refuse a key before decoding its value.
+func (g *Gate) MayImportKey(caller *Caller, key string) error {
+	if refusal := caller.checkScope(key, true); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
 // ImportKeys merges copies of another system's keys, if the caller may write every one of them.
 func (g *Gate) ImportKeys(ctx context.Context, caller *Caller, copies []keyimport.Copy) ([]keyimport.Outcome, error) {
 	if err := g.MayImport(caller); err != nil {

@@ -23,6 +23,7 @@ type plan struct {
 	// charges has what each entry was charged.
 	charges       []budget.Charges
 	writerCharges budget.Charges
+	// writerRefusal refuses every entry. A visit or a check-in is first told of any fault of its own.
 	writerRefusal error
 	// overBudget says that a budget or a quota refused something.
 	overBudget bool
@@ -60,12 +61,12 @@ func (p *plan) addEntry(ctx context.Context, index int, entry *Entry) error {
 	switch {
 	case entry.Invalid != nil:
 		return entry.Invalid
-	case p.writerRefusal != nil:
-		return p.writerRefusal
 	case entry.Visit != nil:
 		return p.addVisit(ctx, index, *entry.Visit)
 	case entry.CheckIn != nil:
 		return p.addCheckIn(ctx, index, *entry.CheckIn)
+	case p.writerRefusal != nil:
+		return p.writerRefusal
 	}
 	return p.addChange(ctx, index, entry.Change)
 }

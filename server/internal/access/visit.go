@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -44,7 +45,7 @@ func (p *plan) addVisit(ctx context.Context, index int, visit ingest.Visit) erro
 		return err
 	}
 	hit, err := features.Visits.Hit(ctx, from, visit, p.request.Age)
-	if err != nil {
+	if err := cmp.Or(err, p.writerRefusal); err != nil {
 		return err
 	}
 	charges, err := p.reservation.Visit(hit.Visitor)

@@ -94,7 +94,11 @@ func (a *API) checkIn(c siteCall) error {
 	if err != nil {
 		return err
 	}
-	checkIn := access.CheckIn{Site: c.site.ID, Event: cmp.Or(body.Event, users.DefaultEvent), Own: c.caller.User() != "", User: named, Date: body.Date}
+	user, err := c.caller.Subject(named)
+	if err != nil {
+		return err
+	}
+	checkIn := access.CheckIn{Site: c.site.ID, Event: cmp.Or(body.Event, users.DefaultEvent), Own: c.caller.User() != "", User: user, Date: body.Date}
 	first, date, err := a.Gate.CheckIn(c.ctx, c.caller, checkIn, cmp.Or(body.RequestID, c.Request().Header.Get(idempotencyHeader)))
 	if err != nil {
 		return err
@@ -103,7 +107,11 @@ func (a *API) checkIn(c siteCall) error {
 }
 
 func (a *API) undoCheckIn(c siteCall) error {
-	undo := access.CheckIn{Site: c.site.ID, Event: c.event(), Own: c.caller.User() != "", User: c.query.Get("user"), Date: c.query.Get("date"), Undo: true}
+	user, err := c.subject()
+	if err != nil {
+		return err
+	}
+	undo := access.CheckIn{Site: c.site.ID, Event: c.event(), Own: c.caller.User() != "", User: user, Date: c.query.Get("date"), Undo: true}
 	existed, _, err := a.Gate.CheckIn(c.ctx, c.caller, undo, "")
 	if err != nil {
 		return err

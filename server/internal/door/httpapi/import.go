@@ -49,7 +49,7 @@ func (a *API) importKeys(c *call) error {
 	if err := a.Gate.MayImport(c.caller); err != nil {
 		return err
 	}
-	copies, err := c.importedCopies()
+	copies, err := a.importedCopies(c)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (a *API) importKeys(c *call) error {
 	return c.answer(echo.Map{"results": results})
 }
 
-func (c *call) importedCopies() ([]keyimport.Copy, error) {
+func (a *API) importedCopies(c *call) ([]keyimport.Copy, error) {
 	now := time.Now().UnixMilli()
 	var body struct {
 		Keys []importedKey `json:"keys"`
@@ -84,7 +84,10 @@ func (c *call) importedCopies() ([]keyimport.Copy, error) {
 	copies, seen := make([]keyimport.Copy, len(body.Keys)), map[string]bool{}
 	for i, imported := range body.Keys {
 		key := string(imported.Key)
-		parsed, err := imported.parse(now)
+		err := a.Gate.MayImportKey(c.caller, key)
+		if err == nil {
+			copies[i], err = imported.parse(now)
+		}
 		if err != nil {
 			failure := fault.Of(err)
 			return nil, fault.New(failure.Code, "keys[%d]: %s", i, failure.Message)
@@ -92,7 +95,7 @@ func (c *call) importedCopies() ([]keyimport.Copy, error) {
 		if seen[key] {
 			return nil, malformed("keys[%d]: %.80q comes twice", i, key)
 		}
-		copies[i], seen[key] = parsed, true
+		seen[key] = true
 	}
 	return copies, nil
 }

@@ -78,17 +78,7 @@ func (a *API) signIn(c echo.Context) error {
 	if err := checkFromDashboard(request); err != nil {
 		return err
 	}
-	var body struct {
-		Token string `json:"token"`
-	}
-	// An unidentified caller gets the small limit on bodies.
-	if err := (&call{Context: c, caller: access.Unidentified()}).decode(&body); err != nil {
-		return err
-	}
-	if body.Token == "" {
-		return required("token")
-	}
-	secret, waitSeconds, err := a.Gate.LogIn(request.Context(), a.Proxies.PeerOf(request), body.Token)
+	secret, waitSeconds, err := a.Gate.LogIn(request.Context(), a.Proxies.PeerOf(request), func() (string, error) { return loginToken(c) })
 	if waitSeconds > 0 {
 		c.Response().Header().Set(echo.HeaderRetryAfter, strconv.Itoa(waitSeconds))
 	}
@@ -97,6 +87,20 @@ func (a *API) signIn(c echo.Context) error {
 	}
 	setSessionCookie(c, secret, int(login.Lifetime.Seconds()))
 	return c.JSON(http.StatusOK, echo.Map{"signed_in": true})
+}
+
+func loginToken(c echo.Context) (string, error) {
+	var body struct {
+		Token string `json:"token"`
+	}
+	// An unidentified caller gets the small limit on bodies.
+	if err := (&call{Context: c, caller: access.Unidentified()}).decode(&body); err != nil {
+		return "", err
+	}
+	if body.Token == "" {
+		return "", required("token")
+	}
+	return body.Token, nil
 }
 
 func (a *API) signOut(c echo.Context) error {

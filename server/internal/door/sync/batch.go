@@ -125,9 +125,9 @@ func (s *session) entryOf(entry wire.Entry) access.Entry {
 func checkInOf(entry wire.Entry, checkIn access.CheckIn) access.Entry {
 	switch {
 	case entry.Bits == nil:
-		return access.Entry{Invalid: fault.New(wire.CodeWrongType, "key %.80q takes only bits", entry.Key)}
+		checkIn.Invalid = fault.New(wire.CodeWrongType, "key %.80q takes only bits", entry.Key)
 	case entry.Bits.Count() != 1 || !entry.Bits.Get(0):
-		return access.Entry{Invalid: fault.New(wire.CodeForbidden, "key %.80q has only bit 0, which stands for the user", entry.Key)}
+		checkIn.Invalid = fault.New(wire.CodeForbidden, "key %.80q has only bit 0, which stands for the user", entry.Key)
 	}
 	checkIn.Undo = entry.Kind == wire.ClearBits
 	return access.Entry{CheckIn: &checkIn}
