@@ -2,6 +2,7 @@ package budget
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/sites"
@@ -58,6 +59,8 @@ func takeSlots(ctx context.Context, keys store.Store, prefix *sites.Prefix, now 
 	return taken, nil
 }
 
+var errClaimLost = errors.New("the record is gone, or a later recount has claimed it")
+
 // recountSlots leaves a failure to the next recount.
 func recountSlots(ctx context.Context, keys store.Store, prefix string, claimed slots) {
 	ctx, cancel := context.WithTimeout(ctx, sharedRecountTimeout)
@@ -69,9 +72,10 @@ func recountSlots(ctx context.Context, keys store.Store, prefix string, claimed 
 	}
 	_, _ = slotsIn(keys).Update(ctx, prefix, func(row store.Row[slots]) (slots, error) {
 		p := row.Value
-		if p.CountedAt.Equal(claimed.CountedAt) {
-			p.Taken, p.ScanTook = count+p.Taken-claimed.Taken, time.Since(started)
+		if !row.Exists() || !p.CountedAt.Equal(claimed.CountedAt) {
+			return p, errClaimLost
 		}
+		p.Taken, p.ScanTook = count+p.Taken-claimed.Taken, time.Since(started)
 		return p, nil
 	})
 }
