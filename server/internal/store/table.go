@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 )
 
 // tablePageSize lets a site's default cap of 50,000 pages be listed in a few reads.
@@ -13,6 +15,10 @@ const tablePageSize = 10_000
 
 // ErrUnreadable marks the error of a record that was fetched and could not be decoded.
 var ErrUnreadable = errors.New("cannot read record")
+
+// privateKinds start the prefixes of the tables whose ids stay out of the log: users' ids, parts or
+// digests of credentials, and the pages and referrers that visitors report.
+var privateKinds = []string{"user", "token", "session", "name"}
 
 // Table is the records whose names share a prefix, and whose values share a format. A row's id is
 // the rest of its name.
@@ -45,11 +51,17 @@ func (t Table[T]) decode(id string, stored []byte) (Row[T], error) {
 	}
 	value, err := t.format.Decode(stored)
 	if err != nil {
-		// The id stays out of the log, since it may be a user's.
-		return row, fmt.Errorf("%w %s…: %w", ErrUnreadable, t.prefix, err)
+		return row, fmt.Errorf("%w %.200q: %w", ErrUnreadable, t.nameForLog(id), err)
 	}
 	row.Value = value
 	return row, nil
+}
+
+func (t Table[T]) nameForLog(id string) string {
+	if kind, _, _ := strings.Cut(t.prefix, "/"); slices.Contains(privateKinds, kind) {
+		return t.prefix + "…"
+	}
+	return t.prefix + id
 }
 
 // Get reads one row. After ErrUnreadable the row can still be replaced or deleted.

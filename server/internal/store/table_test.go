@@ -43,8 +43,8 @@ func TestAnUnreadableRowIsNamedAndCanBeRemoved(t *testing.T) {
 		got = append(got, fmt.Sprint(row.ID, " ", row.Value, " ", err))
 	}
 	want := []string{
-		"a 1 <nil>", "b 0 cannot read record t/…: it has format version 2, and this server reads version 1",
-		"c 0 cannot read record t/…: it is damaged", "d 4 <nil>",
+		"a 1 <nil>", `b 0 cannot read record "t/b": it has format version 2, and this server reads version 1`,
+		`c 0 cannot read record "t/c": it is damaged`, "d 4 <nil>",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -54,6 +54,18 @@ func TestAnUnreadableRowIsNamedAndCanBeRemoved(t *testing.T) {
 	}
 	if first, second := storetest.Must(table.Remove(ctx, "b"))(t), storetest.Must(table.Remove(ctx, "b"))(t); !first || second {
 		t.Errorf("it existed: %v, and then %v", first, second)
+	}
+}
+
+func TestAnUnreadableRowKeepsAPrivateIDHidden(t *testing.T) {
+	t.Parallel()
+	records := stores.Open(t)
+	for _, prefix := range []string{"user/blog/", "token/", "session/", "name/blog/"} {
+		storetest.Must(records.Swap(t.Context(), store.Swap{Name: prefix + "ann", Value: []byte{1, 0}}))(t)
+		_, err := store.NewTable(records, prefix, store.Fixed[uint32](1)).Get(t.Context(), "ann")
+		if want := `cannot read record "` + prefix + `…": it is damaged`; fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }
 
