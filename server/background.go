@@ -17,7 +17,7 @@ func maintain(ctx context.Context, features access.Features, gate *access.Gate, 
 	tasks.Go(func() { features.Activity.Maintain(ctx, features.Sites, log) })
 	tasks.Go(func() { features.Visits.Maintain(ctx, log) })
 	tasks.Go(func() { features.OnlineUsers.Run(ctx, log) })
-	tasks.Go(func() { gate.Tokens.Sweep(ctx) })
+	tasks.Go(func() { gate.SweepTokens(ctx) })
 	tasks.Wait()
 }
 

@@ -87,6 +87,11 @@ func TestEarlyAndOldBatches(t *testing.T) {
 	c.expectAck("0:too_old", "1:too_old")
 	c.expectAck()
 	c.expect(wire.Count{Request: 1})
+
+	ancient := batch(1, 3, set("b", 1))
+	ancient.AgeMillis = 1 << 58 // as nanoseconds in 64 bits, this is 0
+	c.send(ancient)
+	c.expectAck("0:too_old")
 }
 
 func TestWatchSeesEveryDoorAndExpiry(t *testing.T) {

@@ -16,7 +16,7 @@ type Batch struct {
 	Entries []Entry
 	// Mark, if set, makes a repeat change nothing. The gate gives it its Scope.
 	Mark *store.Mark
-	// Age is how long ago the client made the batch.
+	// Age is how long ago the client made the batch. Past wire.MaxAgeMillis, every entry is refused.
 	Age time.Duration
 }
 

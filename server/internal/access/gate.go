@@ -56,13 +56,10 @@ func NewFeatures(keys store.Store, demo bool) Features {
 
 // Gate stands between the doors and the features.
 type Gate struct {
-	// Tokens and Secrets are for callers who pass MayAdminister.
-	Tokens  *apitoken.Registry
-	Secrets *userjwt.Secrets
-	// Sessions are opened by LogIn.
-	Sessions *login.Sessions
-
 	features   Features
+	tokens     *apitoken.Registry
+	secrets    *userjwt.Secrets
+	sessions   *login.Sessions
 	budgets    *budget.Limiter
 	adminToken [sha256.Size]byte
 	// guesses counts wrong tokens at every door, and logins counts attempts at the dashboard.
@@ -74,7 +71,7 @@ type Gate struct {
 func NewGate(features Features, adminToken string) *Gate {
 	keys := features.Store
 	return &Gate{
-		Tokens: apitoken.NewRegistry(keys), Secrets: userjwt.New(keys), Sessions: login.New(keys, adminToken),
+		tokens: apitoken.NewRegistry(keys), secrets: userjwt.New(keys), sessions: login.New(keys, adminToken),
 		features: features, budgets: budget.New(keys), adminToken: sha256.Sum256([]byte(adminToken)),
 		guesses: login.Attempts{Most: maxGuesses}, now: time.Now,
 	}

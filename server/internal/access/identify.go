@@ -58,7 +58,7 @@ func (g *Gate) identifyIssued(ctx context.Context, peer Peer, token, site string
 	if userjwt.IsJWT(token) {
 		return g.identifyUser(ctx, peer, token, site)
 	}
-	grant, err := g.Tokens.Find(ctx, token)
+	grant, err := g.tokens.Find(ctx, token)
 	if err != nil {
 		return nil, err
 	} else if grant == nil {
@@ -75,7 +75,7 @@ func (g *Gate) identifyUser(ctx context.Context, peer Peer, token, id string) (*
 	if err != nil {
 		return nil, err
 	}
-	claims, err := g.Secrets.Verify(ctx, site, token)
+	claims, err := g.secrets.Verify(ctx, site, token)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (g *Gate) Confirm(ctx context.Context, caller *Caller) error {
 	if _, err := g.siteOf(ctx, caller); err != nil || caller.claims == nil {
 		return err
 	}
-	return g.Secrets.Confirm(ctx, caller.site, caller.claims)
+	return g.secrets.Confirm(ctx, caller.site, caller.claims)
 }
 
 func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) {
@@ -127,14 +127,20 @@ func (g *Gate) LogIn(ctx context.Context, peer Peer, readToken func() (string, e
 		return "", 0, err
 	}
 	g.logins.Reset(peer.Address)
-	secret, err = g.Sessions.Open(ctx)
+	secret, err = g.sessions.Open(ctx)
 	return secret, 0, err
 }
 
 // IdentifySession checks the secret of a dashboard session.
 func (g *Gate) IdentifySession(ctx context.Context, secret string) (*Caller, error) {
-	if err := g.Sessions.Check(ctx, secret); err != nil {
+	if err := g.sessions.Check(ctx, secret); err != nil {
 		return nil, err
 	}
 	return &Caller{role: admin}, nil
 }
+
+// LogOut ends a dashboard session. To know its secret is the right to end it.
+func (g *Gate) LogOut(ctx context.Context, secret string) error { return g.sessions.Close(ctx, secret) }
+
+// AwaitSessionEnd returns once a dashboard session is over, or ctx is.
+func (g *Gate) AwaitSessionEnd(ctx context.Context, secret string) { g.sessions.AwaitEnd(ctx, secret) }

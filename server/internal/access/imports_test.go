@@ -27,13 +27,13 @@ func TestATokenRevokedDuringItsImportWritesNothing(t *testing.T) {
 	t.Parallel()
 	ctx, keys := t.Context(), &statHook{Store: stores.Open(t)}
 	gate := NewGate(NewFeatures(keys, false), "token")
-	token, text, err := gate.Tokens.Create(ctx, apitoken.Scope{Name: "importer", Prefixes: []string{"a:"}, Write: true})
+	token, text, err := gate.tokens.Create(ctx, apitoken.Scope{Name: "importer", Prefixes: []string{"a:"}, Write: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	backend := storetest.Must(gate.Identify(ctx, Peer{}, text, ""))(t)
 	keys.before = func() {
-		if err := gate.Tokens.Revoke(ctx, token.ID); err != nil {
+		if err := gate.tokens.Revoke(ctx, token.ID); err != nil {
 			t.Error(err)
 		}
 	}

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"time"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access/budget"
@@ -9,6 +10,8 @@ import (
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 )
+
+var errTooOld = fault.New(wire.CodeTooOld, "the batch is more than seven days old")
 
 // plan turns one batch's entries into the store's changes and refusals.
 type plan struct {
@@ -59,6 +62,8 @@ func (p *plan) build(ctx context.Context) error {
 
 func (p *plan) addEntry(ctx context.Context, index int, entry *Entry) error {
 	switch {
+	case p.request.Age > wire.MaxAgeMillis*time.Millisecond:
+		return errTooOld
 	case entry.Invalid != nil:
 		return entry.Invalid
 	case entry.Visit != nil:

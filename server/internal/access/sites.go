@@ -46,5 +46,5 @@ func (g *Gate) DeleteSite(ctx context.Context, caller *Caller, id string) error 
 		return err
 	}
 	g.features.Visits.Forget(id)
-	return g.Secrets.Forget(ctx, id)
+	return g.secrets.Forget(ctx, id)
 }

@@ -84,6 +84,14 @@ func (r *Registry) remember(id string, entry cached, edits uint64) {
 	}
 }
 
+// Demo returns the site of the live demo, if the server runs it.
+func (r *Registry) Demo(ctx context.Context) (*Site, error) {
+	if !r.demo {
+		return nil, fault.New(wire.CodeForbidden, "this needs a server that runs with --demo")
+	}
+	return r.Get(ctx, demoID)
+}
+
 func (r *Registry) effective(id string, stored *Site) *Site {
 	if r.demo && id == demoID {
 		return withDemo(stored, r.store.Traits().FlatBitmaps)

@@ -12,11 +12,7 @@ import (
 	"github.com/headcount/headcount/server/internal/access/userjwt"
 )
 
-const (
-	maxGraceSeconds   = 30 * 24 * 60 * 60
-	demoSite          = "demo"
-	demoTokenLifetime = time.Hour
-)
+const maxGraceSeconds = 30 * 24 * 60 * 60
 
 // addCredentialRoutes adds the routes for API tokens and for sites' secrets.
 func (a *API) addCredentialRoutes(e *echo.Echo) {
@@ -40,7 +36,7 @@ func (a *API) forAdmin(handle func(*call) error) echo.HandlerFunc {
 }
 
 func (a *API) listTokens(c *call) error {
-	all, err := a.Gate.Tokens.List(c.ctx)
+	all, err := a.Gate.ListTokens(c.ctx, c.caller)
 	if err != nil {
 		return err
 	}
@@ -52,7 +48,7 @@ func (a *API) createToken(c *call) error {
 	if err := c.decode(&scope); err != nil {
 		return err
 	}
-	token, text, err := a.Gate.Tokens.Create(c.ctx, scope)
+	token, text, err := a.Gate.CreateToken(c.ctx, c.caller, scope)
 	if err != nil {
 		return err
 	}
@@ -63,7 +59,7 @@ func (a *API) createToken(c *call) error {
 }
 
 func (a *API) revokeToken(c *call) error {
-	if err := a.Gate.Tokens.Revoke(c.ctx, c.Param("id")); err != nil {
+	if err := a.Gate.RevokeToken(c.ctx, c.caller, c.Param("id")); err != nil {
 		return err
 	}
 	return c.answer(echo.Map{"existed": true})
@@ -74,7 +70,7 @@ func (a *API) getSecret(c *call) error {
 	if err != nil {
 		return err
 	}
-	secret, err := a.Gate.Secrets.Get(c.ctx, site.ID)
+	secret, err := a.Gate.Secret(c.ctx, c.caller, site)
 	if err != nil {
 		return err
 	}
@@ -101,14 +97,13 @@ func (a *API) rotateSecret(c *call) error {
 			return err
 		}
 	}
-	secret, err := a.Gate.Secrets.Rotate(c.ctx, site.ID, time.Duration(grace)*time.Second)
+	secret, err := a.Gate.RotateSecret(c.ctx, c.caller, site, time.Duration(grace)*time.Second)
 	if err != nil {
 		return err
 	}
 	return c.answer(secret)
 }
 
-// demoSignIn stands in for a site's backend, and vouches for anyone.
 func (a *API) demoSignIn(c echo.Context) error {
 	var body struct {
 		User any `json:"user"`
@@ -120,12 +115,7 @@ func (a *API) demoSignIn(c echo.Context) error {
 	if number, ok := body.User.(json.Number); ok {
 		user = number.String()
 	}
-	ctx := c.Request().Context()
-	site, err := a.Sites.Get(ctx, demoSite)
-	if err != nil {
-		return err
-	}
-	token, err := a.Gate.Secrets.Sign(ctx, site, user, demoTokenLifetime)
+	token, site, err := a.Gate.SignInToDemo(c.Request().Context(), user)
 	if err != nil {
 		return err
 	}

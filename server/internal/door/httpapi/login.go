@@ -108,7 +108,7 @@ func (a *API) signOut(c echo.Context) error {
 		return err
 	}
 	if cookie, err := c.Cookie(sessionCookie); err == nil {
-		if err := a.Gate.Sessions.Close(c.Request().Context(), cookie.Value); err != nil {
+		if err := a.Gate.LogOut(c.Request().Context(), cookie.Value); err != nil {
 			return err
 		}
 	}

@@ -70,7 +70,7 @@ func (a *API) streamOnlineUsers(c siteCall) error {
 	defer c.caller.AfterEnd(func(error) { cancel() })()
 	if secret, ok := sessionOf(c.Request()); ok {
 		go func() {
-			a.Gate.Sessions.AwaitEnd(ctx, secret)
+			a.Gate.AwaitSessionEnd(ctx, secret)
 			cancel()
 		}()
 	}

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
@@ -17,9 +18,9 @@ const (
 	retryFailureMillis    = 1000
 	// maxExplained is how many of an ack's refusals carry a message, which keeps acks small.
 	maxExplained = 32
+	// longestMillis is the most that a time.Duration holds. A greater age would wrap round to a small one.
+	longestMillis = uint64(math.MaxInt64 / time.Millisecond)
 )
-
-var errTooOld = fault.New(wire.CodeTooOld, "the batch is more than seven days old")
 
 var opOfKind = map[wire.Kind]store.Op{
 	wire.Raise: store.Raise, wire.SetBits: store.SetBits, wire.ClearBits: store.ClearBits, wire.Increment: store.Increment,
@@ -93,13 +94,10 @@ func (s *session) batchOf(frame wire.Batch, entries []wire.Entry) access.Batch {
 	batch := access.Batch{
 		Entries: make([]access.Entry, len(entries)),
 		Mark:    &store.Mark{Writer: frame.Writer, Sequence: frame.Sequence, Settled: frame.Settled},
-		Age:     time.Duration(frame.AgeMillis) * time.Millisecond,
+		Age:     time.Duration(min(frame.AgeMillis, longestMillis)) * time.Millisecond,
 	}
 	for i, entry := range entries {
 		batch.Entries[i] = s.entryOf(entry)
-		if frame.AgeMillis > wire.MaxAgeMillis {
-			batch.Entries[i].Invalid = errTooOld
-		}
 	}
 	return batch
 }

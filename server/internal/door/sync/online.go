@@ -10,15 +10,12 @@ import (
 var errErased = fault.New(wire.CodeUnauthorized, "the user has been erased")
 
 // bindCredentials ties a persistent link to its credentials, and keeps a signed-in user online while it lasts.
-func (s *session) bindCredentials(ctx context.Context) error {
+func (s *session) bindCredentials(ctx context.Context) (err error) {
 	s.unbind = s.caller.AfterEnd(s.link.interrupt)
 	if s.caller.User() == "" {
 		return nil
 	}
-	site, err := s.gateway.gate.OwnSite(ctx, s.caller, s.caller.Site())
-	if err == nil {
-		s.userLease, err = s.gateway.online.Join(ctx, site, s.caller.User(), func() { s.link.interrupt(errErased) })
-	}
+	s.userLease, err = s.gateway.gate.JoinOnline(ctx, s.caller, func() { s.link.interrupt(errErased) })
 	return err
 }
 
