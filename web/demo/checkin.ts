@@ -1,4 +1,5 @@
 import { connect, type Calendar, type Client } from "../sdk/index.ts";
+import { figurePrefix } from "../sdk/keys.ts";
 import { element, formatCount, show, showProblem } from "./page.ts";
 
 const userKey = "headcount:demo-user:1";
@@ -57,7 +58,7 @@ export async function wireCheckIn(): Promise<{ user: Client; ids: number }> {
   }
 
   show("user", user);
-  client.watch("hc:demo:figure:users-online", (count) => show("users-online", formatCount(count)));
+  client.watch(`${figurePrefix("demo")}users-online`, (count) => show("users-online", formatCount(count)));
   client.calendar().then(showCalendar, showProblem);
   element("check-in").addEventListener("click", () => {
     show("check-in-answer", "Waiting for the server…");

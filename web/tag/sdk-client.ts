@@ -2,6 +2,7 @@
 
 import { Engine } from "../sdk/engine.ts";
 import type { HeadcountError } from "../sdk/errors.ts";
+import { figurePrefix } from "../sdk/keys.ts";
 import { loadModule } from "../sdk/load.ts";
 import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
@@ -32,7 +33,7 @@ export async function startSdkClient(
     if (code === "crashed") {
       clearInterval(renewal);
       fallBackToPost();
-    } else if (key?.startsWith(`hc:${site}:figure:`)) {
+    } else if (key?.startsWith(figurePrefix(site))) {
       warnOnce(`no counts: ${code}: ${reasonIn(message)}`);
     } else if (code !== "storage_unavailable") {
       warnOnce(`not counting: ${code}: ${reasonIn(message)}`);
@@ -80,7 +81,7 @@ export async function startSdkClient(
       if (!figures.includes(figure)) {
         warnOnce(`no counts: ${JSON.stringify(figure)} is not one of ${figures.join(", ")}`);
       } else if (!watches.has(figure)) {
-        const key = `hc:${site}:figure:${figure}${figure.startsWith("page-") ? `:${url}` : ""}`;
+        const key = `${figurePrefix(site)}${figure}${figure.startsWith("page-") ? `:${url}` : ""}`;
         watches.set(figure, session.watch(key, (count) => show(figure, count)));
       }
       return !paused;

@@ -15,6 +15,12 @@ import (
 //	hc:SITE:online                  the users who are online
 //	hc:SITE:erasing                 the bits of users who were lately erased
 //	hc:SITE:imported                a counter that exists while imported logs are known
+//
+// These are never stored. Clients use them in the sync protocol, so package wire builds them.
+//
+//	hc:SITE:figure:NAME[:URL]       a count that a page may show
+//	hc:SITE:me:EVENT                bit 0 is the signed-in user doing an event
+//	hc:SITE:user:EVENT:USER         bit 0 is a user doing an event, for a backend
 
 // MeasureKey is the HLL or counter of one measure of traffic, for the whole site in a period.
 func MeasureKey(site, measure, period string) string {

@@ -3,6 +3,7 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
+import { sitePrefix } from "../../../sdk/keys.ts";
 import { call } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
 import type { Site, Token } from "../../api/responses.ts";
@@ -86,7 +87,7 @@ export function Tokens(): VNode {
             <Field label="Site" hint="Its reports, users and check-ins.">
               <select name="site">
                 <option value="">None</option>
-                {sites?.map(({ id }) => <option key={id} value={`hc:${id}:`}>{id}</option>)}
+                {sites?.map(({ id }) => <option key={id} value={sitePrefix(id)}>{id}</option>)}
               </select>
             </Field>
           </div>
