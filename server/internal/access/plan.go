@@ -35,7 +35,7 @@ type plan struct {
 	checkedIn map[CheckIn]store.Change
 }
 
-// build fails only for a passing reason. An entry that can never be stored becomes a refusal.
+// build fails only for a transient reason. An entry that can never be stored becomes a refusal.
 func (p *plan) build(ctx context.Context) error {
 	entries := p.request.Entries
 	p.batch.Changes, p.charges = make([]store.Change, 0, len(entries)), make([]budget.Charges, len(entries))

@@ -52,7 +52,7 @@ func (w *ProxyWatch) Observe(request *http.Request, visitor Peer, proxies Proxie
 	if w.sample == nil {
 		w.sample = map[ingest.Device]observation{}
 	}
-	w.sample[visitor.Device] = (observation{visitor.Address, forwarded})
+	w.sample[visitor.Device] = observation{visitor.Address, forwarded}
 	if len(w.sample) == sampleSize {
 		w.evaluate(log)
 		clear(w.sample)

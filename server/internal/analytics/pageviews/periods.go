@@ -67,7 +67,7 @@ func (c *periodIndex) activeAmong(ctx context.Context, periods []string) (active
 	return active, err
 }
 
-// daysOf returns a month's active days, after its removedDaysOf if that is active.
+// daysOf returns a month's active days. The period that holds its removed days comes first, if it is active.
 func (c *periodIndex) daysOf(ctx context.Context, month string) (days []activePeriod, err error) {
 	days, known := c.days[month]
 	if !known {

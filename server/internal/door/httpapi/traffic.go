@@ -116,7 +116,7 @@ func (a *API) top(table topTable) func(siteCall) error {
 		}
 		rows := make([]echo.Map, len(top.Rows))
 		for i, row := range top.Rows {
-			rows[i] = (echo.Map{table.column: row.Name, "visitors": row.Visitors, "views": row.Views})
+			rows[i] = echo.Map{table.column: row.Name, "visitors": row.Visitors, "views": row.Views}
 			if table.dimension == pageviews.Pages {
 				rows[i]["online"] = a.OnlineVisitors.Online(c.site.ID, row.Name)
 			}

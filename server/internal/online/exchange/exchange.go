@@ -139,7 +139,7 @@ func (e *Exchange) send(ctx context.Context, own []redisstore.Snapshot) (live []
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return e.engine.TradeSnapshots(ctx, snapshotTTL, own, known)
+	return e.engine.ExchangeSnapshots(ctx, snapshotTTL, own, known)
 }
 
 func (e *Exchange) exchangeOnce(ctx context.Context) {

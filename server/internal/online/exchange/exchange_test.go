@@ -114,7 +114,7 @@ func TestAnotherVersionIsLeftOutAndNamed(t *testing.T) {
 	url := "redis://" + testbed.StartRedis(t)
 	a := join(t, url, "a")
 	join(t, url, "b")
-	if _, _, err := a.engine.TradeSnapshots(t.Context(), snapshotTTL, []redisstore.Snapshot{{Name: "texts/z", Edition: 1, Data: []byte{version + 1, 0}}}, nil); err != nil {
+	if _, _, err := a.engine.ExchangeSnapshots(t.Context(), snapshotTTL, []redisstore.Snapshot{{Name: "texts/z", Edition: 1, Data: []byte{version + 1, 0}}}, nil); err != nil {
 		t.Fatal(err)
 	}
 	a.expect(t, true, "b")
@@ -141,7 +141,7 @@ func BenchmarkFetch(b *testing.B) {
 		return seconds
 	}
 	exchangeOnce := func(own []redisstore.Snapshot) {
-		if live, _, err := reader.engine.TradeSnapshots(b.Context(), time.Hour, own, nil); err != nil || len(live) < servers {
+		if live, _, err := reader.engine.ExchangeSnapshots(b.Context(), time.Hour, own, nil); err != nil || len(live) < servers {
 			b.Fatal(len(live), err)
 		}
 	}

@@ -3,7 +3,7 @@ package users
 import "github.com/headcount/headcount/server/internal/online/exchange"
 
 // sharing is what a tracker needs among several servers. Each user of another server holds a lease
-// here too, so every server has the whole tracker, and the one that leads writes the bitmaps.
+// here too, so every server knows all who are online. Only the leader writes the bitmaps.
 type sharing struct {
 	// own has the leases of this server's sockets, and revision rises whenever it changes.
 	own      map[*Lease]connection

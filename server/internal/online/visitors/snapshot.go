@@ -21,7 +21,7 @@ func hashOf(secret string, visitor Visitor) visitorHash {
 	return visitorHash(binary.BigEndian.Uint64(digest[:]))
 }
 
-// snapshot is one server's tracker:
+// snapshot is the visitors who are online at one server, as it tells the others:
 //
 //	the hash of the zero Visitor, which tells the secret that was used
 //	for each page: its site and its path, which is empty for those who have just disconnected

@@ -32,10 +32,10 @@ type Snapshot struct {
 	Data []byte
 }
 
-// TradeSnapshots stores or renews a server's own snapshots with a TTL, and returns all unexpired ones, in
+// ExchangeSnapshots stores or renews a server's own snapshots with a TTL, and returns all unexpired ones, in
 // one round trip. A snapshot that would exceed a limit is dropped. It also returns a random secret that
 // all servers share, and that is replaced every hour.
-func (s *Store) TradeSnapshots(ctx context.Context, ttl time.Duration, own []Snapshot, known map[string]uint64) (live []Snapshot, secret string, err error) {
+func (s *Store) ExchangeSnapshots(ctx context.Context, ttl time.Duration, own []Snapshot, known map[string]uint64) (live []Snapshot, secret string, err error) {
 	arguments := []any{ttl.Milliseconds(), MaxSnapshots, MaxTopicSize, rand.Text(), secretTTL.Milliseconds(), len(own)}
 	for _, snapshot := range own {
 		arguments = append(arguments, snapshot.Name, snapshot.Edition, snapshot.Data)

@@ -17,7 +17,7 @@ var namesDamage = regexp.MustCompile(`(?i)damaged|corrupt|checksum`)
 func TestTrialFlippedByte(t *testing.T) {
 	t.Parallel()
 	s, writers := testbed.StartServer(t, "--memory", "64MiB"), mixedWriters()
-	d, want := threeDoorsOf(t, s), tallies{}
+	d, want := threeDoorsOf(t, s), keyValues{}
 	stepEach(t, d, 60, writers...)
 	for _, writer := range writers {
 		maps.Copy(want, writer.acked)
@@ -75,12 +75,12 @@ func flipMany(t *testing.T, where string, flip func(*testing.T) string) {
 }
 
 // readAllOrFail serves a folder, checks every answer, and returns the first error met.
-func readAllOrFail(t *testing.T, data string, want tallies) string {
+func readAllOrFail(t *testing.T, data string, want keyValues) string {
 	d, _, err := serveInProcess(t, data)
 	if err != nil {
 		return err.Error()
 	}
-	found, failures := readTallies(d, want)
+	found, failures := readValues(d, want)
 	if differences := found.differences(want); differences != "" {
 		t.Errorf("damage was served:%s", differences)
 	}

@@ -101,7 +101,7 @@ func fillSimulatedDisk(t *testing.T) {
 	auditEach(t, d, writers)
 }
 
-func fillAndFree(t *testing.T, d *threeDoors, setFull func(bool)) []*ledger {
+func fillAndFree(t *testing.T, d *threeDoors, setFull func(bool)) []*modelWriter {
 	rounds, writers := sized(2, 20), mixedWriters()
 	for range rounds {
 		stepEach(t, d, 40, writers...)

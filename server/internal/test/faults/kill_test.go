@@ -38,7 +38,7 @@ func TestTrialKill(t *testing.T) {
 }
 
 // killUnderLoad waits until this run of the server has both evicted and written back, and then for delay.
-func killUnderLoad(t *testing.T, s *testbed.Server, d *threeDoors, writers []*ledger, delay time.Duration) (evictions float64) {
+func killUnderLoad(t *testing.T, s *testbed.Server, d *threeDoors, writers []*modelWriter, delay time.Duration) (evictions float64) {
 	var (
 		writing sync.WaitGroup
 		killed  atomic.Bool

@@ -72,8 +72,8 @@ func TestTrialRestart(t *testing.T) {
 		forEachClient(t, clients, func(_ int, c *returningClient) error { return c.Flush(t.Context()) })
 		took := time.Since(stopped)
 
-		want := tallies{"counter:all": int64(written), "bits:all": int64(written), "hll:all": int64(elements.Count())}
-		if differences := mustReadTallies(t, threeDoorsOf(t, s), want).differences(want); differences != "" {
+		want := keyValues{"counter:all": int64(written), "bits:all": int64(written), "hll:all": int64(elements.Count())}
+		if differences := mustReadValues(t, threeDoorsOf(t, s), want).differences(want); differences != "" {
 			t.Fatalf("server %v:%s", signal, differences)
 		}
 		span, busiest := spreadOfReturns(clients)

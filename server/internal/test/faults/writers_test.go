@@ -22,8 +22,8 @@ const (
 )
 
 // mixedWriters has writers for all three doors. The last is the bulk writer.
-func mixedWriters() []*ledger {
-	return []*ledger{socketWriter(1), socketWriter(2), httpWriter(), multiWriter(), bulkWriter()}
+func mixedWriters() []*modelWriter {
+	return []*modelWriter{socketWriter(1), socketWriter(2), httpWriter(), multiWriter(), bulkWriter()}
 }
 
 // keyPicker names a writer's keys, and follows its HLLs.
@@ -42,7 +42,7 @@ func (p keyPicker) key(kind string) string {
 }
 
 // addTo picks a new element for an HLL, and returns the count with it.
-func (p keyPicker) addTo(key string, acked tallies) (element string, count int64) {
+func (p keyPicker) addTo(key string, acked keyValues) (element string, count int64) {
 	if acked[key] == 0 {
 		p.sketches[key] = new(hll.Sketch)
 	}
@@ -52,13 +52,13 @@ func (p keyPicker) addTo(key string, acked tallies) (element string, count int64
 }
 
 // socketWriter sends batches that increment two counters, set a bit and add to an HLL.
-func socketWriter(id byte) *ledger {
+func socketWriter(id byte) *modelWriter {
 	pick := newKeyPicker(fmt.Sprint("socket", id), uint64(id))
 	var (
 		sequence uint64
 		line     *syncLine
 	)
-	return &ledger{name: pick.owner, acked: tallies{}, next: func(acked tallies) modelWrite {
+	return &modelWriter{name: pick.owner, acked: keyValues{}, next: func(acked keyValues) modelWrite {
 		sequence++
 		total, counter, bits, sketch := "counter:"+pick.owner, pick.key("counter"), pick.key("bits"), pick.key("hll")
 		element, count := pick.addTo(sketch, acked)
@@ -73,7 +73,7 @@ func socketWriter(id byte) *ledger {
 		} {
 			batch.Entries = wire.AppendEntry(batch.Entries, entry)
 		}
-		leaves := tallies{total: acked[total] + 1, counter: acked[counter] + 3, bits: acked[bits] + 1, sketch: count}
+		leaves := keyValues{total: acked[total] + 1, counter: acked[counter] + 3, bits: acked[bits] + 1, sketch: count}
 		return modelWrite{leaves: leaves, exactlyOnce: true, send: func(d *threeDoors) (err error) {
 			if line == nil {
 				if line, err = d.dialSync(nil, wire.Hello{Token: d.token}); err != nil {
@@ -89,9 +89,9 @@ func socketWriter(id byte) *ledger {
 }
 
 // httpWriter adds elements, sets bits and deletes keys.
-func httpWriter() *ledger {
+func httpWriter() *modelWriter {
 	pick := newKeyPicker("http", 3)
-	return &ledger{name: pick.owner, acked: tallies{}, next: func(acked tallies) modelWrite {
+	return &modelWriter{name: pick.owner, acked: keyValues{}, next: func(acked keyValues) modelWrite {
 		var (
 			key, route, body string
 			count            int64
@@ -109,7 +109,7 @@ func httpWriter() *ledger {
 		if pick.IntN(8) == 0 {
 			route, body, count = "DELETE /v1/key?key="+key, "", 0
 		}
-		return modelWrite{leaves: tallies{key: count}, send: func(d *threeDoors) error {
+		return modelWrite{leaves: keyValues{key: count}, send: func(d *threeDoors) error {
 			_, err := d.request(route, body)
 			return err
 		}}
@@ -117,13 +117,13 @@ func httpWriter() *ledger {
 }
 
 // multiWriter sends transactions that increment, add, set a bit and delete.
-func multiWriter() *ledger {
+func multiWriter() *modelWriter {
 	pick, ctx := newKeyPicker("multi", 4), context.Background()
-	return &ledger{name: pick.owner, acked: tallies{}, next: func(acked tallies) modelWrite {
+	return &modelWriter{name: pick.owner, acked: keyValues{}, next: func(acked keyValues) modelWrite {
 		total, counter, bits, sketch, doomed := "counter:multi", pick.key("counter"), pick.key("bits"), pick.key("hll"), pick.key("counter")
 		element, count := pick.addTo(sketch, acked)
 		offset := acked[bits] * 9
-		leaves := tallies{total: acked[total] + 1, counter: acked[counter] + 1, bits: acked[bits] + 1, sketch: count}
+		leaves := keyValues{total: acked[total] + 1, counter: acked[counter] + 1, bits: acked[bits] + 1, sketch: count}
 		leaves[doomed] = 0
 		return modelWrite{leaves: leaves, send: func(d *threeDoors) error {
 			_, err := d.redis.TxPipelined(ctx, func(multi redis.Pipeliner) error {
@@ -140,21 +140,21 @@ func multiWriter() *ledger {
 }
 
 // bulkWriter goes round large random strings, which push the other keys out of memory.
-func bulkWriter() *ledger {
+func bulkWriter() *modelWriter {
 	source, turn, ctx := rand.NewChaCha8([32]byte{5}), 0, context.Background()
-	return &ledger{name: "bulk", acked: tallies{}, next: func(tallies) modelWrite {
+	return &modelWriter{name: "bulk", acked: keyValues{}, next: func(keyValues) modelWrite {
 		turn++
 		key := fmt.Sprint("text:", turn%bulkKeys)
 		if source.Uint64()%16 == 0 {
-			return modelWrite{leaves: tallies{key: 0}, send: func(d *threeDoors) error { return d.redis.Del(ctx, key).Err() }}
+			return modelWrite{leaves: keyValues{key: 0}, send: func(d *threeDoors) error { return d.redis.Del(ctx, key).Err() }}
 		}
 		text := make([]byte, bulkSize)
 		_, _ = source.Read(text) // never fails
-		return modelWrite{leaves: tallies{key: tallyOfText(text)}, send: func(d *threeDoors) error { return d.redis.Set(ctx, key, text, 0).Err() }}
+		return modelWrite{leaves: keyValues{key: valueOfText(text)}, send: func(d *threeDoors) error { return d.redis.Set(ctx, key, text, 0).Err() }}
 	}}
 }
 
-func stepEach(t *testing.T, d *threeDoors, times int, writers ...*ledger) {
+func stepEach(t *testing.T, d *threeDoors, times int, writers ...*modelWriter) {
 	t.Helper()
 	for range times {
 		for _, writer := range writers {
@@ -165,7 +165,7 @@ func stepEach(t *testing.T, d *threeDoors, times int, writers ...*ledger) {
 	}
 }
 
-func auditEach(t *testing.T, d *threeDoors, writers []*ledger) {
+func auditEach(t *testing.T, d *threeDoors, writers []*modelWriter) {
 	t.Helper()
 	for _, writer := range writers {
 		writer.audit(t, d)
