@@ -31,6 +31,11 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("HEADCOUNT_BIN"); path != "" {
+		// Looking at the file also tells `go test` that a cached result depends on it.
+		_, err := os.Stat(path)
+		return path, err
+	}
 	// Windows needs the suffix, and other systems do not mind it.
 	path := filepath.Join(buildFolder, "headcount.exe")
 	output, err := exec.Command("go", "build", "-o", path, "github.com/headcount/headcount/cmd/headcount").CombinedOutput()
@@ -40,8 +45,8 @@ var build = sync.OnceValues(func() (string, error) {
 	return path, nil
 })
 
-// Command prepares a run of the headcount binary, which is built once. It runs in an empty folder,
-// and its only HEADCOUNT_ variable moves the Redis port to a free one.
+// Command prepares a run of the headcount binary, which is built once unless HEADCOUNT_BIN has its full
+// path. It runs in an empty folder, and its only HEADCOUNT_ variable moves the Redis port to a free one.
 func Command(t testing.TB, arguments ...string) *exec.Cmd {
 	t.Helper()
 	if buildFolder == "" {

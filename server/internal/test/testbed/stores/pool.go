@@ -21,14 +21,11 @@ var pool struct {
 }
 
 // EmptyCluster lends three empty primaries to a test, which must leave them running.
-func EmptyCluster(t testing.TB) (c *testbed.Cluster) {
+func EmptyCluster(t testing.TB) *testbed.Cluster {
 	t.Helper()
-	pool.Lock()
-	defer pool.Unlock()
-	if len(pool.idle) == 0 {
+	c := takeIdle()
+	if c == nil {
 		c = startLasting(t)
-	} else {
-		c, pool.idle = pool.idle[0], pool.idle[1:]
 	}
 	t.Cleanup(func() {
 		for _, node := range c.Primaries {
@@ -38,6 +35,15 @@ func EmptyCluster(t testing.TB) (c *testbed.Cluster) {
 		defer pool.Unlock()
 		pool.idle = append(pool.idle, c)
 	})
+	return c
+}
+
+func takeIdle() (c *testbed.Cluster) {
+	pool.Lock()
+	defer pool.Unlock()
+	if len(pool.idle) > 0 {
+		c, pool.idle = pool.idle[0], pool.idle[1:]
+	}
 	return c
 }
 
@@ -61,6 +67,8 @@ func startLasting(t testing.TB) *testbed.Cluster {
 	lifeline, err := reaper.StdinPipe()
 	must(t, err)
 	must(t, reaper.Start())
+	pool.Lock()
+	defer pool.Unlock()
 	pool.lifelines, owner.handedOver = append(pool.lifelines, lifeline), true
 	return c
 }
