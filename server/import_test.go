@@ -84,8 +84,8 @@ func TestImportNeverShortensALife(t *testing.T) {
 	expectLife(2 * time.Hour)
 }
 
+// It is not parallel: an engine must allocate 512 MiB for the last bit within the store's timeout.
 func TestImportTakesEachPartOfABitmapTwice(t *testing.T) {
-	t.Parallel()
 	s := start(t, server.Config{})
 	for _, ids := range [][]uint32{{1, 9, 17}, {2, 10, math.MaxUint32}, {3}} {
 		for _, id := range ids {

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gorilla/websocket"
+
 	"github.com/headcount/headcount/core/wire"
 )
 
@@ -13,7 +15,10 @@ func TestADeadLinkGoesOffline(t *testing.T) {
 		t.Errorf("a dead link stays online for %v", silence)
 	}
 	f := start(t, func(l *Limits) { l.IdleTimeout, l.PingInterval = 2*time.Second, 250*time.Millisecond }, nil)
-	watcher := f.dial(adminHi, wire.Watch{Request: 1, Key: wire.FigureKey("demo", wire.Online, "")})
+	// A ping may part the Welcome from an answer that is slow to follow it, so the watch comes after.
+	watcher := f.dial(adminHi)
+	f.expectWelcome(watcher)
+	f.must(watcher.WriteMessage(websocket.BinaryMessage, message(wire.Watch{Request: 1, Key: wire.FigureKey("demo", wire.Online, "")})))
 	for _, want := range []int64{0, 1, 0} {
 		if want == 1 {
 			// It is never read, and so answers no ping.
