@@ -8,6 +8,7 @@ has() { command -v "$1" >/dev/null 2>&1; }
 # Each line is a program, then the Debian package that has it.
 programs() {
 	cat <<-LIST
+		cc build-essential
 		chromium chromium
 		redis-server redis-server
 		redis-cli redis-tools
@@ -41,6 +42,16 @@ install_redis8() {
 	fi
 }
 
+# install_linter VERSION FOLDER compiles golangci-lint, which takes minutes, only if it cannot fetch a build.
+install_linter() {
+	mkdir -p "$2"
+	if has micromamba && micromamba create -y -q -p "$2/conda" -c conda-forge "golangci-lint=$1" >/dev/null; then
+		ln -sf conda/bin/golangci-lint "$2"
+	else
+		GOBIN="$2" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$1"
+	fi
+}
+
 # Only a benchmark needs GoAccess, so the tests do not wait for it.
 install_goaccess() {
 	has goaccess || apt_install goaccess || echo "Could not install goaccess; its benchmark is skipped"
@@ -65,6 +76,11 @@ install_tools() {
 
 with_node() {
 	if has npm; then (cd web && "$@"); else echo "Skipped, for lack of Node.js: $*"; fi
+}
+
+# The race detector needs a C compiler. Without one the same tests run, and report_missing names it.
+race_flag() {
+	if has cc; then echo -race; fi
 }
 
 report_missing() {
