@@ -60,7 +60,7 @@ func TestImportsAtOnceCountACounterOnce(t *testing.T) {
 	s.expect(asAdmin, "GET /v1/key?key=n", "", `{"count":-2}`)
 }
 
-func TestImportNeverShortensALife(t *testing.T) {
+func TestImportNeverShortensATTL(t *testing.T) {
 	t.Parallel()
 	s := start(t, server.Config{})
 	expectLife := func(want time.Duration) {

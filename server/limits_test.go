@@ -13,18 +13,18 @@ func TestWrongTokensAreLimitedAtAllDoorsTogether(t *testing.T) {
 	t.Parallel()
 	s := start(t, server.Config{TrustedProxies: loopbacks, RESP: "127.0.0.1:0"})
 	_, backend := s.makeToken(`""`, true)
-	line := s.dialRedis(token)
+	redis := s.dialRedis(token)
 	for range 25 {
 		s.expectError(holding("wrong"), "GET /v1/keys", "", http.StatusUnauthorized, wire.CodeUnauthorized, "")
 		s.expectError(holding("e30.e30.wrong"), "GET /v1/keys", "", http.StatusUnauthorized, wire.CodeUnauthorized, "")
-		line.expect("AUTH wrong", "-WRONGPASS invalid")
+		redis.expect("AUTH wrong", "-WRONGPASS invalid")
 		socket := s.dial(nil)
 		socket.send(blogHello("wrong"))
 		socket.expectFailure(wire.CodeUnauthorized)
 	}
 	for _, guess := range []string{"wrong", token} {
 		s.expectError(holding(guess), "GET /v1/keys", "", http.StatusTooManyRequests, wire.CodeOverBudget, "try again in")
-		line.expect("AUTH "+guess, "-WRONGPASS too many")
+		redis.expect("AUTH "+guess, "-WRONGPASS too many")
 		socket := s.dial(nil)
 		socket.send(blogHello(guess))
 		socket.expectFailure(wire.CodeOverBudget)

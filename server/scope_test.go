@@ -20,32 +20,32 @@ func (s *running) makeToken(prefixes string, write bool) (id, text string) {
 	return made["id"].(string), made["token"].(string)
 }
 
-// redisLine is a Redis connection that sends inline commands.
-type redisLine struct {
+// redisConn is a Redis connection that sends inline commands.
+type redisConn struct {
 	t       testing.TB
 	conn    net.Conn
 	replies *bufio.Reader
 }
 
-func (s *running) dialRedis(token string) redisLine {
+func (s *running) dialRedis(token string) redisConn {
 	conn, err := net.Dial("tcp", s.resp)
 	if err != nil {
 		s.t.Fatal(err)
 	}
 	s.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
-	line := redisLine{s.t, conn, bufio.NewReader(conn)}
-	line.expect("AUTH "+token, "+OK")
-	return line
+	redis := redisConn{s.t, conn, bufio.NewReader(conn)}
+	redis.expect("AUTH "+token, "+OK")
+	return redis
 }
 
 // expect returns the reply, once it has checked how that starts.
-func (l redisLine) expect(command, start string) string {
-	l.t.Helper()
-	_, _ = fmt.Fprintf(l.conn, "%s\r\nECHO ~\r\n", command)
-	reply, err := l.replies.ReadString('~')
-	if _, _ = l.replies.Discard(2); err != nil || !strings.HasPrefix(reply, start) {
-		l.t.Errorf("%s: got %q %v, want %q", command, reply, err, start)
+func (c redisConn) expect(command, start string) string {
+	c.t.Helper()
+	_, _ = fmt.Fprintf(c.conn, "%s\r\nECHO ~\r\n", command)
+	reply, err := c.replies.ReadString('~')
+	if _, _ = c.replies.Discard(2); err != nil || !strings.HasPrefix(reply, start) {
+		c.t.Errorf("%s: got %q %v, want %q", command, reply, err, start)
 	}
 	return reply
 }
@@ -83,7 +83,7 @@ func TestRevokingClosesIdleConnections(t *testing.T) {
 	s.expect(asAdmin, "PUT /v1/sites/blog", `{}`, `{}`)
 	id, text := s.makeToken(`""`, true)
 	_, other := s.makeToken(`""`, true)
-	socket, stream, line, moved := s.connect(nil, blogHello(text)), s.openStream(holding(text)), s.dialRedis(text), s.dialRedis(text)
+	socket, stream, redis, moved := s.connect(nil, blogHello(text)), s.openStream(holding(text)), s.dialRedis(text), s.dialRedis(text)
 	moved.expect("AUTH "+other, "+OK")
 	s.expectError(holding(text+"A"), "GET /v1/keys", "", http.StatusUnauthorized, wire.CodeUnauthorized, "not valid")
 
@@ -92,7 +92,7 @@ func TestRevokingClosesIdleConnections(t *testing.T) {
 	if event := nextEvent(stream); event != "" || stream.Err() != nil {
 		t.Error("the stream did not end:", event, stream.Err())
 	}
-	if _, err := line.replies.ReadByte(); !errors.Is(err, io.EOF) {
+	if _, err := redis.replies.ReadByte(); !errors.Is(err, io.EOF) {
 		t.Error("the Redis connection did not end:", err)
 	}
 	moved.expect("PING", "+PONG")

@@ -40,15 +40,15 @@ func runDifferential(t *testing.T, peer string) {
 	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
 	check(t, err)
 	g := generator{Rand: rand.New(rand.NewPCG(*differentialSeed, uint64(major))), modern: major*100+minor >= 808}
-	// One life ends cleanly, so that the next one's commands meet keys that are on disk alone.
+	// One run of the server ends cleanly, so that the next one's commands meet keys that are on disk alone.
 	// The others end in kill -9.
 	const cleanStop = 1
 	sent := 0
-	for life, protocol := range []string{"2", "3", "2", "3"} {
+	for run, protocol := range []string{"2", "3", "2", "3"} {
 		p := pair{t: t, ours: dialRESP(t, server.RESP), theirs: dialRESP(t, peer)}
 		p.ours.do("HELLO", protocol)
 		p.theirs.do("HELLO", protocol)
-		if life != cleanStop+1 {
+		if run != cleanStop+1 {
 			p.compareKeys()
 		}
 		for range *differentialRounds {
@@ -62,7 +62,7 @@ func runDifferential(t *testing.T, peer string) {
 				p.compareKeys()
 			}
 		}
-		if life == cleanStop {
+		if run == cleanStop {
 			check(t, server.Signal(os.Interrupt))
 		}
 		server.Restart()

@@ -132,7 +132,7 @@ func TestImportLogDoublesNothing(t *testing.T) {
 func TestImportLogAfterAKillAndTwoAtOnce(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartServer(t)
-	// So many in two seconds overflow the ledger's sheets at every level.
+	// So many in two seconds overflow the buckets of fingerprints at every level.
 	log := generatedLog(1, 45_000, 2*time.Second)
 	killed := server.Command("import", "log", "--site", "blog")
 	stdin, err := killed.StdinPipe()

@@ -32,8 +32,8 @@ type cohortRow struct {
 	Returned []int64
 }
 
-// retentionRivals are a server and a Redis with the same generated users.
-type retentionRivals struct {
+// retentionPair is a server and a Redis with the same generated users.
+type retentionPair struct {
 	b      *testing.B
 	server *testbed.Server
 	redis  *redis.Client
@@ -59,7 +59,7 @@ func generatedBits(random *rand.Rand, users int, share float64) (flat []byte) {
 	return flat
 }
 
-func (r retentionRivals) call(method, path string, body []byte, into any) {
+func (r retentionPair) call(method, path string, body []byte, into any) {
 	request, err := http.NewRequest(method, r.server.URL+"/v1/"+path, bytes.NewReader(body))
 	check(r.b, err)
 	request.Header.Set("Authorization", "Bearer "+r.server.AdminToken)
@@ -74,7 +74,7 @@ func (r retentionRivals) call(method, path string, body []byte, into any) {
 }
 
 // load returns the size of each side's keys. Ours include the bitmap of all users, which Redis is spared.
-func (r retentionRivals) load(users int, share float64) (ours, theirs float64) {
+func (r retentionPair) load(users int, share float64) (ours, theirs float64) {
 	ctx, random, everyone := r.b.Context(), rand.New(rand.NewPCG(1, 2)), new(bitmap.Bitmap)
 	r.call("PUT", "sites/app", []byte(`{"user_ids":"integer"}`), nil)
 	for day := range historyDays {
@@ -99,7 +99,7 @@ func (r retentionRivals) load(users int, share float64) (ours, theirs float64) {
 	return ours, theirs
 }
 
-func (r retentionRivals) resident() (ours, theirs float64) {
+func (r retentionPair) resident() (ours, theirs float64) {
 	time.Sleep(5 * time.Second) // as headcount bench does, to let both sides come to rest
 	of := func(pid string) float64 {
 		text, err := os.ReadFile("/proc/" + pid + "/statm")
@@ -111,13 +111,13 @@ func (r retentionRivals) resident() (ours, theirs float64) {
 	return of(strconv.Itoa(r.server.PID())), of(r.redis.InfoMap(r.b.Context(), "server").Item("Server", "process_id"))
 }
 
-func (r retentionRivals) ourTable() []cohortRow {
+func (r retentionPair) ourTable() []cohortRow {
 	var answer struct{ Cohorts []cohortRow }
 	r.call("GET", fmt.Sprintf("sites/app/retention?from=%s&to=%s&periods=%d", historyDay(0), historyDay(tableSide-1), tableSide), nil, &answer)
 	return answer.Cohorts
 }
 
-func (r retentionRivals) theirTable() (table []cohortRow) {
+func (r retentionPair) theirTable() (table []cohortRow) {
 	ctx, pipeline := r.b.Context(), r.redis.Pipeline()
 	var counts [tableSide][]*redis.IntCmd
 	for day := range counts {
@@ -149,7 +149,7 @@ func BenchmarkVersusRedisRetention(b *testing.B) {
 	check(b, err)
 	for _, percent := range []float64{30, 1} {
 		b.Run(fmt.Sprint(percent, "%"), func(b *testing.B) {
-			r := retentionRivals{b, testbed.StartServer(b), redis.NewClient(&redis.Options{Addr: testbed.StartRedis(b), ReadTimeout: time.Minute})}
+			r := retentionPair{b, testbed.StartServer(b), redis.NewClient(&redis.Options{Addr: testbed.StartRedis(b), ReadTimeout: time.Minute})}
 			b.Cleanup(func() { check(b, r.redis.Close()) })
 			ourStart, theirStart := r.resident()
 			ourKeys, theirKeys := r.load(users, percent/100)

@@ -52,7 +52,7 @@ func TestCommandsAndRedirectsWorkUnderAPathPrefix(t *testing.T) {
 	}
 }
 
-func TestServeRefusesAFrontThatCannotWork(t *testing.T) {
+func TestServeRefusesBadPrefixAndTLSFlags(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]string{
 		"--path-prefix stats":              "path prefix",

@@ -29,10 +29,10 @@ type world struct {
 	t      *testing.T
 	random *rand.Rand
 	now    int64
-	// agenda is in order of time.
-	agenda []appointment
-	// stormy says that the network and the server misbehave.
-	stormy bool
+	// events are in order of time.
+	events []event
+	// faulty says that the network and the server misbehave.
+	faulty bool
 	disk   vfs.FS
 	store  *local.Store
 
@@ -45,34 +45,34 @@ type world struct {
 	adopted  int
 }
 
-type appointment struct {
+type event struct {
 	at int64
 	do func()
 }
 
 func (w *world) after(millis int64, do func()) {
-	index, _ := slices.BinarySearchFunc(w.agenda, w.now+millis+1, func(a appointment, at int64) int { return int(a.at - at) })
-	w.agenda = slices.Insert(w.agenda, index, appointment{w.now + millis, do})
+	index, _ := slices.BinarySearchFunc(w.events, w.now+millis+1, func(a event, at int64) int { return int(a.at - at) })
+	w.events = slices.Insert(w.events, index, event{w.now + millis, do})
 }
 
 func (w *world) runFor(millis int64) {
 	end := w.now + millis
-	for len(w.agenda) > 0 && w.agenda[0].at <= end {
-		next := w.agenda[0]
-		w.agenda, w.now = w.agenda[1:], next.at
+	for len(w.events) > 0 && w.events[0].at <= end {
+		next := w.events[0]
+		w.events, w.now = w.events[1:], next.at
 		next.do()
 	}
 	w.now = end
 }
 
-func (w *world) mishap(percent int) bool { return w.stormy && w.random.IntN(100) < percent }
+func (w *world) injectFault(percent int) bool { return w.faulty && w.random.IntN(100) < percent }
 
 // carry loses, repeats and delays, and so also reorders.
 func (w *world) carry(arrive func()) {
-	if !w.mishap(4) {
+	if !w.injectFault(4) {
 		w.after(1+w.random.Int64N(400), arrive)
 	}
-	if w.mishap(10) {
+	if w.injectFault(10) {
 		w.after(w.random.Int64N(60_000), arrive)
 	}
 }
@@ -112,7 +112,7 @@ var ops = map[wire.Kind]store.Op{
 }
 
 func (w *world) apply(frame wire.Batch) wire.Frame {
-	if w.mishap(3) {
+	if w.injectFault(3) {
 		return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, AfterMillis: 200, Code: wire.CodeBusy}
 	}
 	entries, err := wire.ParseEntries(frame.Entries)
@@ -233,7 +233,7 @@ func (d *device) handleEvents() {
 			d.records = append(d.records, event)
 		case replica.Settled:
 			// A tab can close before its deletion is stored.
-			if !d.mishap(5) {
+			if !d.injectFault(5) {
 				d.records = slices.DeleteFunc(d.records, func(r replica.Event) bool { return r.Writer == event.Writer && r.Sequence == event.Sequence })
 			}
 		case replica.Counted:
@@ -334,13 +334,13 @@ func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
 				devices[i].openTab()
 			}
 			for range 5 {
-				w.stormy = true
+				w.faulty = true
 				for range simulatedActions / 5 {
 					devices[w.random.IntN(len(devices))].act()
 					w.runFor(1 + w.random.Int64N(100))
 				}
 				w.reopenStore()
-				w.stormy = false
+				w.faulty = false
 				w.runFor(10 * 60_000)
 				w.compare()
 				for _, d := range devices {

@@ -10,7 +10,7 @@ import (
 
 func TestTrialClusterServersAndSlots(t *testing.T) {
 	t.Parallel()
-	rounds, f := sized(1, 20), startFleet(t, testbed.StartCluster(t, false), "")
+	rounds, f := sized(1, 20), startDeployment(t, testbed.StartCluster(t, false), "")
 	for round := range rounds {
 		server := f.servers[round%len(f.servers)]
 		server.Kill()
@@ -30,7 +30,7 @@ func TestTrialClusterServersAndSlots(t *testing.T) {
 // A slot that is half moved takes no marked writes, so clients must hold theirs until it has arrived.
 func TestTrialClusterReshard(t *testing.T) {
 	t.Parallel()
-	slots, f := sized(20, 3000), startFleet(t, testbed.StartCluster(t, false), "")
+	slots, f := sized(20, 3000), startDeployment(t, testbed.StartCluster(t, false), "")
 	for _, key := range sized(sharedKeys[:1], sharedKeys) {
 		f.engine.MoveSlotOf(t, key, sized(100*time.Millisecond, 200*time.Millisecond))
 	}
@@ -57,7 +57,7 @@ func TestTrialClusterFailover(t *testing.T) {
 }
 
 func failOver(t *testing.T, wait string, cutOff time.Duration) {
-	f, waits := startFleet(t, testbed.StartCluster(t, true), "&"+wait), wait == "wait=1"
+	f, waits := startDeployment(t, testbed.StartCluster(t, true), "&"+wait), wait == "wait=1"
 	primary, replica, ctx := f.engine.Primaries[0], f.engine.Replicas[0], t.Context()
 	// A replica that has not yet had a byte of the stream does not stand for election.
 	f.awaitAcks()

@@ -100,8 +100,8 @@ func (doors) message(frames ...wire.Frame) string {
 	return string(message)
 }
 
-// knock opens a connection to one of the server's ports.
-func (d doors) knock(address string) net.Conn {
+// dialTCP opens a connection to one of the server's ports.
+func (d doors) dialTCP(address string) net.Conn {
 	d.t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(address, "http://"))
 	if err != nil {

@@ -29,7 +29,7 @@ func TestTrialEngineAway(t *testing.T) {
 		for _, shape := range sized([]string{"single"}, engineShapes) {
 			t.Run(way+","+shape, func(t *testing.T) {
 				t.Parallel()
-				f := startFleet(t, startEngine(t, shape, durable...), "&read_timeout=1s")
+				f := startDeployment(t, startEngine(t, shape, durable...), "&read_timeout=1s")
 				signal := func(signal syscall.Signal) {
 					for _, node := range f.engine.Primaries {
 						if err := syscall.Kill(node.PID(), signal); err != nil {
@@ -38,10 +38,10 @@ func TestTrialEngineAway(t *testing.T) {
 					}
 				}
 				if way == "frozen" {
-					rideOut(t, f, func() { signal(syscall.SIGSTOP) }, func() { signal(syscall.SIGCONT) })
+					surviveOutage(t, f, func() { signal(syscall.SIGSTOP) }, func() { signal(syscall.SIGCONT) })
 					return
 				}
-				rideOut(t, f, func() { signal(syscall.SIGKILL) }, func() {
+				surviveOutage(t, f, func() { signal(syscall.SIGKILL) }, func() {
 					for _, node := range f.engine.Primaries {
 						node.Restart(t)
 					}
@@ -51,7 +51,7 @@ func TestTrialEngineAway(t *testing.T) {
 	}
 }
 
-func rideOut(t *testing.T, f *fleet, leave, comeBack func()) {
+func surviveOutage(t *testing.T, f *deployment, leave, comeBack func()) {
 	d := doorsOf(t, f.servers[0])
 	d.ask("PUT /v1/sites/blog", `{"origins":["*"],"public":[{"prefix":"blog:n:","type":"counter"}]}`)
 	page := connectVisitor(t, d, 1)

@@ -40,7 +40,7 @@ func (d doors) expect(route, body string, wanted int, text string) {
 
 func TestTrialEngineOutOfMemory(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, testbed.StartSingle(t), "")
+	f := startDeployment(t, testbed.StartSingle(t), "")
 	for range sized(3, 100) {
 		tellEach(t, f.engine, "script flush")
 		f.awaitAcks()

@@ -29,9 +29,9 @@ func (d doors) overSocket(address string, length int, message string) string {
 		string([]byte{0x82, 0xff, 0, 0, 0, 0, byte(length >> 24), byte(length >> 16), byte(length >> 8), byte(length), 0, 0, 0, 0}) + message
 }
 
-// speak sends text without waiting for the server to take it. A handshake's answer is read first.
-func (d doors) speak(port, text string) net.Conn {
-	conn := d.knock(port)
+// sendRaw sends text without waiting for the server to take it. A handshake's answer is read first.
+func (d doors) sendRaw(port, text string) net.Conn {
+	conn := d.dialTCP(port)
 	if handshake, rest, _ := strings.Cut(text, "\r\n\r\n"); strings.Contains(handshake[:min(len(handshake), 300)], "websocket") {
 		_, _ = io.WriteString(conn, handshake+"\r\n\r\n")
 		_, _ = conn.Read(make([]byte, 12))
@@ -70,7 +70,7 @@ func (d doors) refuseEach() (slowest time.Duration) {
 		{"an inline command", d.RESP, strings.Repeat("x", 70<<10), "Protocol error"},
 		{"a Redis key", d.RESP, "GET " + long + "\r\n", "at most"},
 	} {
-		began, conn := time.Now(), d.speak(c.port, c.text)
+		began, conn := time.Now(), d.sendRaw(c.port, c.text)
 		var answer []byte
 		for piece := make([]byte, 4096); !strings.Contains(string(answer), c.want); {
 			size, err := conn.Read(piece)
@@ -106,14 +106,14 @@ func (d doors) stall() (stalled []net.Conn) {
 		{20, d.RESP, strings.Repeat("GET wide\r\n", 20)},
 	} {
 		for range c.count {
-			stalled = append(stalled, d.speak(c.port, c.text))
+			stalled = append(stalled, d.sendRaw(c.port, c.text))
 		}
 	}
 	return stalled
 }
 
-// carryOn is an ordinary client, which adds one to a counter at each door in turn.
-func (d doors) carryOn(ctx context.Context, redis net.Conn) (writes int, slowest time.Duration) {
+// writeNormally is an ordinary client, which adds one to a counter at each door in turn.
+func (d doors) writeNormally(ctx context.Context, redis net.Conn) (writes int, slowest time.Duration) {
 	socket, replies := d.Dial(), bufio.NewReader(redis)
 	for ; ctx.Err() == nil; writes += 3 {
 		began := time.Now()
@@ -135,7 +135,7 @@ func (d doors) carryOn(ctx context.Context, redis net.Conn) (writes int, slowest
 
 func TestTrialInputPastEachLimit(t *testing.T) {
 	d := startBlogDoors(t, "--memory", fmt.Sprint(limitsBudget>>20, "MiB"))
-	setup := d.speak(d.RESP, fmt.Sprintf("*3\r\n$3\r\nSET\r\n$4\r\nwide\r\n$%d\r\n%s\r\n", 4<<20, strings.Repeat("U", 4<<20)))
+	setup := d.sendRaw(d.RESP, fmt.Sprintf("*3\r\n$3\r\nSET\r\n$4\r\nwide\r\n$%d\r\n%s\r\n", 4<<20, strings.Repeat("U", 4<<20)))
 	if reply, err := bufio.NewReader(setup).ReadString('\n'); reply != "+OK\r\n" {
 		t.Fatal(reply, err)
 	}
@@ -145,7 +145,7 @@ func TestTrialInputPastEachLimit(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer ordinary.Wait()
 	defer stop()
-	ordinary.Go(func() { writes, slowestTurn = d.carryOn(ctx, setup) })
+	ordinary.Go(func() { writes, slowestTurn = d.writeNormally(ctx, setup) })
 
 	d.ask("POST /v1/pfadd", `{"key":"many","elements":[`+strings.Repeat("1,", sized(200_000, 2<<20))+"1]}")
 	slowestRefusal = d.refuseEach()

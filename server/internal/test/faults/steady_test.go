@@ -32,7 +32,7 @@ func TestTrialSteadyLoad(t *testing.T) {
 	stepEach(t, d, bulkKeys, bulk)
 
 	var (
-		tabs               [openTabs]*syncLine
+		tabs               [openTabs]*syncSocket
 		memory, goroutines []float64
 		turns              int
 	)
@@ -76,7 +76,7 @@ func TestTrialSteadyLoad(t *testing.T) {
 }
 
 // openTab is a new visitor's page: a socket, a view, a presence lease and a writer never seen again.
-func openTab(t *testing.T, d *threeDoors, turn int) *syncLine {
+func openTab(t *testing.T, d *threeDoors, turn int) *syncSocket {
 	tab, err := d.dialSync(http.Header{
 		"Origin":          {steadyOrigin},
 		"User-Agent":      {"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"},

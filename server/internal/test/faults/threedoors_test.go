@@ -112,10 +112,10 @@ func (d *threeDoors) scrape(t *testing.T, names ...string) (values []float64) {
 	return values
 }
 
-// syncLine is a websocket with one batch under way at a time.
-type syncLine struct{ *websocket.Conn }
+// syncSocket is a websocket with one batch under way at a time.
+type syncSocket struct{ *websocket.Conn }
 
-func (d *threeDoors) dialSync(header http.Header, hello wire.Hello) (*syncLine, error) {
+func (d *threeDoors) dialSync(header http.Header, hello wire.Hello) (*syncSocket, error) {
 	dialer := websocket.Dialer{Subprotocols: []string{wire.Subprotocol}, HandshakeTimeout: doorTimeout}
 	conn, _, err := dialer.Dial("ws"+strings.TrimPrefix(d.url, "http")+"/v1/sync", header) //nolint:bodyclose // the library has read it into memory
 	if err != nil {
@@ -125,18 +125,18 @@ func (d *threeDoors) dialSync(header http.Header, hello wire.Hello) (*syncLine, 
 	if err := conn.WriteMessage(websocket.BinaryMessage, wire.Append(nil, hello)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &syncLine{conn}, nil
+	return &syncSocket{conn}, nil
 }
 
 // deliver sends frames, one of them a batch, and returns nil once that is acked whole.
-func (l *syncLine) deliver(frames ...wire.Frame) error {
+func (s *syncSocket) deliver(frames ...wire.Frame) error {
 	var message []byte
 	for _, frame := range frames {
 		message = wire.Append(message, frame)
 	}
-	err := cmp.Or(l.SetReadDeadline(time.Now().Add(doorTimeout)), l.WriteMessage(websocket.BinaryMessage, message))
+	err := cmp.Or(s.SetReadDeadline(time.Now().Add(doorTimeout)), s.WriteMessage(websocket.BinaryMessage, message))
 	for err == nil {
-		if _, message, err = l.ReadMessage(); err != nil {
+		if _, message, err = s.ReadMessage(); err != nil {
 			break
 		}
 		frames, err = wire.Parse(message)

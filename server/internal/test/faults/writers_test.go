@@ -56,7 +56,7 @@ func socketWriter(id byte) *modelWriter {
 	pick := newKeyPicker(fmt.Sprint("socket", id), uint64(id))
 	var (
 		sequence uint64
-		line     *syncLine
+		socket   *syncSocket
 	)
 	return &modelWriter{name: pick.owner, acked: keyValues{}, next: func(acked keyValues) modelWrite {
 		sequence++
@@ -75,13 +75,13 @@ func socketWriter(id byte) *modelWriter {
 		}
 		leaves := keyValues{total: acked[total] + 1, counter: acked[counter] + 3, bits: acked[bits] + 1, sketch: count}
 		return modelWrite{leaves: leaves, exactlyOnce: true, send: func(d *threeDoors) (err error) {
-			if line == nil {
-				if line, err = d.dialSync(nil, wire.Hello{Token: d.token}); err != nil {
+			if socket == nil {
+				if socket, err = d.dialSync(nil, wire.Hello{Token: d.token}); err != nil {
 					return err
 				}
 			}
-			if err = line.deliver(batch); err != nil {
-				_, line = line.Close(), nil
+			if err = socket.deliver(batch); err != nil {
+				_, socket = socket.Close(), nil
 			}
 			return err
 		}}

@@ -16,8 +16,8 @@ import (
 var pool struct {
 	sync.Mutex
 	idle []*testbed.Cluster
-	// lifelines are held open until the process ends.
-	lifelines []io.Closer
+	// cleanupPipes close when this process ends, which tells each cleanup shell to run.
+	cleanupPipes []io.Closer
 }
 
 // EmptyCluster lends three empty primaries to a test, which must leave them running.
@@ -25,7 +25,7 @@ func EmptyCluster(t testing.TB) *testbed.Cluster {
 	t.Helper()
 	c := takeIdle()
 	if c == nil {
-		c = startLasting(t)
+		c = startPooled(t)
 	}
 	t.Cleanup(func() {
 		for _, node := range c.Primaries {
@@ -47,49 +47,49 @@ func takeIdle() (c *testbed.Cluster) {
 	return c
 }
 
-// startLasting leaves the end of a Cluster to a shell that waits for this process to go, which
+// startPooled leaves the end of a Cluster to a shell that waits for this process to go, which
 // also covers a panic and a timeout.
-func startLasting(t testing.TB) *testbed.Cluster {
+func startPooled(t testing.TB) *testbed.Cluster {
 	t.Helper()
 	folder, err := os.MkdirTemp("", "headcount-cluster")
 	must(t, err)
-	owner := &lasting{TB: t, folder: folder}
+	owner := &poolOwner{TB: t, folder: folder}
 	t.Cleanup(func() {
 		if !owner.handedOver {
 			_ = os.RemoveAll(folder)
 		}
 	})
 	c := testbed.StartCluster(owner, false)
-	reaper := exec.Command("sh", "-c", `trap '' INT TERM; read -r _; kill -9 "$@"; rm -rf "$0"`, folder)
+	cleanup := exec.Command("sh", "-c", `trap '' INT TERM; read -r _; kill -9 "$@"; rm -rf "$0"`, folder)
 	for _, node := range c.Primaries {
-		reaper.Args = append(reaper.Args, strconv.Itoa(node.PID()))
+		cleanup.Args = append(cleanup.Args, strconv.Itoa(node.PID()))
 	}
-	lifeline, err := reaper.StdinPipe()
+	pipe, err := cleanup.StdinPipe()
 	must(t, err)
-	must(t, reaper.Start())
+	must(t, cleanup.Start())
 	pool.Lock()
 	defer pool.Unlock()
-	pool.lifelines, owner.handedOver = append(pool.lifelines, lifeline), true
+	pool.cleanupPipes, owner.handedOver = append(pool.cleanupPipes, pipe), true
 	return c
 }
 
-// lasting is a test whose folders and programs outlive it once they are handed over.
-type lasting struct {
+// poolOwner is a test whose folders and programs outlive it once they are handed over.
+type poolOwner struct {
 	testing.TB
 	folder     string
 	handedOver bool
 }
 
-func (l *lasting) Cleanup(end func()) {
-	l.TB.Cleanup(func() {
-		if !l.handedOver {
+func (o *poolOwner) Cleanup(end func()) {
+	o.TB.Cleanup(func() {
+		if !o.handedOver {
 			end()
 		}
 	})
 }
 
-func (l *lasting) TempDir() string {
-	folder, err := os.MkdirTemp(l.folder, "")
-	must(l, err)
+func (o *poolOwner) TempDir() string {
+	folder, err := os.MkdirTemp(o.folder, "")
+	must(o, err)
 	return folder
 }

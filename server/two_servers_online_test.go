@@ -114,35 +114,35 @@ func TestAStatusIsTheNewestOfAllServers(t *testing.T) {
 	b.expect(asAdmin, "GET /v1/sites/blog/status", "", `{"last_visit":null,"last_refusal":null}`)
 }
 
-// engineLine leads to an engine, and can be cut.
-type engineLine struct {
+// engineProxy forwards connections to an engine, and can cut them.
+type engineProxy struct {
 	net.Listener
 	mu    sync.Mutex
 	isCut bool
 	open  []net.Conn
 }
 
-func layEngineLine(t *testing.T, engine string) *engineLine {
+func startEngineProxy(t *testing.T, engine string) *engineProxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	line := &engineLine{Listener: listener}
-	t.Cleanup(func() { _ = line.Close() })
+	proxy := &engineProxy{Listener: listener}
+	t.Cleanup(func() { _ = proxy.Close() })
 	go func() {
-		for near, err := line.Accept(); err == nil; near, err = line.Accept() {
-			line.connect(near, engine)
+		for near, err := proxy.Accept(); err == nil; near, err = proxy.Accept() {
+			proxy.connect(near, engine)
 		}
 	}()
-	return line
+	return proxy
 }
 
-func (l *engineLine) connect(near net.Conn, engine string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.isCut {
+func (p *engineProxy) connect(near net.Conn, engine string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.isCut {
 		if far, err := net.Dial("tcp", engine); err == nil {
-			l.open = append(l.open, near, far)
+			p.open = append(p.open, near, far)
 			go func() { _, _ = io.Copy(near, far) }()
 			go func() { _, _ = io.Copy(far, near) }()
 			return
@@ -151,21 +151,21 @@ func (l *engineLine) connect(near net.Conn, engine string) {
 	_ = near.Close()
 }
 
-func (l *engineLine) cut(isCut bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, conn := range l.open {
+func (p *engineProxy) cut(isCut bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, conn := range p.open {
 		_ = conn.Close()
 	}
-	l.isCut, l.open = isCut, nil
+	p.isCut, p.open = isCut, nil
 }
 
 // To the others, a server that is cut off is one that was killed.
 func TestASilentServersVisitorsGoOfflineUntilItIsBack(t *testing.T) {
 	t.Parallel()
 	engine := testbed.StartRedis(t)
-	line := layEngineLine(t, engine)
-	a, b := startTwoBlogs(t, line.Addr().String(), engine)
+	proxy := startEngineProxy(t, engine)
+	a, b := startTwoBlogs(t, proxy.Addr().String(), engine)
 	a.openTab(1, "x", "/")
 	b.openTab(2, "y", "/")
 	a.connectUser("ann")
@@ -174,8 +174,8 @@ func TestASilentServersVisitorsGoOfflineUntilItIsBack(t *testing.T) {
 		isCut  bool
 		online int64
 	}{{false, 2}, {true, 1}, {false, 2}} {
-		if step.isCut || line.isCut {
-			line.cut(step.isCut)
+		if step.isCut || proxy.isCut {
+			proxy.cut(step.isCut)
 		}
 		b.awaitFigures(map[string]int64{"online": step.online, "users-online": step.online})
 		b.awaitBitCount("hc:blog:online", int(step.online))

@@ -118,14 +118,14 @@ func TestTrialTrustOfCommands(t *testing.T) {
 	s, callers := startWithCallers(t)
 	listed := map[string]bool{"auth": true, "quit": true}
 	for _, letter := range "rwRWSa" {
-		line := s.dialRedis(callers[letter].token)
+		redis := s.dialRedis(callers[letter].token)
 		for allowed, commands := range commandTable {
 			for command := range strings.SplitSeq(commands, ",") {
 				for part := range strings.Lines(strings.ToLower(command)) {
 					words := strings.Fields(part)
 					listed[words[0]], listed[strings.Join(words[:min(2, len(words))], "|")] = true, true
 				}
-				reply := "\n" + line.expect(command, "")
+				reply := "\n" + redis.expect(command, "")
 				if may := strings.ContainsRune(allowed, letter); may == strings.Contains(reply, "\n-NOPERM") || may && strings.Contains(reply, "\n-ERR") {
 					t.Errorf("%c: %q: got %q, and allowed is %t", letter, command, reply, may)
 				}

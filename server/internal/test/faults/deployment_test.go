@@ -17,14 +17,14 @@ import (
 	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
-const fleetClients = 16
+const writingClients = 16
 
 // sharedKeys are written by every write: a counter, a bitmap and an HLL.
 var sharedKeys = []string{"total", "bits", "seen"}
 
-// fleet is two servers over an engine, under load from Go clients behind a balancer. Each write has a
+// deployment is two servers over an engine, under load from Go clients behind a balancer. Each write has a
 // number, and a counter of its own, which ends at 0 if the write is lost and above 1 if it is doubled.
-type fleet struct {
+type deployment struct {
 	t        *testing.T
 	engine   *testbed.Cluster
 	servers  []*testbed.Server
@@ -33,16 +33,16 @@ type fleet struct {
 	writing  sync.WaitGroup
 	stopping atomic.Bool
 	numbered atomic.Uint32
-	acks     [fleetClients]atomic.Int64
+	acks     [writingClients]atomic.Int64
 }
 
-func startFleet(t *testing.T, engine *testbed.Cluster, settings string) *fleet {
-	f := &fleet{t: t, engine: engine}
+func startDeployment(t *testing.T, engine *testbed.Cluster, settings string) *deployment {
+	f := &deployment{t: t, engine: engine}
 	for range 2 {
 		f.servers = append(f.servers, testbed.StartServerOn(t, engine.URL()+settings, "--trusted-proxy", "127.0.0.0/8"))
 	}
 	f.balancer = startBalancer(t, f.servers)
-	for i := range fleetClients {
+	for i := range writingClients {
 		c, err := client.Dial(t.Context(), client.Config{Server: f.balancer.url, Token: f.servers[0].AdminToken, Timeout: 2 * time.Minute})
 		if err != nil {
 			t.Fatal(err)
@@ -57,7 +57,7 @@ func startFleet(t *testing.T, engine *testbed.Cluster, settings string) *fleet {
 
 func ownCounter(number uint32) string { return fmt.Sprint("write:", number) }
 
-func (f *fleet) write(c *client.Client, acks *atomic.Int64) {
+func (f *deployment) write(c *client.Client, acks *atomic.Int64) {
 	ctx := f.t.Context()
 	for !f.stopping.Load() {
 		number := f.numbered.Add(1) - 1
@@ -74,8 +74,8 @@ func (f *fleet) write(c *client.Client, acks *atomic.Int64) {
 }
 
 // awaitAcks waits until every client has had a few more acks.
-func (f *fleet) awaitAcks() {
-	var before [fleetClients]int64
+func (f *deployment) awaitAcks() {
+	var before [writingClients]int64
 	for i := range before {
 		before[i] = f.acks[i].Load()
 	}
@@ -86,7 +86,7 @@ func (f *fleet) awaitAcks() {
 
 // finish stops the load once every write is acked, fails if any was doubled, and counts the lost ones.
 // With exact, the shared keys must also equal the model's.
-func (f *fleet) finish(exact bool) (acked uint32, lost int) {
+func (f *deployment) finish(exact bool) (acked uint32, lost int) {
 	f.stopping.Store(true)
 	f.writing.Wait()
 	t, ctx, acked := f.t, context.Background(), f.numbered.Load()
