@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 )
 
@@ -16,8 +15,9 @@ type Keys interface {
 	// keys stay cold, and are read fastest when the names are in order.
 	CountEach(ctx context.Context, grid Grid) ([]int64, error)
 	CountAll(ctx context.Context, grid Grid) (int64, error)
-	// ViewBitmap lends a bitmap to use, which must be quick, and must not change it or call the store.
-	ViewBitmap(ctx context.Context, key string, use func(*bitmap.Bitmap)) error
+	// Bitmaps takes a snapshot of some bitmaps, which the caller must close. A key of another type
+	// fails it with WrongType.
+	Bitmaps(ctx context.Context, keys ...string) (Bitmaps, error)
 	// Bits reads one bit of each of some bitmaps, without bringing cold ones into memory.
 	Bits(ctx context.Context, id uint32, keys ...string) ([]bool, error)
 	// Stat describes each key. It is cheap enough for watches to poll.
@@ -76,12 +76,6 @@ func CountUnion(ctx context.Context, from Keys, keys ...string) (uint64, error) 
 		return 0, err
 	}
 	return union.Count(), nil
-}
-
-// CopyBitmap returns a bitmap that is the caller's to change.
-func CopyBitmap(ctx context.Context, from Keys, key string) (copied *bitmap.Bitmap, err error) {
-	err = from.ViewBitmap(ctx, key, func(lent *bitmap.Bitmap) { copied = lent.Clone() })
-	return copied, err
 }
 
 // KeyPages yields all the keys that start with prefix, in order, up to size at a time.

@@ -44,7 +44,7 @@ func (a *Activity) Active(ctx context.Context, site *sites.Site, term Term, by s
 			return Active{}, err
 		}
 	}
-	erased, err := store.CopyBitmap(ctx, a.store, sites.ErasingKey(site.ID))
+	erased, err := a.whole(ctx, sites.ErasingKey(site.ID))
 	if err != nil {
 		return Active{}, err
 	}
@@ -75,11 +75,11 @@ func (a *Activity) Active(ctx context.Context, site *sites.Site, term Term, by s
 
 // Everyone returns all who have ever done an event on a site, and were not erased.
 func (a *Activity) Everyone(ctx context.Context, site *sites.Site) (*bitmap.Bitmap, error) {
-	users, err := store.CopyBitmap(ctx, a.store, sites.UsersKey(site.ID))
+	users, err := a.whole(ctx, sites.UsersKey(site.ID))
 	if err != nil {
 		return nil, err
 	}
-	return users, a.store.ViewBitmap(ctx, sites.ErasingKey(site.ID), func(erased *bitmap.Bitmap) { users.Remove(erased) })
+	return users, store.WalkBitmap(ctx, a.store, sites.ErasingKey(site.ID), func(erased *bitmap.Bitmap) { users.Remove(erased) })
 }
 
 // Page lists up to limit users whose bits come after the given one, which is -1 at the start.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
@@ -43,12 +44,31 @@ func (a *Activity) Backfill(ctx context.Context, site *sites.Site, event string,
 	batches := make([]store.Batch, len(days))
 	for i, day := range days {
 		count, key := len(usersByDay[day]), sites.ActiveKey(site.ID, event, day)
-		bits, fresh := bitmap.Of(offsets[:count]...), uint64(0)
-		if err := a.store.ViewBitmap(ctx, key, func(held *bitmap.Bitmap) { fresh = bitmap.AndNotCount(bits, held) }); err != nil {
+		bits := bitmap.Of(offsets[:count]...)
+		fresh, err := a.countAbsent(ctx, key, bits)
+		if err != nil {
 			return 0, err
 		}
 		batches[i].Changes, offsets, added = setting(site.ID, key, bits), offsets[count:], added+fresh
 	}
 	_, err = a.apply(ctx, batches...)
 	return added, err
+}
+
+// countAbsent returns how many of some bits a key lacks. It reads only their chunks.
+func (a *Activity) countAbsent(ctx context.Context, key string, bits *bitmap.Bitmap) (uint64, error) {
+	snapshot, err := a.store.Bitmaps(ctx, key)
+	if err != nil {
+		return 0, err
+	}
+	defer snapshot.Close()
+	var present atomic.Uint64
+	err = store.EachChunk(ctx, slices.Collect(store.ChunksOf(bits)), func(ctx context.Context, chunk uint32) error {
+		held, err := snapshot.Read(ctx, chunk, 0, 1)
+		if err == nil {
+			present.Add(bitmap.AndCount(bits, held[0]))
+		}
+		return err
+	})
+	return bits.Count() - present.Load(), err
 }

@@ -83,7 +83,16 @@ func (h history) view(ctx context.Context, day string, use func(*bitmap.Bitmap))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return h.store.ViewBitmap(ctx, sites.ActiveKey(h.site, h.Name, day), use)
+	active, err := h.whole(ctx, sites.ActiveKey(h.site, h.Name, day))
+	if err == nil {
+		use(active)
+	}
+	return err
+}
+
+func (a *Activity) whole(ctx context.Context, key string) (*bitmap.Bitmap, error) {
+	bits := new(bitmap.Bitmap)
+	return bits, store.WalkBitmap(ctx, a.store, key, func(part *bitmap.Bitmap) { bits.Merge(part) })
 }
 
 // onAnyDay returns those who did the event at least once among the dates.

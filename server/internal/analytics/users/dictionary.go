@@ -10,7 +10,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
@@ -171,12 +170,21 @@ func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next 
 			return next, err
 		}
 	}
-	err := a.store.ViewBitmap(ctx, sites.UsersKey(site.ID), func(seen *bitmap.Bitmap) {
-		if highest, ok := seen.Max(); ok {
-			next = max(next, min(highest, math.MaxUint32-1)+1)
+	seen, err := a.store.Bitmaps(ctx, sites.UsersKey(site.ID))
+	if err != nil {
+		return next, err
+	}
+	defer seen.Close()
+	for _, chunk := range slices.Backward(seen.Chunks()) {
+		parts, err := seen.Read(ctx, chunk, 0, 1)
+		if err != nil {
+			return next, err
 		}
-	})
-	return next, err
+		if highest, ok := parts[0].Max(); ok {
+			return max(next, min(highest, math.MaxUint32-1)+1), nil
+		}
+	}
+	return next, nil
 }
 
 // Users returns the id behind each bit, or "" for one that stands for nobody.

@@ -84,5 +84,5 @@ func (a *Activity) finishErasing(ctx context.Context, site *sites.Site, due *bit
 			}
 		}
 	}
-	return store.CopyBitmap(ctx, a.store, sites.ErasingKey(site.ID))
+	return a.whole(ctx, sites.ErasingKey(site.ID))
 }

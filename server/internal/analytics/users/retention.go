@@ -12,6 +12,7 @@ import (
 	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
 )
 
 // MaxCohorts bounds both sides of a retention table. It is three years of days.
@@ -133,5 +134,5 @@ func (h history) seenBefore(ctx context.Context, day string) (*bitmap.Bitmap, er
 	if err != nil {
 		return nil, err
 	}
-	return seen, h.store.ViewBitmap(ctx, sites.ErasingKey(h.site), func(erased *bitmap.Bitmap) { seen.Merge(erased) })
+	return seen, store.WalkBitmap(ctx, h.store, sites.ErasingKey(h.site), func(erased *bitmap.Bitmap) { seen.Merge(erased) })
 }

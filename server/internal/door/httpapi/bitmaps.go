@@ -85,8 +85,8 @@ func (a *API) getBitmap(c *call) error {
 		return err
 	}
 	return c.sendLarge(bitmapMediaType, func() ([]byte, error) {
-		bits, err := store.CopyBitmap(c.ctx, a.Store, key)
-		if err != nil {
+		bits := new(bitmap.Bitmap)
+		if err := store.WalkBitmap(c.ctx, a.Store, key, func(part *bitmap.Bitmap) { bits.Merge(part) }); err != nil {
 			return nil, err
 		}
 		return bits.AppendPortable(nil), nil

@@ -21,7 +21,7 @@ func (im *Importer) plan(ctx context.Context, m *merge) error {
 	if last.of != m.held.Type {
 		last = lastCopy{}
 	}
-	unchanged, heldBits, err := im.compare(ctx, m, last)
+	unchanged, stale, err := im.compare(ctx, m, last)
 	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == wire.CodeWrongType {
 		m.refusal = failure // a client has just replaced the key
 		return nil
@@ -44,7 +44,7 @@ func (im *Importer) plan(ctx context.Context, m *merge) error {
 	case store.Counter:
 		next = m.planCounter(last)
 	case store.Bitmap:
-		next = m.planBitmap(last, heldBits)
+		next = m.planBitmap(last, stale)
 	default:
 	}
 	if next.of != store.Missing {
@@ -55,19 +55,29 @@ func (im *Importer) plan(ctx context.Context, m *merge) error {
 	return nil
 }
 
-// compare tells whether a key holds just its last copy, and returns the bits of a bitmap that does.
-// The first part of a bitmap decides for the rest.
-func (im *Importer) compare(ctx context.Context, m *merge, last lastCopy) (unchanged bool, held *bitmap.Bitmap, err error) {
+// compare tells whether a key holds just its last copy, and for a bitmap that does, returns the bits
+// that the new copy takes away. The first part of a bitmap decides for the rest.
+func (im *Importer) compare(ctx context.Context, m *merge, last lastCopy) (unchanged bool, stale *bitmap.Bitmap, err error) {
 	if last.of == store.Missing || m.Offset > 0 {
 		return false, nil, nil
 	}
 	if last.of == store.Counter {
 		return m.held.Count == last.value, nil, nil
 	}
-	if held, err = store.CopyBitmap(ctx, im.store, m.Key); err != nil || fingerprint(held) != last.Fingerprint {
+	var sum uint64
+	stale = new(bitmap.Bitmap)
+	// One walk does both, so that stale has no bit that the fingerprint did not cover.
+	err = store.WalkBitmap(ctx, im.store, m.Key, func(part *bitmap.Bitmap) {
+		sum += fingerprint(part)
+		// Any other copy deletes the key.
+		if m.Type == store.Bitmap && m.Length >= last.Length {
+			stale.Merge(bitmap.AndNot(part, m.Bits))
+		}
+	})
+	if err != nil || sum != last.Fingerprint {
 		return false, nil, err
 	}
-	return true, held, nil
+	return true, stale, nil
 }
 
 func (m *merge) planCounter(last lastCopy) lastCopy {
@@ -78,20 +88,20 @@ func (m *merge) planCounter(last lastCopy) lastCopy {
 	return lastCopy{of: store.Counter, value: m.Value}
 }
 
-// planBitmap takes the bits that the copy replaces, or nil if it only adds.
-func (m *merge) planBitmap(last lastCopy, replaced *bitmap.Bitmap) lastCopy {
+// planBitmap takes the bits that the copy takes away, or nil if it only adds.
+func (m *merge) planBitmap(last lastCopy, stale *bitmap.Bitmap) lastCopy {
 	next := lastCopy{of: store.Bitmap, bitmapCopy: bitmapCopy{fingerprint(m.Bits), max(m.Length, last.Length), m.Offset}}
 	switch {
 	case m.Offset > last.Offset:
 		next.Fingerprint += last.Fingerprint
 	case m.Offset > 0:
 		return last // the part was sent again
-	case replaced != nil && m.Length < last.Length:
+	case stale != nil && m.Length < last.Length:
 		// Only a deletion shortens a string.
 		m.recreate, next.Length = true, m.Length
-	case replaced != nil:
+	case stale != nil:
 		// Unlike a deletion, this spares a bit that a client has set since the comparison.
-		m.stale = bitmap.AndNot(replaced, m.Bits)
+		m.stale = stale
 	}
 	return next
 }

@@ -2,30 +2,55 @@ package local
 
 import (
 	"context"
+	"slices"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// ViewBitmap implements store.Store.
-func (s *Store) ViewBitmap(_ context.Context, key string, use func(*bitmap.Bitmap)) error {
-	return s.durably(func(tx *Tx) (err error) {
-		view := func() error {
-			var c cell
-			tx.open(&c, public, key, toRead)
-			if !c.servesAsBitmap() {
-				return store.WrongType(key, store.Bitmap)
-			} else if !tx.missedCache || !tx.peeking {
-				use(c.bitString().bits)
-			}
-			return nil
+// copiedBitmaps is a snapshot that holds a copy of every chunk.
+type copiedBitmaps struct {
+	parts  []map[uint32]*bitmap.Bitmap
+	counts []uint64
+	chunks []uint32
+	empty  bitmap.Bitmap
+}
+
+// Bitmaps implements store.Store.
+func (s *Store) Bitmaps(_ context.Context, keys ...string) (store.Bitmaps, error) {
+	b := &copiedBitmaps{parts: make([]map[uint32]*bitmap.Bitmap, len(keys)), counts: make([]uint64, len(keys))}
+	var chunks bitmap.Bitmap
+	err := s.view(public, keys, toRead, func(i int, c *cell) error {
+		if !c.servesAsBitmap() {
+			return store.WrongType(c.key, store.Bitmap)
 		}
-		tx.Want(key)
-		if tx.Peek(func() { err = view() }) {
-			return err
+		bits := c.bitString().bits
+		b.parts[i], b.counts[i] = map[uint32]*bitmap.Bitmap{}, bits.Count()
+		for chunk := range store.ChunksOf(bits) {
+			b.parts[i][chunk] = bits.Slice(uint64(chunk)<<store.ChunkShift, uint64(chunk+1)<<store.ChunkShift)
+			chunks.Set(chunk)
 		}
-		return tx.run(public, nil, false, view)
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	b.chunks = slices.Collect(chunks.All())
+	return b, nil
+}
+
+func (b *copiedBitmaps) Chunks() []uint32     { return b.chunks }
+func (b *copiedBitmaps) Count(key int) uint64 { return b.counts[key] }
+func (b *copiedBitmaps) Close()               {}
+
+func (b *copiedBitmaps) Read(_ context.Context, chunk uint32, from, to int) ([]*bitmap.Bitmap, error) {
+	parts := make([]*bitmap.Bitmap, to-from)
+	for i := range parts {
+		if parts[i] = b.parts[from+i][chunk]; parts[i] == nil {
+			parts[i] = &b.empty
+		}
+	}
+	return parts, nil
 }
 
 // Bits implements store.Store.

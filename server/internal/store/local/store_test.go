@@ -157,7 +157,7 @@ func TestOneBitDoesNotRewriteAHugeBitmap(t *testing.T) {
 			t.Errorf("bit %d is %v, with %d bytes loaded", id, got, s.onHeap.Load())
 		}
 	}
-	if got := storetest.Must(store.CopyBitmap(t.Context(), s, "huge"))(t); bitmap.XorCount(got, bits) != 1 {
+	if got := storetest.Bitmap(t, s, "huge"); bitmap.XorCount(got, bits) != 1 {
 		t.Error("the bitmap came back wrong")
 	}
 }

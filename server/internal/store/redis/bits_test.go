@@ -34,7 +34,7 @@ func TestBitsLandWhereTheyBelongFlatOrNot(t *testing.T) {
 			changed = model.Merge(change.Bits)
 		}
 		result := storetest.Apply(t, s, change).Results[0]
-		stored := storetest.Must(store.CopyBitmap(t.Context(), s, "bits"))(t)
+		stored := storetest.Bitmap(t, s, "bits")
 		if !slices.Equal(slices.Collect(stored.All()), slices.Collect(model.All())) || step > 0 && result.Changed != (changed > 0) {
 			t.Fatalf("step %d: %d bits and %+v, want %d with %d changed", step, stored.Count(), result, model.Count(), changed)
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/store"
 )
@@ -15,7 +14,6 @@ const (
 	maxPipeline = 1000
 	// maxSketchSize is past the end of any HLL, so a huge value of another type is not fetched.
 	maxSketchSize = 16 + 2*hll.Registers
-	bitmapPiece   = 4 << 20
 )
 
 // each makes a request for each of count keys, some at a time, and calls use with the replies in order.
@@ -103,37 +101,6 @@ func (s *Store) readGrid(ctx context.Context, grid store.Grid, t *total, endRow 
 		}
 		return err
 	})
-}
-
-// bitmap reads one of over 4 MiB in pieces, which may be of different moments.
-func (s *Store) bitmap(ctx context.Context, key string) (*bitmap.Bitmap, error) {
-	bits := new(bitmap.Bitmap)
-	for from := int64(0); ; {
-		r := pieceScript.call([]string{key}, from, bitmapPiece)
-		if err := s.engine.read(ctx, r); err != nil {
-			return nil, err
-		}
-		fields, _ := r.reply.([]any)
-		if len(fields) != 2 {
-			return nil, store.WrongType(key, store.Bitmap)
-		}
-		offset, _ := fields[0].(int64)
-		piece, _ := fields[1].(string)
-		bits.WriteBytes([]byte(piece), uint64(offset))
-		from = offset + bitmapPiece
-		if len(piece) < bitmapPiece || from >= 512<<20 {
-			return bits, nil
-		}
-	}
-}
-
-// ViewBitmap implements store.Store.
-func (s *Store) ViewBitmap(ctx context.Context, key string, use func(*bitmap.Bitmap)) error {
-	bits, err := s.bitmap(ctx, key)
-	if err == nil {
-		use(bits)
-	}
-	return err
 }
 
 // Bits implements store.Store.

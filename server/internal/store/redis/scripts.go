@@ -33,14 +33,17 @@ local kind = typeOf(KEYS[1])
 if kind ~= '' and kind ~= 'bitmap' then return redis.error_reply('WRONGTYPE not a bitmap') end
 return redis.call('GETBIT', KEYS[1], ARGV[1])`)
 
-	// pieceScript returns the offset of the first byte from ARGV[1] on that is not zero, and ARGV[2] bytes from there.
-	pieceScript = withTypes(" flags=no-writes", `
+	// outlineScript returns a bitmap's count, and then the number of each chunk of ARGV[1] bytes that has a bit.
+	outlineScript = withTypes(" flags=no-writes", `
 local kind = typeOf(KEYS[1])
 if kind ~= '' and kind ~= 'bitmap' then return redis.error_reply('WRONGTYPE not a bitmap') end
-local first = redis.call('BITPOS', KEYS[1], 1, ARGV[1])
-if first < 0 then return { 0, '' } end
-first = math.floor(first / 8)
-return { first, redis.call('GETRANGE', KEYS[1], first, first + ARGV[2] - 1) }`)
+local outline, id = { redis.call('BITCOUNT', KEYS[1]) }, redis.call('BITPOS', KEYS[1], 1)
+while id >= 0 and id < 2 ^ 32 do
+  local chunk = math.floor(id / 8 / ARGV[1])
+  outline[#outline + 1] = chunk
+  id = redis.call('BITPOS', KEYS[1], 1, (chunk + 1) * ARGV[1])
+end
+return outline`)
 
 	swapScript = newScript("#!lua" + swapSource)
 	// singleSwapScript lets the owner of a full engine sign in, revoke a token and close a prefix.

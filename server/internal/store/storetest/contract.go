@@ -20,6 +20,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 	for name, check := range map[string]func(*testing.T, store.Store){
 		"AgreesWithTheModel":         agreesWithTheModel,
 		"ReadsCheckTypes":            readsCheckTypes,
+		"BitmapsAreReadByChunk":      bitmapsAreReadByChunk,
 		"CountersDoNotOverflow":      countersDoNotOverflow,
 		"MarksOrderAndDeduplicate":   marksOrderAndDeduplicate,
 		"RepeatsKeepTheirRefusals":   repeatsKeepTheirRefusals,
@@ -71,14 +72,15 @@ func readsCheckTypes(t *testing.T, s store.Store) {
 	want(t, "one sketch", Must(store.CountUnion(ctx, s, "a"))(t), 2)
 	want(t, "missing sketch", Must(store.CountUnion(ctx, s, "missing"))(t), 0)
 	want(t, "highest bit", Must(s.Bits(ctx, math.MaxUint32, "bits"))(t)[0], true)
-	want(t, "missing bitmap", Must(store.CopyBitmap(ctx, s, "missing"))(t).Count(), 0)
+	want(t, "both ends", bitmap.XorCount(Bitmap(t, s, "bits"), bitmap.Of(7, math.MaxUint32)), 0)
+	want(t, "missing bitmap", Bitmap(t, s, "missing").Count(), 0)
 	want(t, "exists", Must(s.Exists(ctx, "n"))(t), true)
 	want(t, "a read creates nothing", Must(s.Exists(ctx, "missing"))(t), false)
 	_, unionErr := store.CountUnion(ctx, s, "a", "bits")
 	_, countErr := store.CountUnion(ctx, s, "n")
 	_, sketchErr := s.Sketch(ctx, "n")
 	_, bitErr := s.Bits(ctx, 0, "a")
-	_, bitmapErr := store.CopyBitmap(ctx, s, "n")
+	_, bitmapErr := s.Bitmaps(ctx, "missing", "n")
 	for _, err := range []error{unionErr, countErr, sketchErr, bitErr, bitmapErr} {
 		want(t, "code", fault.Of(err).Code, wire.CodeWrongType)
 	}

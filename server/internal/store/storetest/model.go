@@ -75,7 +75,7 @@ func (m Model) Difference(t *testing.T, s store.Store) string {
 		if same && v.valueType == store.HLL {
 			same = bytes.Equal(Must(s.Sketch(t.Context(), key))(t).AppendDelta(nil), v.registers.AppendDelta(nil))
 		} else if same && v.valueType == store.Bitmap {
-			same = bitmap.XorCount(Must(store.CopyBitmap(t.Context(), s, key))(t), v.bits) == 0
+			same = bitmap.XorCount(Bitmap(t, s, key), v.bits) == 0
 		}
 		if !same {
 			return "key " + key + " differs"

@@ -305,8 +305,8 @@ func (w *world) compare() {
 		name := strconv.Itoa(key)
 		sketch, err := w.store.Sketch(ctx, "h"+name)
 		check(w.t, err)
-		bits, err := store.CopyBitmap(ctx, w.store, "b"+name)
-		check(w.t, err)
+		bits := new(bitmap.Bitmap)
+		check(w.t, store.WalkBitmap(ctx, w.store, "b"+name, func(part *bitmap.Bitmap) { bits.Merge(part) }))
 		counter, err := w.store.Stat(ctx, "c"+name)
 		check(w.t, err)
 		if !bytes.Equal(sketch.AppendDelta(nil), w.sketches[key].AppendDelta(nil)) {
