@@ -80,6 +80,7 @@ func (s Server) try(ctx context.Context, method, path string, body, result any) 
 		return false, err
 	}
 	server.Scheme = strings.Replace(server.Scheme, "ws", "http", 1)
+	path, server.RawQuery, _ = strings.Cut(path, "?")
 	ctx, cancel := context.WithTimeout(ctx, max(s.Timeout, requestTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, server.JoinPath(path).String(), bytes.NewReader(content))

@@ -1,4 +1,4 @@
-// Package bench measures Headcount beside Redis on generated workloads.
+// Package bench measures Headcount beside Redis and Kvrocks on generated workloads.
 //
 // Every workload gets a fresh Headcount process, treats both servers alike and checks their answers
 // against core/hll and core/bitmap. A wrong answer is an error; a missed target is only a figure.
@@ -16,12 +16,19 @@ import (
 	"time"
 )
 
-// Options say what to measure, and against which Redis.
+// MaxScale is how far a workload can be enlarged, unless it has a lower limit of its own.
+const MaxScale = 10
+
+// Options say what to measure, and against which peers.
 type Options struct {
 	// Program is the headcount binary.
 	Program string
 	// RedisURL names a running, empty Redis. Without it, RedisProgram is started for each workload.
 	RedisURL, RedisPassword, RedisProgram string
+	// KvrocksProgram is empty if there is no Kvrocks to compare with.
+	KvrocksProgram string
+	// Cores limits each server that is started. Zero is no limit.
+	Cores int
 	// Dir is where the servers' temporary folders go.
 	Dir   string
 	Only  *regexp.Regexp
@@ -31,30 +38,53 @@ type Options struct {
 }
 
 type workload struct {
-	name string
-	run  func(*trial) error
+	name     string
+	maxScale float64
+	run      func(*trial) error
 }
 
 func workloads() []workload {
 	return []workload{
-		{"memory-small", smallSketches},
-		{"memory-dense", denseSketches},
-		{"memory-bitmap", spreadBitmap},
-		{"pfadd-p1", pfaddSpread(1, 100_000, syncAlways)},
-		{"pfadd-p64", pfaddSpread(64, 2_000_000, syncAlways)},
-		{"pfadd-1000", pfaddThousand(syncAlways)},
-		{"pfadd-p1-1s", pfaddSpread(1, 100_000, syncEverySecond)},
-		{"pfadd-p64-1s", pfaddSpread(64, 2_000_000, syncEverySecond)},
-		{"pfadd-1000-1s", pfaddThousand(syncEverySecond)},
-		{"pfcount-30", pfcountUnion(30)},
-		{"pfcount-365", pfcountUnion(365)},
-		{"pfmerge", pfmerge},
-		{"bitcount", bitcount},
-		{"bitop-random", bitopAnd(randomBits, atLeast(0.5))},
-		{"bitop-sparse", bitopAnd(sparseBits, atLeast(10))},
-		{"sockets-idle", idleSockets},
-		{"sockets-visits", visitingSockets},
-		{"budget", fixedBudget},
+		{"memory-small", 1, smallSketches},
+		{"memory-dense", 1, denseSketches},
+		{"memory-bitmap", 1, spreadBitmap},
+		{"pfadd-p1", MaxScale, pfaddSpread(1, 100_000, syncAlways)},
+		{"pfadd-p64", MaxScale, pfaddSpread(64, 2_000_000, syncAlways)},
+		{"pfadd-1000", MaxScale, pfaddThousand(syncAlways)},
+		{"pfadd-p1-1s", MaxScale, pfaddSpread(1, 100_000, syncEverySecond)},
+		{"pfadd-p64-1s", MaxScale, pfaddSpread(64, 2_000_000, syncEverySecond)},
+		{"pfadd-1000-1s", MaxScale, pfaddThousand(syncEverySecond)},
+		{"pfcount-30", MaxScale, pfcountUnion(30)},
+		{"pfcount-365", MaxScale, pfcountUnion(365)},
+		{"pfmerge", MaxScale, pfmerge},
+		{"bitcount", MaxScale, bitcount},
+		{"bitop-random", MaxScale, bitopAnd(randomBits, atLeast(0.5))},
+		{"bitop-sparse", MaxScale, bitopAnd(sparseBits, atLeast(10))},
+		{"sockets-idle", 1, idleSockets},
+		{"sockets-visits", 1, visitingSockets},
+		{"budget", 1, fixedBudget},
+		{"retention-table", MaxScale, retentionTable},
+		{"stall-retention", MaxScale, stallBeside(45, fourRetentionQueries)},
+		{"stall-bitop", MaxScale, stallBeside(60, unionOfDays)},
+		{"stall-backup", MaxScale, stallBeside(45, backupOfDays)},
+		{"stall-listing", MaxScale, stallBeside(45, listingOfDays)},
+		{"stall-erasure", MaxScale, stallBeside(45, erasureFromDays)},
+		{"stall-readers", MaxScale, stallBeside(slowReaders, slowReadsOfDays)},
+		{"cold-bits", MaxScale, coldBits},
+		{"cold-huge", 1, coldHugeBitmap},
+		{"cold-header", MaxScale, coldHeaders},
+		{"cold-batch", MaxScale, coldBatch},
+		{"recovery", MaxScale, recovery},
+		{"disk-flushall", MaxScale, diskAfter("FLUSHALL", flushAll)},
+		{"disk-delete", MaxScale, diskAfter("DEL", deleteEach)},
+		{"disk-expiry", MaxScale, diskAfter("expiry", expireEach)},
+		{"disk-erasure", MaxScale, diskAfterErasure},
+		{"deadline-100k", MaxScale, oneDeadline(100_000)},
+		{"deadline-1m", MaxScale, oneDeadline(1_000_000)},
+		{"deadline-2m", MaxScale, oneDeadline(2_000_000)},
+		{"site-views", MaxScale, siteVisits},
+		{"site-users", MaxScale, siteNewUsers},
+		{"site-pages", MaxScale, siteNewPages},
 	}
 }
 
@@ -67,6 +97,11 @@ func Run(ctx context.Context, options Options) ([]Figure, error) {
 	})
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("no workload matches %q; they are %s", options.Only, strings.Join(names, ", "))
+	}
+	for _, w := range chosen {
+		if options.Scale > w.maxScale {
+			return nil, fmt.Errorf("--scale must be at most %g for %s; choose other workloads with --only", w.maxScale, w.name)
+		}
 	}
 	noted, note := map[string]bool{}, options.Note
 	options.Note = func(text string) {
@@ -125,13 +160,26 @@ func (t *trial) folder() (string, error) {
 
 func (t *trial) scaled(count int) int { return max(1, int(float64(count)*t.Scale+0.5)) }
 
-func (t *trial) scaledTime(d time.Duration) time.Duration { return time.Duration(float64(d) * t.Scale) }
+// scaledTime only shrinks: a larger workload is measured for the same time.
+func (t *trial) scaledTime(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * min(t.Scale, 1))
+}
 
 func (t *trial) sleep(d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-t.ctx.Done():
 	}
+}
+
+// waitUntil asks ten times a second, and reports whether the condition came to hold in time.
+func (t *trial) waitUntil(limit time.Duration, condition func() (bool, error)) (bool, error) {
+	for deadline := time.Now().Add(limit); t.ctx.Err() == nil; t.sleep(100 * time.Millisecond) {
+		if holds, err := condition(); holds || err != nil || time.Now().After(deadline) {
+			return holds, err
+		}
+	}
+	return false, t.ctx.Err()
 }
 
 // inParallel runs work(0) to work(count-1) at once, and returns the first failure.

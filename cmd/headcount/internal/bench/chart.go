@@ -10,12 +10,12 @@ import (
 	"github.com/go-analyze/charts"
 )
 
-// Chart draws the ratios as an SVG, with memory inverted so that a longer bar is always better.
+// Chart draws the ratios to Redis as an SVG, with memory inverted so that a longer bar is always better.
 func Chart(figures []Figure) ([]byte, error) {
 	var labels []string
 	var ratios []float64
 	for _, f := range slices.Backward(figures) {
-		if f.Ratio <= 0 {
+		if f.Ratio <= 0 || f.Redis == 0 {
 			continue
 		}
 		ratio := f.Ratio

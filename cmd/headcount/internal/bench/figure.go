@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -13,6 +14,7 @@ const (
 	inBytes   = "bytes"
 	inMillis  = "ms"
 	perSecond = "per second"
+	asCount   = "count"
 )
 
 // A Figure is one measurement. A field that does not apply is zero.
@@ -22,6 +24,7 @@ type Figure struct {
 	Unit         string  `json:"unit"`
 	Headcount    float64 `json:"headcount"`
 	Redis        float64 `json:"redis,omitzero"`
+	Kvrocks      float64 `json:"kvrocks,omitzero"`
 	Ratio        float64 `json:"ratio,omitzero"`
 	HeadcountP99 float64 `json:"headcount_p99_ms,omitzero"`
 	RedisP99     float64 `json:"redis_p99_ms,omitzero"`
@@ -30,7 +33,7 @@ type Figure struct {
 	Verdict string `json:"verdict,omitzero"`
 }
 
-// A Target is one bound: on the ratio to Redis, or on Headcount's own figure.
+// A Target is one bound: on the ratio to the peer, or on Headcount's own figure.
 type Target struct {
 	MinRatio float64 `json:"min_ratio,omitzero"`
 	MaxRatio float64 `json:"max_ratio,omitzero"`
@@ -41,10 +44,13 @@ func atLeast(ratio float64) *Target { return &Target{MinRatio: ratio} }
 func atMost(ratio float64) *Target  { return &Target{MaxRatio: ratio} }
 func within(limit float64) *Target  { return &Target{Max: limit} }
 
+// peer is the figure of Redis or of Kvrocks. No workload has both.
+func (f Figure) peer() float64 { return f.Redis + f.Kvrocks }
+
 func (t *trial) record(f Figure) {
 	f.Workload = t.name
-	if f.Redis > 0 {
-		f.Ratio = f.Headcount / f.Redis
+	if f.peer() > 0 {
+		f.Ratio = f.Headcount / f.peer()
 	}
 	if f.Target != nil && t.Scale == 1 {
 		f.Verdict = "missed"
@@ -62,7 +68,7 @@ func (f Figure) checkTarget() (target string, met bool) {
 	case goal.MinRatio > 0:
 		return fmt.Sprintf("≥ %g×", goal.MinRatio), f.Ratio >= goal.MinRatio
 	case goal.MaxRatio > 0:
-		return fmt.Sprintf("≤ %g×", goal.MaxRatio), f.Redis > 0 && f.Ratio <= goal.MaxRatio
+		return fmt.Sprintf("≤ %g×", goal.MaxRatio), f.peer() > 0 && f.Ratio <= goal.MaxRatio
 	default:
 		return "≤ " + formatQuantity(goal.Max, f.Unit), f.Headcount <= goal.Max
 	}
@@ -75,6 +81,8 @@ func WriteTable(w io.Writer, figures []Figure) error {
 		var theirs, ratio string
 		if f.Redis != 0 {
 			theirs, ratio = withP99(formatQuantity(f.Redis, f.Unit), f.RedisP99), formatRatio(f.Ratio)
+		} else if f.Kvrocks != 0 {
+			theirs, ratio = "Kvrocks: "+formatQuantity(f.Kvrocks, f.Unit), formatRatio(f.Ratio)
 		}
 		target, _ := f.checkTarget()
 		ours := withP99(formatQuantity(f.Headcount, f.Unit), f.HeadcountP99)
@@ -93,6 +101,8 @@ func formatQuantity(value float64, unit string) string {
 	switch {
 	case unit == perSecond:
 		return formatCount(int(value+0.5)) + "/s"
+	case unit == asCount:
+		return formatCount(int(value))
 	case unit == inMillis:
 		return humanize.CommafWithDigits(value+0.005, 2) + " ms"
 	case value < 1<<20:
@@ -102,12 +112,14 @@ func formatQuantity(value float64, unit string) string {
 	}
 }
 
-func withP99(text string, millis float64) string {
-	if millis == 0 {
+func withP99(text string, p99 float64) string {
+	if p99 == 0 {
 		return text
 	}
-	return text + ", p99 " + formatQuantity(millis, inMillis)
+	return text + ", p99 " + formatQuantity(p99, inMillis)
 }
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func formatRatio(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
 

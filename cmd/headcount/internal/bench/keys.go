@@ -127,10 +127,10 @@ func (t *trial) expectBytes(s *server, key string, want []byte) error {
 func (t *trial) expect(s *server, want uint64, command ...any) error {
 	got, err := s.client.Do(t.ctx, command...).Uint64()
 	if err != nil {
-		return fmt.Errorf("%v: %w", command[:2], err)
+		return fmt.Errorf("%v: %w", command[:min(2, len(command))], err)
 	}
 	if got != want {
-		return fmt.Errorf("%v answered %d, and the model %d", command[:2], got, want)
+		return fmt.Errorf("%v answered %d, and the model %d", command[:min(2, len(command))], got, want)
 	}
 	return nil
 }

@@ -30,20 +30,29 @@ type process struct {
 	output    []byte
 }
 
-// launch starts command, and returns once its output matches greeting, with the submatches.
-func (t *trial) launch(command *exec.Cmd, readyLine *regexp.Regexp) (*process, []string, error) {
+// spawn starts command, and ends it with the trial. readyLine may be nil.
+func (t *trial) spawn(command *exec.Cmd, readyLine *regexp.Regexp) (*process, error) {
 	p := &process{command: command, readyLine: readyLine, exited: make(chan struct{}), ready: make(chan []string, 1)}
 	command.Stdout, command.Stderr = p, p
 	// A child of Redis that is rewriting the AOF holds the pipe open after its parent's death.
 	command.WaitDelay = time.Second
-	if err := command.Start(); err != nil {
-		return nil, nil, err
+	if err := startOnCores(command, t.Cores); err != nil {
+		return nil, err
 	}
 	go func() {
 		_ = command.Wait() // ProcessState has the outcome
 		close(p.exited)
 	}()
 	t.addCleanup(func() error { p.kill(); return nil })
+	return p, nil
+}
+
+// launch starts command, and returns once its output matches readyLine, with the submatches.
+func (t *trial) launch(command *exec.Cmd, readyLine *regexp.Regexp) (*process, []string, error) {
+	p, err := t.spawn(command, readyLine)
+	if err != nil {
+		return nil, nil, err
+	}
 	select {
 	case match := <-p.ready:
 		return p, match, nil
@@ -91,6 +100,20 @@ func (p *process) stop() error {
 	case <-time.After(serverTimeout):
 	}
 	return p.failure("did not stop cleanly")
+}
+
+// end stops a process that is still running, cleanly where the system has a signal for that.
+func (p *process) end() error {
+	select {
+	case <-p.exited:
+		return nil
+	default:
+	}
+	if runtime.GOOS == "windows" {
+		p.kill()
+		return nil
+	}
+	return p.stop()
 }
 
 // memory returns the resident bytes, now and at their peak. Where the system keeps no peak, it is

@@ -41,18 +41,22 @@ func (t *trial) openRedis(mode durability) (*server, error) {
 	return s, nil
 }
 
+// freeAddress finds a port for a peer, since neither picks its own when given port 0.
+func freeAddress() (*net.TCPAddr, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	return listener.Addr().(*net.TCPAddr), listener.Close()
+}
+
 func (t *trial) startRedis(mode durability) (*server, error) {
 	dir, err := t.folder()
 	if err != nil {
 		return nil, err
 	}
-	// Redis takes port 0 to mean no TCP, so a free one is found for it.
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := freeAddress()
 	if err != nil {
-		return nil, err
-	}
-	address := listener.Addr().(*net.TCPAddr)
-	if err := listener.Close(); err != nil {
 		return nil, err
 	}
 	p, _, err := t.launch(exec.CommandContext(t.ctx, t.RedisProgram, "--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port),

@@ -50,23 +50,32 @@ func expectFrame(socket *websocket.Conn, frame, want wire.Frame) error {
 	return err
 }
 
-// openSockets uses the admin token, because one address may have only 2,000 anonymous sockets.
-func (t *trial) openSockets(s *server, count int) ([]*websocket.Conn, error) {
+func (t *trial) openSocket(s *server, hello wire.Hello) (*websocket.Conn, error) {
 	dialer := websocket.Dialer{Subprotocols: []string{wire.Subprotocol}, HandshakeTimeout: serverTimeout, ReadBufferSize: 512, WriteBufferSize: 512}
-	sockets := make([]*websocket.Conn, count)
+	socket, response, err := dialer.DialContext(t.ctx, "ws://"+s.http+"/v1/sync", nil)
+	if err != nil {
+		return nil, err
+	}
+	_ = response.Body.Close() // it is empty
+	t.addCleanup(socket.Close)
+	hello.Version = wire.Version
+	return socket, expectFrame(socket, hello, wire.Welcome{})
+}
+
+// openSockets uses the admin token, because one address may have only 2,000 anonymous sockets. The site may be empty.
+func (t *trial) openSockets(s *server, site string, count int) (sockets []*websocket.Conn, err error) {
+	sockets = make([]*websocket.Conn, count)
 	for i := range sockets {
-		socket, response, err := dialer.DialContext(t.ctx, "ws://"+s.http+"/v1/sync", nil)
-		if err != nil {
+		if sockets[i], err = t.openSocket(s, wire.Hello{Site: site, Token: s.token}); err != nil {
 			return nil, fmt.Errorf("opening socket %d of %d (see ulimit -n): %w", i+1, count, err)
 		}
-		_ = response.Body.Close() // it is empty
-		t.addCleanup(socket.Close)
-		if err := expectFrame(socket, wire.Hello{Version: wire.Version, Token: s.token}, wire.Welcome{}); err != nil {
-			return nil, err
-		}
-		sockets[i] = socket
 	}
 	return sockets, queryEach(sockets)
+}
+
+func numberedWriter(i int) (writer wire.Writer) {
+	binary.BigEndian.PutUint64(writer[:], uint64(i+1))
+	return writer
 }
 
 func queryEach(sockets []*websocket.Conn) error {
@@ -79,19 +88,19 @@ func queryEach(sockets []*websocket.Conn) error {
 }
 
 func idleSockets(t *trial) error {
-	s, err := t.freshHeadcount(syncAlways)
+	s, err := t.freshHeadcount(ampleMemory, syncAlways)
 	if err != nil {
 		return err
 	}
 	// The first socket pages in the code that all of them share.
-	if _, err := t.openSockets(s, 1); err != nil {
+	if _, err := t.openSockets(s, "", 1); err != nil {
 		return err
 	}
 	before, err := t.idleMemory(s)
 	if err != nil {
 		return err
 	}
-	sockets, err := t.openSockets(s, t.scaled(socketCount))
+	sockets, err := t.openSockets(s, "", t.scaled(socketCount))
 	if err != nil {
 		return err
 	}
@@ -136,21 +145,20 @@ func generateVisits(count, pages int) traffic {
 
 // visitingSockets times each batch from when it was due, so a server that falls behind is charged for it.
 func visitingSockets(t *trial) error {
-	s, err := t.freshHeadcount(syncAlways)
+	s, err := t.freshHeadcount(ampleMemory, syncAlways)
 	if err != nil {
 		return err
 	}
 	count, seconds := t.scaled(socketCount), t.scaled(visitSeconds)
 	visits := generateVisits(count*seconds, t.scaled(10_000))
-	sockets, err := t.openSockets(s, count)
+	sockets, err := t.openSockets(s, "", count)
 	if err != nil {
 		return err
 	}
 	latencies := make([]time.Duration, len(visits.batches))
 	start := time.Now().Add(100 * time.Millisecond) // time for the goroutines to start
 	err = inParallel(t.ctx, count, func(ctx context.Context, i int) error {
-		var writer wire.Writer
-		binary.BigEndian.PutUint64(writer[:], uint64(i+1))
+		writer := numberedWriter(i)
 		for second := 0; second < seconds && ctx.Err() == nil; second++ {
 			visit := second*count + i
 			due := start.Add(time.Duration(visit+1) * time.Second / time.Duration(count))
