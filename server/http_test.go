@@ -60,6 +60,22 @@ func TestBitmapRoutes(t *testing.T) {
 	}
 }
 
+func TestABitmapOfManyChunksComesBackByteForByte(t *testing.T) {
+	t.Parallel()
+	s, bits := start(t, server.Config{}), bitmap.Of(1, 1<<24)
+	bits.SetRange(1<<18-1000, 1<<19+1000)
+	for id := uint32(1 << 20); id < 2<<20; id += 2 + id>>16%32 {
+		bits.Set(id)
+	}
+	s.expect(asAdmin, "POST /v1/bitmap?key=b", string(bits.AppendPortable(nil)), `{}`)
+	for key, want := range map[string]*bitmap.Bitmap{"b": bits, "missing": {}} {
+		got := s.do(asAdmin, "GET /v1/bitmap?key="+key, "")
+		if string(got.body) != string(want.AppendPortable(nil)) || got.header.Get("Content-Type") != "application/vnd.headcount.bitmap.v1" {
+			t.Errorf("%s: %d bytes with %v, want %d", key, len(got.body), got.header, want.PortableSize())
+		}
+	}
+}
+
 func TestKeyRoutes(t *testing.T) {
 	t.Parallel()
 	s := start(t, server.Config{})

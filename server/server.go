@@ -129,6 +129,7 @@ func New(config Config) (*Server, error) {
 		OnlineVisitors: features.OnlineVisitors, OnlineUsers: features.OnlineUsers, Figures: features.Figures,
 		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory)), Ready: opened.ready, Backup: opened.backup,
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Metrics: recorder, Memory: memory,
+		SharedStore: features.Store.Traits().Shared,
 	}
 	routes.Gateway.Metrics = recorder
 	recorder.WatchDoor(metrics.Sync, routes.Gateway.Sockets)

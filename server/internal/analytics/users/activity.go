@@ -2,6 +2,9 @@
 //
 // Each event has a bitmap for each day in the site's zone, with a bit for each user. A user's bit is
 // their id on a site of integer ids, and otherwise comes from a dictionary that never reuses one.
+//
+// A query never holds a whole bitmap. It takes a snapshot of its days and works on a chunk of users at
+// a time, so its memory does not grow with their number.
 package users
 
 import (

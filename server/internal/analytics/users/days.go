@@ -79,53 +79,17 @@ func (h history) days(dates calendar.Dates) (days []string) {
 	return days
 }
 
-func (h history) view(ctx context.Context, day string, use func(*bitmap.Bitmap)) error {
-	if err := ctx.Err(); err != nil {
-		return err
+// filter adds the days of some dates to a query's keys, and finds those who did the event on any of
+// them or on every one.
+func (h history) filter(keys *queryKeys, dates calendar.Dates, every bool) filter {
+	if dates = h.resolve(dates); every && (dates.From < h.First || dates.To > h.Last) {
+		return func(*chunkReader) *bitmap.Bitmap { return nobody }
 	}
-	active, err := h.whole(ctx, sites.ActiveKey(h.site, h.Name, day))
-	if err == nil {
-		use(active)
+	days := keys.addDays(h, dates)
+	if every {
+		return func(r *chunkReader) *bitmap.Bitmap { return r.inEvery(days) }
 	}
-	return err
-}
-
-func (a *Activity) whole(ctx context.Context, key string) (*bitmap.Bitmap, error) {
-	bits := new(bitmap.Bitmap)
-	return bits, store.WalkBitmap(ctx, a.store, key, func(part *bitmap.Bitmap) { bits.Merge(part) })
-}
-
-// onAnyDay returns those who did the event at least once among the dates.
-func (h history) onAnyDay(ctx context.Context, dates calendar.Dates) (*bitmap.Bitmap, error) {
-	users := new(bitmap.Bitmap)
-	for _, day := range h.days(dates) {
-		if err := h.view(ctx, day, func(active *bitmap.Bitmap) { users.Merge(active) }); err != nil {
-			return nil, err
-		}
-	}
-	return users, nil
-}
-
-// onEveryDay returns those who did the event on each of the dates.
-func (h history) onEveryDay(ctx context.Context, dates calendar.Dates) (*bitmap.Bitmap, error) {
-	users := new(bitmap.Bitmap)
-	dates = h.resolve(dates)
-	if dates.From < h.First || dates.To > h.Last {
-		return users, nil
-	}
-	for i, day := range h.days(dates) {
-		err := h.view(ctx, day, func(active *bitmap.Bitmap) {
-			if i == 0 {
-				users = active.Clone()
-			} else {
-				users = bitmap.And(users, active)
-			}
-		})
-		if err != nil || users.Count() == 0 {
-			return users, err
-		}
-	}
-	return users, nil
+	return func(r *chunkReader) *bitmap.Bitmap { return r.inAny(days) }
 }
 
 // daysWith returns the days among the dates on which a bit is set.

@@ -84,5 +84,10 @@ func (a *Activity) finishErasing(ctx context.Context, site *sites.Site, due *bit
 			}
 		}
 	}
-	return a.whole(ctx, sites.ErasingKey(site.ID))
+	// This bitmap has only the erasures of the last few minutes.
+	erased := new(bitmap.Bitmap)
+	if err := store.WalkBitmap(ctx, a.store, sites.ErasingKey(site.ID), func(part *bitmap.Bitmap) { erased.Merge(part) }); err != nil {
+		return nil, err
+	}
+	return erased, nil
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	maxParts = 256
-	// An expression holds one bitmap for each level while it is worked out.
+	// An expression holds one chunk for each level while it is worked out.
 	maxDepth = 16
 	// maxDaysRead is more than one event can have since 1970.
 	maxDaysRead = 50_000
@@ -26,19 +26,21 @@ type Expression struct {
 	Not *Expression  `json:"not"`
 }
 
-// Select returns the users that an expression stands for.
-func (a *Activity) Select(ctx context.Context, site *sites.Site, where Expression) (*bitmap.Bitmap, error) {
-	s := selection{Activity: a, site: site}
-	if err := s.check(ctx, where, 1); err != nil {
+// Select finds the users that an expression stands for.
+func (a *Activity) Select(ctx context.Context, site *sites.Site, where Expression) (*Selection, error) {
+	p := planner{Activity: a, site: site, keys: keysOf(site.ID)}
+	f, err := p.plan(ctx, where, 1)
+	if err != nil {
 		return nil, err
 	}
-	return s.evaluate(ctx, where)
+	return a.selectUsers(ctx, site, p.keys, f)
 }
 
-// selection serves one expression.
-type selection struct {
+// planner checks one expression, and turns it into keys and a filter.
+type planner struct {
 	*Activity
 	site        *sites.Site
+	keys        queryKeys
 	parts, days int
 }
 
@@ -47,66 +49,51 @@ func (e Expression) term() Term {
 	return e.Term
 }
 
-func (s *selection) check(ctx context.Context, e Expression, depth int) error {
-	s.parts++
-	if s.parts > maxParts || depth > maxDepth {
-		return fault.New(wire.CodeTooLarge, "an expression may have at most %d parts, nested %d deep", maxParts, maxDepth)
+func (p *planner) plan(ctx context.Context, e Expression, depth int) (f filter, err error) {
+	p.parts++
+	if p.parts > maxParts || depth > maxDepth {
+		return nil, fault.New(wire.CodeTooLarge, "an expression may have at most %d parts, nested %d deep", maxParts, maxDepth)
 	}
 	var operands []Expression
+	var combine func([]filter) filter
 	switch bare := e.Term == (Term{}); {
 	case e.And == nil && e.Or == nil && e.Not == nil:
-		h, err := s.historyOf(ctx, s.site, e.term().Event, e.Dates)
-		s.days += len(h.days(e.Dates))
-		if s.days > maxDaysRead {
-			return fault.New(wire.CodeTooLarge, "an expression may read at most %d days in all", maxDaysRead)
-		}
-		return err
+		return p.planTerm(ctx, e.term())
 	case bare && e.Or == nil && e.Not == nil:
-		operands = e.And
+		operands, combine = e.And, allOf
 	case bare && e.And == nil && e.Not == nil:
-		operands = e.Or
+		operands, combine = e.Or, anyOf
 	case bare && e.And == nil && e.Or == nil:
-		operands = []Expression{*e.Not}
+		operands, combine = []Expression{*e.Not}, p.noneOf
 	}
 	if len(operands) == 0 {
-		return fault.New(wire.CodeMalformed, `each part of an expression must be an event with its dates, or just one of "and", "or" and "not", with something in it`)
+		return nil, fault.New(wire.CodeMalformed, `each part of an expression must be an event with its dates, or just one of "and", "or" and "not", with something in it`)
 	}
+	var filters []filter
 	for _, operand := range operands {
-		if err := s.check(ctx, operand, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *selection) evaluate(ctx context.Context, e Expression) (*bitmap.Bitmap, error) {
-	switch {
-	case e.And != nil:
-		return s.fold(ctx, e.And, bitmap.And)
-	case e.Or != nil:
-		return s.fold(ctx, e.Or, bitmap.Or)
-	case e.Not != nil:
-		excluded, err := s.evaluate(ctx, *e.Not)
-		if err != nil {
+		if f, err = p.plan(ctx, operand, depth+1); err != nil {
 			return nil, err
 		}
-		users, err := s.Everyone(ctx, s.site)
-		if err == nil {
-			users.Remove(excluded)
-		}
-		return users, err
+		filters = append(filters, f)
 	}
-	active, err := s.Active(ctx, s.site, e.term(), "")
-	return active.Users, err
+	return combine(filters), nil
 }
 
-func (s *selection) fold(ctx context.Context, operands []Expression, combine func(a, b *bitmap.Bitmap) *bitmap.Bitmap) (*bitmap.Bitmap, error) {
-	users, err := s.evaluate(ctx, operands[0])
-	for i := 1; i < len(operands) && err == nil; i++ {
-		var more *bitmap.Bitmap
-		if more, err = s.evaluate(ctx, operands[i]); err == nil {
-			users = combine(users, more)
-		}
+func (p *planner) planTerm(ctx context.Context, term Term) (filter, error) {
+	h, err := p.historyOf(ctx, p.site, term.Event, term.Dates)
+	if err != nil {
+		return nil, err
 	}
-	return users, err
+	if p.days += len(h.days(term.Dates)); p.days > maxDaysRead {
+		return nil, fault.New(wire.CodeTooLarge, "an expression may read at most %d days in all", maxDaysRead)
+	}
+	return h.filter(&p.keys, term.Dates, term.Every), nil
+}
+
+func (p *planner) noneOf(filters []filter) filter {
+	find, everyone := anyOf(filters), p.keys.add(sites.UsersKey(p.site.ID))
+	return func(r *chunkReader) *bitmap.Bitmap {
+		excluded := find(r) // first, as its keys are
+		return bitmap.AndNot(r.inAny(everyone), excluded)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/test/testbed/stores"
@@ -54,12 +53,13 @@ func (a app) checkIn(c CheckIn, today string) bool {
 	return first
 }
 
-// listed pages through some users, and checks that the list is as long as their count.
-func (a app) listed(users *bitmap.Bitmap) set {
+// listed pages through some users, checks that the list is as long as their count, and closes them.
+func (a app) listed(users *Selection) set {
 	a.t.Helper()
+	defer users.Close()
 	all, rows := set{}, uint64(0)
 	for after, more := int64(-1), true; more; more = after >= 0 {
-		ids, next, err := a.Page(a.t.Context(), a.site, users, after, 7)
+		ids, next, err := users.Page(a.t.Context(), after, 7)
 		succeed(err)
 		for _, id := range ids {
 			all[id] = true

@@ -41,7 +41,7 @@ func (m *model) user() string {
 	// These reach both ends of the ids, in many containers.
 	highest := uint64(math.MaxUint32)
 	if m.store.Traits().SplitsBatches {
-		highest = 1 << 17 // an engine's bitmaps are flat, and the highest id would take 512 MiB a day
+		highest = 1 << 19 // an engine's bitmaps are flat, and the highest id would take 512 MiB a day
 	}
 	number := uint64(m.random.IntN(52)) * (highest / 51)
 	if m.site.HasIntegerIDs() {

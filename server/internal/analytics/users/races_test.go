@@ -101,7 +101,9 @@ func TestGeneratedHistoryIsToppedUp(t *testing.T) {
 	a, ctx, now := newApp(t, "string"), t.Context(), time.Now()
 	succeed(a.generate(ctx, a.site, now.AddDate(0, 0, -3)))
 	succeed(a.generate(ctx, a.site, now))
-	for _, bucket := range must(a.Active(ctx, a.site, Term{Event: DefaultEvent, Dates: calendar.Dates{To: a.site.DayOf(now)}}, "day")).Series {
+	active := must(a.Active(ctx, a.site, Term{Event: DefaultEvent, Dates: calendar.Dates{To: a.site.DayOf(now)}}, "day"))
+	active.Users.Close()
+	for _, bucket := range active.Series {
 		a.expect(bucket, bucket.Count >= generatedPerDay/2, true)
 	}
 	a.expect("events", len(must(a.Events(ctx, a.site))), len(generatedEvents))

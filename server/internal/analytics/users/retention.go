@@ -1,10 +1,9 @@
 package users
 
 import (
+	"cmp"
 	"context"
-	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
@@ -12,7 +11,6 @@ import (
 	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
-	"github.com/headcount/headcount/server/internal/store"
 )
 
 // MaxCohorts bounds both sides of a retention table. It is three years of days.
@@ -56,8 +54,8 @@ func (q RetentionQuery) periods(latest string) (periods []calendar.Dates, cohort
 	return periods, cohorts, nil
 }
 
-// Retention reads each day once. No user is in two cohorts, so the memory that it takes follows
-// the number of users and not that of periods.
+// Retention reads each day once, a chunk of users at a time. Beside the table, its memory follows
+// neither the number of users nor that of periods.
 func (a *Activity) Retention(ctx context.Context, site *sites.Site, query RetentionQuery, now time.Time) ([]Cohort, error) {
 	h, err := a.historyOf(ctx, site, query.Event, query.Dates)
 	if err != nil {
@@ -72,67 +70,73 @@ func (a *Activity) Retention(ctx context.Context, site *sites.Site, query Retent
 	if len(periods) == 0 {
 		return []Cohort{}, err
 	}
-	seen, err := h.seenBefore(ctx, periods[0].From)
-	if err != nil {
-		return nil, err
-	}
-	cohorts, members := make([]Cohort, 0, count), make([]*bitmap.Bitmap, 0, count)
-	oldest := 0
+	keys := keysOf(site.ID)
+	// Erased users, whose key is the first, and earlier ones can join no cohort.
+	earlier := keys.addDays(h, calendar.Dates{To: calendar.AddDays(max(periods[0].From, calendar.FirstDay), -1)})
+	t := retentionTable{excluded: keyRange{0, earlier.to}, followed: cmp.Or(query.Periods, len(periods))}
 	for i, period := range periods {
-		if query.Periods > 0 && i-oldest > query.Periods {
-			members[oldest] = nil
-			oldest++
-		}
-		if err := h.viewPeriod(ctx, period, func(active *bitmap.Bitmap) {
-			var counting sync.WaitGroup
-			counting.Go(func() { countReturns(cohorts[oldest:], members[oldest:], active) })
-			defer counting.Wait()
-			if i < count {
-				newcomers := bitmap.AndNot(active, seen)
-				seen.Merge(newcomers)
-				counting.Wait()
-				cohorts, members = append(cohorts, Cohort{period.From, newcomers.Count(), []uint64{}}), append(members, newcomers)
-			}
-		}); err != nil {
-			return nil, err
+		t.periods = append(t.periods, keys.addDays(h, period))
+		if i < count {
+			t.cohorts = append(t.cohorts, Cohort{Start: period.From, Returned: make([]uint64, min(t.followed, len(periods)-1-i))})
 		}
 	}
-	return cohorts, nil
-}
-
-// viewPeriod shows use those who were active in a period. A single day is lent, not copied.
-func (h history) viewPeriod(ctx context.Context, period calendar.Dates, use func(*bitmap.Bitmap)) error {
-	if days := h.days(period); len(days) == 1 {
-		return h.view(ctx, days[0], use)
-	}
-	active, err := h.onAnyDay(ctx, period)
-	if err == nil {
-		use(active)
-	}
-	return err
-}
-
-// countReturns shares the cohorts out among a few cores.
-func countReturns(cohorts []Cohort, members []*bitmap.Bitmap, active *bitmap.Bitmap) {
-	var next atomic.Int64
-	work := func() {
-		for i := next.Add(1) - 1; i < int64(len(members)); i = next.Add(1) - 1 {
-			cohorts[i].Returned = append(cohorts[i].Returned, bitmap.AndCount(members[i], active))
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 4, len(members)) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
-}
-
-// seenBefore returns those who can join no cohort from a day on: earlier users, and erased ones.
-func (h history) seenBefore(ctx context.Context, day string) (*bitmap.Bitmap, error) {
-	seen, err := h.onAnyDay(ctx, calendar.Dates{To: calendar.AddDays(max(day, calendar.FirstDay), -1)})
+	source, err := keys.open(ctx, a.store)
 	if err != nil {
 		return nil, err
 	}
-	return seen, store.WalkBitmap(ctx, h.store, sites.ErasingKey(h.site), func(erased *bitmap.Bitmap) { seen.Merge(erased) })
+	defer source.Close()
+	if err := source.each(ctx, source.Chunks(), t.add); err != nil {
+		return nil, err
+	}
+	return t.cohorts, nil
+}
+
+// retentionTable is the sum of the tables of all chunks.
+type retentionTable struct {
+	excluded keyRange
+	periods  []keyRange
+	// followed is for how many periods a cohort is followed, at most.
+	followed int
+
+	adding  sync.Mutex
+	cohorts []Cohort
+}
+
+// retentionScratch is the memory for one chunk's table. All queries share a few, through a pool.
+type retentionScratch struct {
+	members  bitmap.Cohorts
+	returned [MaxCohorts]uint64
+}
+
+var retentionScratches = sync.Pool{New: func() any { return new(retentionScratch) }}
+
+func (t *retentionTable) add(r *chunkReader) {
+	scratch := retentionScratches.Get().(*retentionScratch)
+	defer retentionScratches.Put(scratch)
+	scratch.members.Reset(r.inAny(t.excluded))
+	for i, days := range t.periods {
+		active, oldest := r.inAny(days), max(0, i-t.followed)
+		returned := scratch.returned[oldest:min(i, len(t.cohorts))]
+		if active.Count() == 0 {
+			returned = nil
+		}
+		scratch.members.Count(returned, oldest, active)
+		var size uint64
+		if i < len(t.cohorts) {
+			size = scratch.members.Add(active)
+		}
+		t.addPeriod(i, size, oldest, returned)
+	}
+}
+
+// addPeriod adds to the size of a period's cohort, and to the returns in it of the cohorts from oldest on.
+func (t *retentionTable) addPeriod(period int, size uint64, oldest int, returned []uint64) {
+	t.adding.Lock()
+	defer t.adding.Unlock()
+	if size > 0 {
+		t.cohorts[period].Size += size
+	}
+	for i, count := range returned {
+		t.cohorts[oldest+i].Returned[period-(oldest+i)-1] += count
+	}
 }

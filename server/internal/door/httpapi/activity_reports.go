@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
-	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/analytics/users"
 )
 
@@ -61,6 +59,7 @@ func (a *API) listEvents(c siteCall) error {
 	if err != nil {
 		return err
 	}
+	users.Close()
 	return c.answerEither(echo.Map{"events": events, "users": users.Count()}, "activity", func() [][]string {
 		records := [][]string{{"name", "first", "last"}}
 		for _, event := range events {
@@ -82,6 +81,7 @@ func (a *API) active(c siteCall) error {
 	if err != nil {
 		return err
 	}
+	defer active.Users.Close()
 	answer := echo.Map{"count": active.Users.Count(), "from": active.From, "to": active.To}
 	records := [][]string{{"from", "to", "count"}, cells(active.From, active.To, active.Users.Count())}
 	if by != "" {
@@ -91,7 +91,7 @@ func (a *API) active(c siteCall) error {
 		}
 	}
 	if wanted {
-		return a.listUsers(c, active.Users, list, answer)
+		return c.listUsers(active.Users, list, answer)
 	}
 	return c.answerEither(answer, "active", func() [][]string { return records })
 }
@@ -115,9 +115,10 @@ func (a *API) selectUsers(c siteCall) error {
 	if err != nil {
 		return err
 	}
+	defer users.Close()
 	answer := echo.Map{"count": users.Count()}
 	if body.List {
-		return a.listUsers(c, users, list, answer)
+		return c.listUsers(users, list, answer)
 	}
 	return c.answerEither(answer, "query", func() [][]string { return [][]string{{"count"}, cells(users.Count())} })
 }
@@ -146,16 +147,11 @@ func (c siteCall) listing(wanted bool, limit, after string) (list listing, err e
 	return list, err
 }
 
-func (a *API) listUsers(c siteCall, users *bitmap.Bitmap, list listing, answer echo.Map) error {
+func (c siteCall) listUsers(selected *users.Selection, list listing, answer echo.Map) error {
 	if list.asCSV {
-		err := a.exportUsers(c, users, list)
-		if err != nil && c.Response().Committed {
-			// Breaking the connection keeps half a list from passing for all of it.
-			_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now())
-		}
-		return err
+		return c.breakOffOn(c.exportUsers(selected, list))
 	}
-	ids, next, err := a.Activity.Page(c.ctx, c.site, users, list.after, list.limit)
+	ids, next, err := selected.Page(c.ctx, list.after, list.limit)
 	if err != nil {
 		return err
 	}
@@ -166,9 +162,9 @@ func (a *API) listUsers(c siteCall, users *bitmap.Bitmap, list listing, answer e
 	return c.answer(answer)
 }
 
-func (a *API) exportUsers(c siteCall, users *bitmap.Bitmap, list listing) error {
+func (c siteCall) exportUsers(selected *users.Selection, list listing) error {
 	for records := [][]string{{"user"}}; ; records = records[:0] {
-		ids, next, err := a.Activity.Page(c.ctx, c.site, users, list.after, list.limit)
+		ids, next, err := selected.Page(c.ctx, list.after, list.limit)
 		if err != nil {
 			return err
 		}

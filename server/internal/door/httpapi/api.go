@@ -48,6 +48,8 @@ type API struct {
 	Proxies access.Proxies
 	// Ready returns the reason why writes would fail now, if there is one.
 	Ready func(context.Context) error
+	// SharedStore says that other servers write to Store, whose snapshots then do not hold still.
+	SharedStore bool
 	// Backup writes a backup of the store.
 	Backup  func(io.Writer) error
 	Metrics *metrics.Recorder

@@ -1,8 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
+	"net/http"
+	"runtime"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -10,7 +14,12 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-const bitmapMediaType = "application/vnd.headcount.bitmap.v1"
+const (
+	bitmapMediaType = "application/vnd.headcount.bitmap.v1"
+	// A download holds a chunk, its encoding, and a header that describes each chunk's four containers.
+	chunkBytes          = 1 << store.ChunkShift / 8
+	headerBytesPerChunk = 64
+)
 
 func bit(set bool) int {
 	if set {
@@ -84,6 +93,10 @@ func (a *API) getBitmap(c *call) error {
 	if err != nil {
 		return err
 	}
+	if !a.SharedStore {
+		return c.breakOffOn(a.streamBitmap(c, key))
+	}
+	// Streaming reads each chunk twice, and in a shared store the two may differ.
 	return c.sendLarge(bitmapMediaType, func() ([]byte, error) {
 		bits := new(bitmap.Bitmap)
 		if err := store.WalkBitmap(c.ctx, a.Store, key, func(part *bitmap.Bitmap) { bits.Merge(part) }); err != nil {
@@ -91,6 +104,51 @@ func (a *API) getBitmap(c *call) error {
 		}
 		return bits.AppendPortable(nil), nil
 	})
+}
+
+// streamBitmap reads a snapshot once for the format's header, and again as the client takes the rest.
+func (a *API) streamBitmap(c *call, key string) error {
+	snapshot, err := a.Store.Bitmaps(c.ctx, key)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	chunks := snapshot.Chunks()
+	if err := c.hold(min(len(chunks), 2)*chunkBytes + len(chunks)*headerBytesPerChunk); err != nil {
+		return err
+	}
+	var readErr error
+	parts := func(yield func(*bitmap.Bitmap) bool) {
+		for _, chunk := range chunks {
+			read, err := snapshot.Read(c.ctx, chunk, 0, 1)
+			if readErr = cmp.Or(err, c.ctx.Err()); readErr != nil || !yield(read[0]) {
+				return
+			}
+			runtime.Gosched()
+		}
+	}
+	response := c.Response()
+	for piece := range bitmap.PortablePieces(parts) {
+		if readErr != nil {
+			break
+		}
+		if !response.Committed {
+			response.Header().Set(echo.HeaderContentType, bitmapMediaType)
+			response.WriteHeader(http.StatusOK)
+		}
+		if _, err := response.Write(piece); err != nil {
+			return err
+		}
+	}
+	return readErr
+}
+
+// breakOffOn breaks the connection if an answer failed midway, so that half of it cannot pass for all.
+func (c *call) breakOffOn(err error) error {
+	if err != nil && c.Response().Committed {
+		_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now())
+	}
+	return err
 }
 
 func (a *API) mergeBitmap(c *call) error {
