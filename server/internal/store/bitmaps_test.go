@@ -47,7 +47,7 @@ func TestEachChunkStopsEarlyAndFreesItsSlots(t *testing.T) {
 	failure := errors.New("failure")
 	for name, end := range map[string]func(cancel context.CancelCauseFunc) error{
 		"error":  func(context.CancelCauseFunc) error { return failure },
-		"cancel": func(cancel context.CancelCauseFunc) error { cancel(failure); return nil },
+		"cancel": func(cancel context.CancelCauseFunc) error { cancel(failure); return context.Canceled },
 		"panic":  func(context.CancelCauseFunc) error { panic(failure) },
 	} {
 		t.Run(name, func(t *testing.T) {
