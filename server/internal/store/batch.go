@@ -9,7 +9,7 @@ import (
 // Op is what a Change does.
 type Op uint8
 
-// The operations. All but Delete and Expire create a missing key.
+// The operations. All but the deletions and Expire create a missing key.
 const (
 	Raise Op = iota + 1
 	SetBits
@@ -17,6 +17,9 @@ const (
 	Increment
 	Delete
 	Expire
+	// DeleteUnlessPositive is Delete, but spares a counter that is above zero. After a subtraction of all
+	// that a counter was seen to hold, it keeps what others have added since.
+	DeleteUnlessPositive
 )
 
 // Change is one operation on one key.

@@ -35,13 +35,12 @@ type Receipt struct {
 
 // Result is what one change did.
 type Result struct {
-	// Changed says that a register rose, a bit flipped or a counter moved; for Delete and Expire,
-	// that the key existed.
+	// Changed says that a register rose, a bit flipped or a counter moved; for a deletion, that
+	// the key was deleted; for Expire, that it existed.
 	Changed bool
 	Created bool
-	// Count is the key's Info.Count after any operation but Delete and Expire.
-	// For a batch with a mark, a store may leave it out, except after a subtraction, and let
-	// neighbouring raises share Changed.
+	// Count is the key's Info.Count after any operation but a deletion and Expire.
+	// For a batch with a mark, a store may leave it out, and let neighbouring raises share Changed.
 	Count int64
 	// Err is why the change was refused.
 	Err *fault.Error

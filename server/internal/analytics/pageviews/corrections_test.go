@@ -101,6 +101,29 @@ func TestDiscardKeepsVisitsThatComeMeanwhile(t *testing.T) {
 	b.expectKeysOf(hits)
 }
 
+func TestACrashAfterAnyWriteOfADiscardLosesNoView(t *testing.T) {
+	t.Parallel()
+	for most, err := 1, errCrash; err != nil; most++ {
+		b, writes := newBlog(t, sites.Patch{}), 0
+		b.count(view("2025-01-15", "/", "bot"))
+		_, err = b.through(func() error {
+			if writes == most {
+				return errCrash
+			}
+			writes++
+			b.count(view("2025-01-16", "/", "ann"))
+			return nil
+		}).Discard(t.Context(), b.site, "2025-01-15")
+		must(b.Discard(t.Context(), b.site, "2025-01-15"))
+		counts := b.keys("hc:blog:pv:")
+		for _, key := range []string{"2025-01-16", "2025-01", "all", "2025-01-16:/", "2025-01:/", "all:/"} {
+			if got := counts["hc:blog:pv:"+key]; got != int64(writes) {
+				t.Fatalf("after a crash at write %d, %s has %d of %d views", most+1, key, got, writes)
+			}
+		}
+	}
+}
+
 func TestMergeSurvivesCrashesAndKeepsLateVisits(t *testing.T) {
 	t.Parallel()
 	hits, _ := randomHits(rand.New(rand.NewPCG(2, 2)), 2000)

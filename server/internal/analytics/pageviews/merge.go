@@ -137,7 +137,7 @@ func (t *Traffic) planMove(ctx context.Context, s selection, periods []string, l
 			changes = append(changes, raise(s.key(visitors, period, into), sketch), increment(s.key(views, period, into), count), increment(keys[i], -count))
 		}
 		if last && counters[i].Type != store.Missing {
-			changes = append(changes, remove(keys[i]), remove(s.key(visitors, period, from)))
+			changes = append(changes, removeCounter(keys[i]), remove(s.key(visitors, period, from)))
 		}
 	}
 	return changes, nil

@@ -60,8 +60,12 @@ func raise(key string, registers *hll.Sketch) store.Change {
 	return store.Change{Op: store.Raise, Key: key, Registers: registers}
 }
 
-// subtract lowers a counter, and removes it if that is all that it held. The rewrite restores what
-// visits have added meanwhile.
+// removeCounter spares a counter to which visits have added since it was read.
+func removeCounter(key string) store.Change {
+	return store.Change{Op: store.DeleteUnlessPositive, Key: key}
+}
+
+// subtract lowers a counter, and removes it if that is all that it held.
 func subtract(key string, amount, held int64) []store.Change {
 	switch {
 	case amount <= 0:
@@ -69,7 +73,7 @@ func subtract(key string, amount, held int64) []store.Change {
 	case amount < held:
 		return []store.Change{increment(key, -amount)}
 	}
-	return []store.Change{increment(key, -amount), remove(key)}
+	return []store.Change{increment(key, -amount), removeCounter(key)}
 }
 
 // counters are the measures of a selection that are sums.

@@ -96,6 +96,10 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 	if tx.err != nil {
 		return result
 	}
+	if change.Op == store.DeleteUnlessPositive {
+		number, _ := c.integer()
+		return store.Result{Changed: number <= 0 && tx.remove(&c)}
+	}
 	existed := c.exists()
 	if change.Op == store.Expire {
 		return store.Result{Changed: tx.setDeadline(&c, change.Deadline)}

@@ -74,6 +74,10 @@ local operations = {
 local counters = {}
 
 local function apply(name, key, payload, deadline, length, counts)
+  if name == 'delete-unless-positive' then
+    if typeOf(key) == 'counter' and tonumber(redis.call('GET', key)) > 0 then return '0' end
+    name = 'delete'
+  end
   if name == 'delete' or name == 'expire' then
     counters[key] = nil
     -- Another program's hash or list reads as missing, and is left alone.

@@ -15,6 +15,7 @@ import (
 var (
 	operationNames = map[store.Op]string{
 		store.Raise: "raise", store.SetBits: "set", store.ClearBits: "clear", store.Increment: "increment", store.Delete: "delete", store.Expire: "expire",
+		store.DeleteUnlessPositive: "delete-unless-positive",
 	}
 	typeNeeded = map[store.Op]store.Type{store.Raise: store.HLL, store.SetBits: store.Bitmap, store.ClearBits: store.Bitmap, store.Increment: store.Counter}
 
@@ -133,7 +134,7 @@ func (s *slot) request(waits bool) *request {
 		}
 		for _, o := range p.operations {
 			name, payload := o.encode()
-			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, o.minLength(), o.owners[0].job.Mark == nil || o.Amount < 0)
+			arguments = append(arguments, name, index(o.Key), payload, o.Deadline, o.minLength(), o.owners[0].job.Mark == nil)
 		}
 	}
 	if waits && !slices.ContainsFunc(s.parts, func(p *part) bool { return p.job != nil }) {

@@ -68,15 +68,26 @@ type savedChange struct {
 	Amount, Deadline int64
 	Length           uint64
 	Entry            int
+	// UnlessPositive qualifies a Delete. It is no Op of its own, so that the first release can still
+	// finish the intent. That release implied it by a subtraction right before.
+	UnlessPositive bool
+}
+
+func deletesAfterSubtracting(changes []store.Change, i int) bool {
+	deletes := changes[i].Op == store.Delete || changes[i].Op == store.DeleteUnlessPositive
+	return deletes && i > 0 && changes[i-1].Amount < 0 && changes[i-1].Key == changes[i].Key
 }
 
 func newIntent(changes []store.Change) *intent {
 	plain := make([]savedChange, len(changes))
 	for i, c := range changes {
 		plain[i] = savedChange{Op: c.Op, Key: c.Key, Amount: c.Amount, Deadline: c.Deadline, Length: c.Length, Entry: c.Item}
-		if c.Registers != nil {
+		switch {
+		case c.Op == store.DeleteUnlessPositive:
+			plain[i].Op, plain[i].UnlessPositive = store.Delete, true
+		case c.Registers != nil:
 			plain[i].Registers = c.Registers.AppendDelta(nil)
-		} else if c.Bits != nil {
+		case c.Bits != nil:
 			plain[i].Bits = c.Bits.AppendPortable(nil)
 		}
 	}
@@ -100,7 +111,11 @@ func parseChanges(encoded []byte) ([]store.Change, error) {
 			changes[i].Registers, err = hll.ParseDelta(c.Registers)
 		case store.SetBits, store.ClearBits:
 			changes[i].Bits, err = bitmap.ParsePortable(c.Bits)
-		case store.Increment, store.Delete, store.Expire:
+		case store.Delete:
+			if c.UnlessPositive || deletesAfterSubtracting(changes, i) {
+				changes[i].Op = store.DeleteUnlessPositive
+			}
+		case store.Increment, store.Expire:
 		default:
 			err = errDamaged
 		}

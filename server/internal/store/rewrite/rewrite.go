@@ -45,32 +45,13 @@ func FinishAll(ctx context.Context, keys store.Store) (failures error) {
 
 // Apply takes batches with no marks. Their receipts are good for Status and Refusals only.
 //
-// Ordinary writes do come between a plan and its batch. So a plan subtracts what it read right
-// before it deletes a counter, and Apply restores what the counter then still held.
+// Ordinary writes do come between a plan and its batch. So a plan removes a counter by subtracting
+// what it read, and then store.DeleteUnlessPositive.
 func (w *Writer) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
 	if w.store.Traits().SplitsBatches {
 		return w.saveAndApply(ctx, batches)
 	}
-	receipts, err := w.store.Apply(ctx, batches...)
-	for i := 0; i < len(receipts) && err == nil; i++ {
-		err = w.restoreIncrements(ctx, batches[i].Changes, receipts[i].Results, nil)
-	}
-	return receipts, err
-}
-
-func (w *Writer) restoreIncrements(ctx context.Context, changes []store.Change, results []store.Result, mark *store.Mark) (err error) {
-	restoring := store.Batch{Mark: mark}
-	for i, result := range results {
-		key := changes[i].Key
-		deletedNext := i+1 < len(changes) && changes[i+1].Op == store.Delete && changes[i+1].Key == key
-		if changes[i].Amount < 0 && result.Count > 0 && deletedNext {
-			restoring.Changes = append(restoring.Changes, store.Change{Op: store.Increment, Key: key, Amount: result.Count})
-		}
-	}
-	if restoring.Changes != nil {
-		_, err = w.store.Apply(context.WithoutCancel(ctx), restoring)
-	}
-	return err
+	return w.store.Apply(ctx, batches...)
 }
 
 func (w *Writer) saveAndApply(ctx context.Context, batches []store.Batch) ([]store.Receipt, error) {
@@ -119,7 +100,7 @@ func (w *Writer) finishPending(ctx context.Context) (err error) {
 func (w *Writer) finish(ctx context.Context, plan *intent) (store.Receipt, error) {
 	receipts, err := w.store.Apply(ctx, store.Batch{Changes: plan.changes, Mark: plan.mark(1)})
 	if err == nil {
-		err = w.restoreIncrements(ctx, plan.changes, receipts[0].Results, plan.mark(2))
+		err = w.restoreIncrements(ctx, plan, receipts[0].Results)
 	}
 	if err != nil {
 		return store.Receipt{}, err
@@ -128,4 +109,21 @@ func (w *Writer) finish(ctx context.Context, plan *intent) (store.Receipt, error
 	_, err = w.store.Swap(ctx, w.log.clear(w.head.ID, plan)...)
 	w.head = w.log.heads.Holding(w.head.ID, plan.cleared())
 	return receipts[0], err
+}
+
+// restoreIncrements is for an intent that a server of the first release began to apply. That deleted
+// counters outright, and meant to put back what they still held. The slots that it reached repeat the
+// results that it got, counts included. This build asks for no counts, so no server restores a counter
+// that was spared.
+func (w *Writer) restoreIncrements(ctx context.Context, plan *intent, results []store.Result) (err error) {
+	restoring := store.Batch{Mark: plan.mark(2)}
+	for i := 1; i < len(results); i++ {
+		if held := results[i-1].Count; held > 0 && results[i].Changed && deletesAfterSubtracting(plan.changes, i) {
+			restoring.Changes = append(restoring.Changes, store.Change{Op: store.Increment, Key: plan.changes[i].Key, Amount: held})
+		}
+	}
+	if restoring.Changes != nil {
+		_, err = w.store.Apply(context.WithoutCancel(ctx), restoring)
+	}
+	return err
 }

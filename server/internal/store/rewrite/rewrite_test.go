@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -35,7 +36,7 @@ func TestARewriteLandsOnceThoughItsServerStops(t *testing.T) {
 	url, ctx := stores.EmptyCluster(t).URL(), t.Context()
 	one, other := stores.Connect(t, url), stores.Connect(t, url)
 	move := store.Batch{Changes: []store.Change{
-		count("from", -5), {Op: store.Delete, Key: "from"}, count("to", 5), storetest.Raise("seen", "a", "b"),
+		count("from", -5), {Op: store.DeleteUnlessPositive, Key: "from"}, count("to", 5), storetest.Raise("seen", "a", "b"),
 		{Op: store.Raise, Key: "empty", Registers: new(hll.Sketch)}, {Op: store.SetBits, Key: "bits", Bits: bitmap.Of(1, 9, 70_000)},
 	}}
 	for i := range 5000 { // several pieces
@@ -66,6 +67,56 @@ func TestARewriteLandsOnceThoughItsServerStops(t *testing.T) {
 	receipts, err = overtaken.Apply(ctx, store.Batch{Changes: []store.Change{count("to", 1)}}, store.Batch{Changes: []store.Change{count("seen", 1)}})
 	if err != nil || receipts[0].Status != store.Applied || len(receipts[0].Refusals) != 0 || len(receipts[1].Refusals) != 1 {
 		t.Errorf("after planning again: %+v, %v", receipts, err)
+	}
+}
+
+// deletedOutright answers as the slots do that a server of the first release has reached.
+type deletedOutright struct{ store.Store }
+
+func (s deletedOutright) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+	if batches[0].Mark.Sequence > 1 {
+		return s.Store.Apply(ctx, batches...)
+	}
+	return s.Store.Apply(ctx, store.Batch{Changes: firstReleasesMove})
+}
+
+// stoppingLater is a server that stops after the first batch of an intent.
+type stoppingLater struct{ store.Store }
+
+func (s stoppingLater) Apply(ctx context.Context, batches ...store.Batch) ([]store.Receipt, error) {
+	_, err := s.Store.Apply(ctx, batches...)
+	return nil, errors.Join(err, errStopped)
+}
+
+var firstReleasesMove = []store.Change{count("from", -5), {Op: store.Delete, Key: "from"}, count("to", 5)}
+
+func TestAnIntentOfTheFirstReleaseKeepsLaterIncrements(t *testing.T) {
+	t.Parallel()
+	for name, first := range map[string]func(store.Store) store.Store{
+		"saved":                func(keys store.Store) store.Store { return keys },
+		"half applied":         func(keys store.Store) store.Store { return deletedOutright{keys} },
+		"applied, not cleared": func(keys store.Store) store.Store { return stoppingLater{keys} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			keys, ctx := stores.Connect(t, stores.EmptyCluster(t).URL()), t.Context()
+			storetest.Apply(t, keys, count("from", 5+2))
+			storetest.Must(keys.Swap(ctx, intentLogOf(keys).save(store.Row[head]{ID: "move"}, newIntent(firstReleasesMove))...))(t)
+			if err := FinishAll(ctx, first(keys)); err != nil && !errors.Is(err, errStopped) {
+				t.Fatal(err)
+			}
+			storetest.Must(Begin(ctx, keys, "move"))(t)
+			if got := storetest.Must(keys.Stat(ctx, "from", "to"))(t); got[0].Count != 2 || got[1].Count != 5 {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestAnIntentKeepsTheKindOfEachDeletion(t *testing.T) {
+	t.Parallel()
+	saved := []store.Change{{Op: store.DeleteUnlessPositive, Key: "a"}, count("b", -1), {Op: store.Delete, Key: "c"}}
+	if loaded := storetest.Must(parseChanges(newIntent(saved).pieces[0]))(t); !slices.Equal(loaded, saved) {
+		t.Errorf("got %+v", loaded)
 	}
 }
 

@@ -22,6 +22,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"ReadsCheckTypes":            readsCheckTypes,
 		"BitmapsAreReadByChunk":      bitmapsAreReadByChunk,
 		"CountersDoNotOverflow":      countersDoNotOverflow,
+		"PositiveCountersAreSpared":  positiveCountersAreSpared,
 		"MarksOrderAndDeduplicate":   marksOrderAndDeduplicate,
 		"RepeatsKeepTheirRefusals":   repeatsKeepTheirRefusals,
 		"RacingRetriesApplyOnce":     racingRetriesApplyOnce,
@@ -90,6 +91,17 @@ func countersDoNotOverflow(t *testing.T, s store.Store) {
 	results := Apply(t, s, increment("n", math.MaxInt64), increment("n", 1), increment("n", 0), increment("n", -2)).Results
 	want(t, "code", results[1].Err.Code, wire.CodeOutOfRange)
 	want(t, "value", results[3].Count, math.MaxInt64-2)
+}
+
+func positiveCountersAreSpared(t *testing.T, s store.Store) {
+	Apply(t, s, increment("above", 7), increment("zero", 5), increment("below", 2), Raise("sketch", "a"))
+	for key, left := range map[string]int64{"above": 2, "zero": 0, "below": 0, "sketch": 0, "missing": 0} {
+		results := Apply(t, s, increment(key, -5), store.Change{Op: store.DeleteUnlessPositive, Key: key}).Results
+		want(t, key+" was deleted", results[1], store.Result{Changed: left == 0})
+		want(t, key+" exists", Must(s.Exists(t.Context(), key))(t), left > 0)
+		want(t, key, stat(t, s, key).Count, left)
+	}
+	want(t, "a missing key", Apply(t, s, store.Change{Op: store.DeleteUnlessPositive, Key: "missing"}).Results[0], store.Result{})
 }
 
 func marksOrderAndDeduplicate(t *testing.T, s store.Store) {

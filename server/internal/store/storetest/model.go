@@ -35,7 +35,9 @@ var typeOf = map[store.Op]store.Type{store.Raise: store.HLL, store.SetBits: stor
 func (m Model) Apply(change store.Change) (changed, refused bool) {
 	v, existed := m[change.Key]
 	switch {
-	case change.Op == store.Delete:
+	case change.Op == store.DeleteUnlessPositive && existed && v.number > 0:
+		return false, false
+	case change.Op == store.Delete || change.Op == store.DeleteUnlessPositive:
 		delete(m, change.Key)
 		return existed, false
 	case change.Op == store.Expire:
