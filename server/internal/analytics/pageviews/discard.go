@@ -166,5 +166,6 @@ func (t *Traffic) freeNames(ctx context.Context, l list) error {
 	if err != nil {
 		return err
 	}
-	return t.names.add(ctx, l, math.MaxInt64, s.names)
+	_, err = t.names.add(ctx, l, math.MaxInt64, s.names)
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rounds"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	// maxCachedBytes holds about 80,000 usual paths.
 	maxCachedBytes = 8 << 20
 	cachedOverhead = 80
+	// editedAtOnce bounds the time for which one edit holds the store's locks.
+	editedAtOnce = 1000
 )
 
 type list struct {
@@ -43,12 +46,19 @@ type cachedList struct {
 	targets map[string]string
 }
 
+// addition is a name to be listed, if its list then has fewer than limit.
+type addition struct {
+	name  string
+	limit int64
+}
+
 // names keeps the lists of all sites.
 type names struct {
 	records store.Records
 	heads   store.Table[head]
-	// editing spares this server's own edits from conflicting with each other.
-	editing sync.Mutex
+	// edits runs this server's edits of a list in turn, so that they do not conflict with each other.
+	// The additions that wait meanwhile share a commit.
+	edits rounds.Queue[list, addition, string]
 
 	mutex       sync.Mutex
 	cache       map[list]*cachedList
@@ -56,7 +66,9 @@ type names struct {
 }
 
 func newNames(records store.Records) *names {
-	return &names{records: records, heads: store.NewTable(records, "names/", store.JSON[head](1)), cache: map[list]*cachedList{}}
+	n := &names{records: records, heads: store.NewTable(records, "names/", store.JSON[head](1)), cache: map[list]*cachedList{}}
+	n.edits.MaxItems = editedAtOnce
+	return n
 }
 
 // tableOf has a row for each of a list's names. It holds the page that the name was merged into, or "".
@@ -79,17 +91,19 @@ func (n *names) cached(ctx context.Context, l list) (*cachedList, error) {
 	return n.noteHead(l, row.Value), nil
 }
 
+// noteHead returns the cache of h's revision. If a later one is known, nobody else will see that cache.
 func (n *names) noteHead(l list, h head) *cachedList {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	c := n.cache[l]
+	if c != nil && c.head.Revision > h.Revision {
+		return &cachedList{head: h, targets: map[string]string{}}
+	}
 	if c == nil || c.head.Revision < h.Revision {
-		c = &cachedList{head: h, targets: map[string]string{}}
+		c = &cachedList{targets: map[string]string{}}
 		n.cache[l] = c
 	}
-	if c.head.Revision == h.Revision {
-		c.head, c.expires = h, time.Now().Add(headTTL)
-	}
+	c.head, c.expires = h, time.Now().Add(headTTL)
 	return c
 }
 
@@ -109,16 +123,21 @@ func (n *names) resolve(ctx context.Context, l list, name string) (target string
 	if err != nil || !row.Exists() {
 		return "", err
 	}
+	return n.remember(c, name, row.Value), nil
+}
+
+// remember caches a listed name, which was read no earlier than c's head.
+func (n *names) remember(c *cachedList, name, mergedInto string) (target string) {
 	name = strings.Clone(name)
-	target = cmp.Or(row.Value, name)
+	target = cmp.Or(mergedInto, name)
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	n.cachedBytes += len(name) + len(row.Value) + cachedOverhead
+	n.cachedBytes += len(name) + len(mergedInto) + cachedOverhead
 	if n.cachedBytes > maxCachedBytes {
 		n.cache, n.cachedBytes = map[list]*cachedList{}, 0
 	}
 	c.targets[name] = target
-	return target, nil
+	return target
 }
 
 // isFull may be out of date by headTTL.
@@ -134,40 +153,82 @@ func (n *names) isFull(ctx context.Context, l list, limit int64) (bool, error) {
 
 // edit changes a list's head and some of its names at once. Plan may be called more than once.
 func (n *names) edit(ctx context.Context, l list, plan func(*head) ([]store.Swap, error)) error {
-	n.editing.Lock()
-	defer n.editing.Unlock()
+	return n.edits.Alone(l, func() error {
+		_, err := n.commit(ctx, l, plan)
+		return err
+	})
+}
+
+// commit is edit for a caller whose turn it is. It returns the cache of the revision that it left.
+func (n *names) commit(ctx context.Context, l list, plan func(*head) ([]store.Swap, error)) (*cachedList, error) {
 	for {
 		row, err := n.heads.Get(ctx, l.id())
 		if err != nil {
-			return err
+			return nil, err
 		}
 		h := row.Value
 		swaps, err := plan(&h)
-		if err != nil {
-			return err
-		} else if len(swaps) == 0 {
-			n.noteHead(l, h)
-			return nil
+		done := len(swaps) == 0
+		if err == nil && !done {
+			done, err = n.records.Swap(ctx, append(swaps, n.heads.Replace(row, h))...)
 		}
-		swapped, err := n.records.Swap(ctx, append(swaps, n.heads.Replace(row, h))...)
 		if err != nil {
-			return err
-		} else if swapped {
-			n.noteHead(l, h)
-			return nil
+			return nil, err
+		} else if !done {
+			continue
 		}
+		return n.noteHead(l, h), nil
 	}
 }
 
-// add lists as many of some distinct names as the limit has room for.
-func (n *names) add(ctx context.Context, l list, limit int64, wanted []string) error {
-	return n.editEach(ctx, l, wanted, func(h *head, row store.Row[string]) []store.Swap {
-		if row.Exists() || h.Count >= limit {
-			return nil
+// add lists as many of some names as the limit has room for. It returns what resolve would for each.
+func (n *names) add(ctx context.Context, l list, limit int64, wanted []string) (targets []string, err error) {
+	for some := range slices.Chunk(wanted, editedAtOnce) {
+		additions := make([]addition, len(some))
+		for i, name := range some {
+			additions[i] = addition{name, limit}
 		}
-		h.Count++
-		return []store.Swap{n.tableOf(l).Replace(row, "")}
+		more, err := n.edits.Do(ctx, l, additions, func(ctx context.Context, all []addition) ([]string, error) { return n.addAll(ctx, l, all) })
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, more...)
+	}
+	return targets, nil
+}
+
+// addAll makes the additions of one round, in which a name may come more than once.
+func (n *names) addAll(ctx context.Context, l list, additions []addition) (targets []string, err error) {
+	table, wanted := n.tableOf(l), make([]string, len(additions))
+	for i, a := range additions {
+		wanted[i] = a.name
+	}
+	// listed gives the page that each name was merged into, or "".
+	listed := make(map[string]string, len(additions))
+	c, err := n.commit(ctx, l, func(h *head) (swaps []store.Swap, err error) {
+		clear(listed)
+		rows, err := table.GetAll(ctx, wanted)
+		for i, row := range rows {
+			_, repeated := listed[row.ID]
+			if row.Exists() {
+				listed[row.ID] = row.Value
+			} else if !repeated && h.Count < additions[i].limit {
+				h.Count++
+				listed[row.ID], swaps = "", append(swaps, table.Replace(row, ""))
+			}
+		}
+		return swaps, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	targets = make([]string, len(wanted))
+	for i, name := range wanted {
+		if mergedInto, ok := listed[name]; ok {
+			targets[i] = n.remember(c, name, mergedInto)
+		}
+	}
+	return targets, nil
 }
 
 // each visits, in order, the listed names that start with prefix. Into is "" unless one was merged.
@@ -197,23 +258,16 @@ func (n *names) all(ctx context.Context, l list, prefix string) (found []string,
 
 // drop unlists some distinct names, but none that is merged.
 func (n *names) drop(ctx context.Context, l list, unwanted []string) error {
-	return n.editEach(ctx, l, unwanted, func(h *head, row store.Row[string]) []store.Swap {
-		if !row.Exists() || row.Value != "" {
-			return nil
-		}
-		h.Count--
-		h.Revision++
-		return []store.Swap{n.tableOf(l).Delete(row)}
-	})
-}
-
-// editEach is edit for many names, a thousand at a time.
-func (n *names) editEach(ctx context.Context, l list, all []string, plan func(*head, store.Row[string]) []store.Swap) error {
-	for some := range slices.Chunk(all, 1000) {
+	table := n.tableOf(l)
+	for some := range slices.Chunk(unwanted, editedAtOnce) {
 		if err := n.edit(ctx, l, func(h *head) (swaps []store.Swap, err error) {
-			rows, err := n.tableOf(l).GetAll(ctx, some)
+			rows, err := table.GetAll(ctx, some)
 			for _, row := range rows {
-				swaps = append(swaps, plan(h, row)...)
+				if row.Exists() && row.Value == "" {
+					h.Count--
+					h.Revision++
+					swaps = append(swaps, table.Delete(row))
+				}
 			}
 			return swaps, err
 		}); err != nil {

@@ -136,14 +136,13 @@ func (p *Plan) listNewNames(ctx context.Context) error {
 		wanted[n.dimension] = append(wanted[n.dimension], n.name)
 	}
 	for dimension, names := range wanted {
-		if err := p.names.add(ctx, list{p.site.ID, dimension}, capOf(p.site, dimension), names); err != nil {
+		targets, err := p.names.add(ctx, list{p.site.ID, dimension}, capOf(p.site, dimension), names)
+		if err != nil {
 			return err
 		}
-	}
-	// The list may have filled up meanwhile, or another server may have merged the page.
-	for _, n := range p.NewNames {
-		if _, err := p.resolve(ctx, n.subject); err != nil {
-			return err
+		// The list may have filled up meanwhile, or another server may have merged the page.
+		for i, name := range names {
+			p.targets[subject{dimension, name}] = cmp.Or(targets[i], Other)
 		}
 	}
 	return nil

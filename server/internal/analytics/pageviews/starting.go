@@ -88,12 +88,8 @@ func (t *Traffic) SetStarting(ctx context.Context, site *sites.Site, value Start
 }
 
 func (t *Traffic) listPage(ctx context.Context, site *sites.Site, page string) error {
-	l := list{site.ID, Pages}
-	if err := t.names.add(ctx, l, site.PageCap, []string{page}); err != nil {
-		return err
-	}
-	target, err := t.names.resolve(ctx, l, page)
-	if err == nil && target == "" {
+	targets, err := t.names.add(ctx, list{site.ID, Pages}, site.PageCap, []string{page})
+	if err == nil && targets[0] == "" {
 		return fault.New(wire.CodeOverQuota, "the site has its %d pages; raise page_cap", site.PageCap)
 	}
 	return err

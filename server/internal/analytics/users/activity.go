@@ -8,18 +8,21 @@
 package users
 
 import (
-	"sync"
-
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rounds"
 )
 
 // Activity is the users and events of all sites in a store.
 type Activity struct {
 	store store.Store
-	// assigning spares this server's own additions to a dictionary from conflicting with each other.
-	assigning sync.Mutex
+	// additions gathers new users by site, so that they share a commit and do not conflict with each other.
+	additions rounds.Queue[string, string, uint32]
 	spans     spanCache
 }
 
 // New returns the activity in a store.
-func New(keys store.Store) *Activity { return &Activity{store: keys} }
+func New(keys store.Store) *Activity {
+	a := &Activity{store: keys}
+	a.additions.MaxItems = assignedAtOnce
+	return a
+}

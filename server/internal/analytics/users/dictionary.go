@@ -1,12 +1,15 @@
 package users
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
@@ -20,6 +23,10 @@ const (
 	maxUserSize = 256
 	// assignedAtOnce bounds the time for which one addition holds the store's locks.
 	assignedAtOnce = 2000
+	// noOffset is given to nobody. A site whose counter reaches it is full.
+	noOffset = math.MaxUint32
+	// Up to maxProbedBits are read one by one, probesAtOnce at a time, instead of a whole bitmap.
+	maxProbedBits, probesAtOnce = 512, 16
 )
 
 var (
@@ -116,47 +123,56 @@ func (a *Activity) Assign(ctx context.Context, site *sites.Site, users ...string
 	return offsets, nil
 }
 
+// add shares a commit with the site's other newcomers.
 func (a *Activity) add(ctx context.Context, site *sites.Site, users []string) ([]uint32, error) {
-	if err := sites.ConfirmUserIDs(ctx, a.store, site); err != nil {
-		return nil, err
-	}
-	a.assigning.Lock()
-	defer a.assigning.Unlock()
-	for {
-		offsets, swaps, err := a.planAddition(ctx, site, users)
-		if err != nil {
+	offsets, err := a.additions.Do(ctx, site.ID, users, func(ctx context.Context, all []string) ([]uint32, error) {
+		if err := sites.ConfirmUserIDs(ctx, a.store, site); err != nil {
 			return nil, err
 		}
-		if swapped, err := a.store.Swap(ctx, swaps...); swapped || err != nil {
-			return offsets, err
+		for {
+			offsets, swaps, err := a.planAddition(ctx, site, all)
+			if err != nil || len(swaps) == 0 {
+				return offsets, err
+			}
+			if swapped, err := a.store.Swap(ctx, swaps...); swapped || err != nil {
+				return offsets, err
+			}
 		}
+	})
+	if slices.Contains(offsets, noOffset) {
+		return nil, fault.New(wire.CodeOverQuota, "site %q has all the users that it may", site.ID)
 	}
+	return offsets, err
 }
 
+// planAddition gives noOffset to the users for whom there is no room.
 func (a *Activity) planAddition(ctx context.Context, site *sites.Site, users []string) (offsets []uint32, swaps []store.Swap, err error) {
+	// The counter is read first, so that its swap vouches for who is missing.
 	counters := sites.UserCounters(a.store)
 	counter, err := counters.Get(ctx, site.ID)
 	if err != nil {
 		return nil, nil, err
 	}
-	next, err := a.skipOrphanedBits(ctx, site, counter.Value, len(users))
+	offsets, missing, err := a.lookUp(ctx, site, users)
+	if err != nil || len(missing) == 0 {
+		return offsets, nil, err
+	}
+	next, err := a.skipOrphanedBits(ctx, site, counter.Value, len(missing))
 	if err != nil {
 		return nil, nil, err
 	}
-	offsets, missing, err := a.lookUp(ctx, site, users)
-	given := map[string]uint32{}
+	byID, byOffset, given := a.offsetsOf(site.ID), a.idsOf(site.ID), make(map[string]uint32, len(missing))
 	for _, i := range missing {
 		if _, repeated := given[users[i]]; !repeated {
-			if next == math.MaxUint32 {
-				return nil, nil, fault.New(wire.CodeOverQuota, "site %q has all the users that it may", site.ID)
-			}
-			swaps = append(swaps, a.offsetsOf(site.ID).Insert(users[i], next), a.idsOf(site.ID).Insert(offsetID(next), users[i]))
 			given[users[i]] = next
-			next++
+			if next != noOffset {
+				swaps = append(swaps, byID.Insert(users[i], next), byOffset.Insert(offsetID(next), users[i]))
+				next++
+			}
 		}
 		offsets[i] = given[users[i]]
 	}
-	return offsets, append(swaps, counters.Replace(counter, next)), err
+	return offsets, append(swaps, counters.Replace(counter, next)), nil
 }
 
 // skipOrphanedBits keeps a newcomer from inheriting the history of a user whom a failover took from
@@ -165,8 +181,8 @@ func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next 
 	if !a.store.Traits().SplitsBatches {
 		return next, nil
 	}
-	if newcomers == 1 {
-		if taken, err := a.store.Bits(ctx, next, sites.UsersKey(site.ID)); err != nil || !taken[0] {
+	if newcomers <= maxProbedBits {
+		if taken, err := a.anyTaken(ctx, site, next, min(uint32(newcomers), noOffset-next)); err != nil || !taken {
 			return next, err
 		}
 	}
@@ -185,6 +201,25 @@ func (a *Activity) skipOrphanedBits(ctx context.Context, site *sites.Site, next 
 		}
 	}
 	return next, nil
+}
+
+// anyTaken reports whether any of count bits, from first on, has been a user's.
+func (a *Activity) anyTaken(ctx context.Context, site *sites.Site, first, count uint32) (bool, error) {
+	var taken atomic.Bool
+	var probes sync.WaitGroup
+	errs := make([]error, min(count, probesAtOnce))
+	for probe := range errs {
+		probes.Go(func() {
+			for i := uint32(probe); i < count && errs[probe] == nil; i += probesAtOnce {
+				var set []bool
+				if set, errs[probe] = a.store.Bits(ctx, first+i, sites.UsersKey(site.ID)); errs[probe] == nil && set[0] {
+					taken.Store(true)
+				}
+			}
+		})
+	}
+	probes.Wait()
+	return taken.Load(), cmp.Or(errs...)
 }
 
 // Users returns the id behind each bit, or "" for one that stands for nobody.

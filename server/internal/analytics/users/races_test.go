@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/sites"
@@ -42,6 +43,36 @@ func TestOneOfRacingDevicesIsFirstAndStaysSo(t *testing.T) {
 		}
 		a.expect("users", len(a.listed(must(a.Everyone(t.Context(), a.site)))), len(firsts))
 	})
+}
+
+func TestRacingNewcomersFillTheLastBitsExactly(t *testing.T) {
+	t.Parallel()
+	const room, newcomers = 60, 100
+	a := newApp(t, "string")
+	must(a.store.Swap(t.Context(), sites.UserCounters(a.store).Insert("app", noOffset-room)))
+	servers := []*Activity{a.Activity, a.Activity, New(a.elsewhere)}
+	var offsets [newcomers][3][]uint32
+	var racing sync.WaitGroup
+	for user := range offsets {
+		for i, server := range servers {
+			racing.Go(func() {
+				var err error
+				if offsets[user][i], err = server.Assign(t.Context(), a.site, strconv.Itoa(user)); err != nil && fault.Of(err).Code != wire.CodeOverQuota {
+					t.Error(err)
+				}
+			})
+		}
+	}
+	racing.Wait()
+	admitted := 0
+	for user, got := range offsets {
+		a.expect(user, got, [3][]uint32{got[0], got[0], got[0]})
+		if got[0] != nil {
+			admitted++
+			a.expect("the owner", must(a.Users(t.Context(), a.site, got[0])), []string{strconv.Itoa(user)})
+		}
+	}
+	a.expect("admitted", admitted, room)
 }
 
 func TestARetryAfterMidnightWinsNoSecondDay(t *testing.T) {
