@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/headcount/headcount/core/wire"
@@ -101,6 +102,7 @@ func (p *plan) addChange(ctx context.Context, index int, change store.Change) er
 
 func (p *plan) add(index int, charges budget.Charges, changes ...store.Change) {
 	p.charges[index] = charges
+	p.batch.Changes = slices.Grow(p.batch.Changes, len(changes))
 	for _, change := range changes {
 		change.Item = index
 		p.batch.Changes = append(p.batch.Changes, change)

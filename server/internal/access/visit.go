@@ -61,11 +61,18 @@ func (p *plan) addVisit(ctx context.Context, index int, visit ingest.Visit) erro
 	if err != nil {
 		return err
 	}
-	page, err := features.Traffic.PageOf(ctx, from.Site, visit.URL)
-	if err != nil {
-		return err
+	page := counting.Page()
+	if page == "" {
+		if page, err = features.Traffic.PageOf(ctx, from.Site, visit.URL); err != nil {
+			return err
+		}
 	}
-	p.add(index, charges, changes...)
+	// The usual batch is one visit, whose changes are Item 0 already and need no copy.
+	if len(p.request.Entries) == 1 {
+		p.charges[0], p.batch.Changes = charges, changes
+	} else {
+		p.add(index, charges, changes...)
+	}
 	p.visits = append(p.visits, plannedVisit{visit, index, from, page})
 	return nil
 }

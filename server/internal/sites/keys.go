@@ -27,9 +27,9 @@ func MeasureKey(site, measure, period string) string {
 	return wire.SitePrefix(site) + measure + ":" + period
 }
 
-// MeasurePrefix starts the keys of that measure for each page, referrer or event, whose name follows.
-func MeasurePrefix(site, measure, period string) string {
-	return wire.SitePrefix(site) + measure + ":" + period + ":"
+// NamedMeasureKey is that of a page, referrer or event.
+func NamedMeasureKey(site, measure, period, name string) string {
+	return wire.SitePrefix(site) + measure + ":" + period + ":" + name
 }
 
 // ActiveKey is the bitmap of those who did an event on a day, which is given as time.DateOnly.

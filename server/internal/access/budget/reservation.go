@@ -2,7 +2,6 @@ package budget
 
 import (
 	"context"
-	"encoding/binary"
 	"net/netip"
 	"time"
 
@@ -54,7 +53,7 @@ type newKey struct {
 
 // Reserve starts a reservation, which must be settled.
 func (l *Limiter) Reserve(site *sites.Site, address netip.Addr, now time.Time) *Reservation {
-	return &Reservation{limiter: l, site: site, address: address, now: now, byThing: map[uint64]*hold{}, newKeys: map[string]*newKey{}}
+	return &Reservation{limiter: l, site: site, address: address, now: now}
 }
 
 // Writer charges for a writer of batches, once a day.
@@ -100,6 +99,9 @@ func (r *Reservation) reserveKey(ctx context.Context, prefix *sites.Prefix, key 
 	if !reserved {
 		return fault.New(wire.CodeOverQuota, "prefix %q has its quota of %d keys", prefix.Prefix, prefix.MaxKeys)
 	}
+	if r.newKeys == nil {
+		r.newKeys = map[string]*newKey{}
+	}
 	r.newKeys[key] = &newKey{charges: charges, quota: quota}
 	return nil
 }
@@ -121,7 +123,7 @@ func (r *Reservation) Visit(visitor hll.Register) (Charges, error) {
 	if err != nil {
 		return nil, err
 	}
-	register := binary.BigEndian.AppendUint16([]byte{visitor.Rank}, visitor.Index)
+	register := []byte{visitor.Rank, byte(visitor.Index >> 8), byte(visitor.Index)}
 	person, err := r.take(visitors, r.site.ID, 1, shareOfVisits(r.site, leastVisitors, visitsPerVisitor), register)
 	return append(view, person...), err
 }
@@ -160,22 +162,26 @@ func (r *Reservation) take(of resource, subject string, amount uint64, limit int
 	}
 	spending := r.limiter.spending
 	from := budget{address: r.address, resource: of, subject: subject, day: r.day()}
-	held := &hold{charge: charge{budget: from, amount: amount, limit: uint64(limit)}}
+	var fingerprint uint64
 	if thing != nil {
-		held.fingerprint = spending.fingerprint(from, thing)
-		if earlier := r.byThing[held.fingerprint]; earlier != nil {
+		fingerprint = spending.fingerprint(from, thing)
+		if earlier := r.byThing[fingerprint]; earlier != nil {
 			return Charges{earlier}, nil
 		}
-		if spending.wasCharged(from, held.fingerprint) {
+		if spending.wasCharged(from, fingerprint) {
 			return nil, nil
 		}
 	}
+	held := &hold{charge: charge{budget: from, amount: amount, limit: uint64(limit)}, fingerprint: fingerprint}
 	if !spending.spend(held.charge) {
 		return nil, fault.New(wire.CodeOverBudget, "this would pass your address's daily budget of %d %s", limit, of)
 	}
 	r.holds = append(r.holds, held)
 	if thing != nil {
-		r.byThing[held.fingerprint] = held
+		if r.byThing == nil {
+			r.byThing = map[uint64]*hold{}
+		}
+		r.byThing[fingerprint] = held
 	}
 	return Charges{held}, nil
 }

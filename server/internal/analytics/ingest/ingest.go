@@ -95,7 +95,8 @@ func (rc *Receiver) Hit(ctx context.Context, from Sender, visit Visit, age time.
 
 // Counted notes a visit to a page that was just stored. A fresh one that came by beacon puts its visitor online.
 func (rc *Receiver) Counted(from Sender, visit Visit, page string, age time.Duration) {
-	rc.statuses.edit(from.Site.ID, func(s *Status) { s.LastVisit = &LastVisit{At: rc.timestamp(), Path: page} })
+	last := &LastVisit{At: rc.timestamp(), Path: page}
+	rc.statuses.edit(from.Site.ID, func(s *Status) { s.LastVisit = last })
 	if !visit.Beacon || age >= visitors.BeaconTTL {
 		return
 	}

@@ -65,7 +65,7 @@ func (c cell) key(site string, m measure) string {
 	if c.dimension == "" {
 		return siteKey(site, m, c.period)
 	}
-	return namePrefix(site, c.dimension, m, c.period) + c.name
+	return nameKey(site, c.dimension, m, c.period, c.name)
 }
 
 // Changes is Plan and Plan.Changes, for a caller who may list any new name.

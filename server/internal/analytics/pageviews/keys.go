@@ -46,17 +46,20 @@ const (
 
 const allTime = "all"
 
+const periodsOfDay = 3
+
 // periodsOf returns the periods that hold a day, which is given as time.DateOnly.
-func periodsOf(day string) [3]string { return [3]string{day, calendar.MonthOf(day), allTime} }
+func periodsOf(day string) [periodsOfDay]string {
+	return [...]string{day, calendar.MonthOf(day), allTime}
+}
 
 func siteKey(site string, m measure, period string) string {
 	return sites.MeasureKey(site, string(m), period)
 }
 
-// namePrefix starts the keys of all of a dimension's names.
-func namePrefix(site string, d Dimension, m measure, period string) string {
+func nameKey(site string, d Dimension, m measure, period, name string) string {
 	if d != Pages {
 		m = measure(d) + "-" + m
 	}
-	return sites.MeasurePrefix(site, string(m), period)
+	return sites.NamedMeasureKey(site, string(m), period, name)
 }

@@ -48,7 +48,11 @@ func normalizePage(address string, keptParameters []string) string {
 }
 
 func normalizePath(raw string) string {
-	clean := path.Clean("/" + readable(raw, "/?#"))
+	clean := readable(raw, "/?#")
+	if !strings.HasPrefix(clean, "/") {
+		clean = "/" + clean
+	}
+	clean = path.Clean(clean)
 	for strings.HasSuffix(clean, "/index.html") || strings.HasSuffix(clean, "/index.htm") {
 		clean = path.Dir(clean)
 	}
@@ -129,9 +133,25 @@ func cut(text string, size int) string {
 
 // normalizeHost takes a host or a URL, and returns "" if it names no host.
 func normalizeHost(referrer string) string {
-	if referrer == "" {
+	host := referrer
+	if !isPlainHost(host) {
+		host = parseHost(referrer)
+	}
+	host = strings.TrimPrefix(strings.TrimSuffix(host, "."), "www.")
+	if len(host) > maxHost || host == "-" {
 		return ""
 	}
+	return host
+}
+
+// isPlainHost holds for the usual referrer, which parseHost would return as it is.
+func isPlainHost(text string) bool {
+	return !strings.Contains(text, "xn--") && !strings.ContainsFunc(text, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '.' && r != '-'
+	})
+}
+
+func parseHost(referrer string) string {
 	if !strings.Contains(referrer, "://") {
 		referrer = "//" + referrer
 	} else {
@@ -142,8 +162,7 @@ func normalizeHost(referrer string) string {
 		return ""
 	}
 	host, err := idna.Punycode.ToASCII(strings.ToLower(parsed.Hostname()))
-	host = strings.TrimPrefix(strings.TrimSuffix(host, "."), "www.")
-	if err != nil || len(host) > maxHost || host == "-" {
+	if err != nil {
 		return ""
 	}
 	return host

@@ -66,3 +66,14 @@ func TestASiteIsNotItsOwnReferrer(t *testing.T) {
 		}
 	}
 }
+
+func FuzzPlainHost(f *testing.F) {
+	for _, host := range []string{"", ".", "..a", "a..b.", "-", "-a-.b--c", "1.2.3.4", "www.news.example", "xn--", "xn--a-.example"} {
+		f.Add(host)
+	}
+	f.Fuzz(func(t *testing.T, host string) {
+		if parsed := parseHost(host); isPlainHost(host) && parsed != host {
+			t.Errorf("%q is taken as it is, but parses as %q", host, parsed)
+		}
+	})
+}

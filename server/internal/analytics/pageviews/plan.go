@@ -3,6 +3,7 @@ package pageviews
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/sites"
@@ -16,9 +17,8 @@ type Plan struct {
 
 	names *names
 	site  *sites.Site
+	hits  int
 	days  sums
-	// targets has the name under which each subject is counted.
-	targets map[subject]string
 }
 
 // NewName is a page, referrer or event that is not listed, and that its list has room for.
@@ -30,23 +30,40 @@ type NewName struct {
 
 type sum struct {
 	cell
+	// target is the name under which the cell's subject is counted, or empty if it is not listed.
+	target          string
 	visitors        hll.Sketch
 	views, unlinked int64
 }
 
+// cellsOfHit is the most cells that one hit adds to: the site's, a page's and a referrer's.
+const cellsOfHit = 3
+
 // sums keep the order in which their cells were first met.
 type sums struct {
-	ordered []*sum
-	byCell  map[cell]*sum
+	ordered []sum
+	// byCell is nil while the sums are as few as those of one hit, which is the usual plan.
+	byCell map[cell]int
 }
 
+// at returns a sum that is good until the next call.
 func (s *sums) at(c cell) *sum {
-	found := s.byCell[c]
-	if found == nil {
-		found = &sum{cell: c}
-		s.byCell[c], s.ordered = found, append(s.ordered, found)
+	i, found := s.byCell[c]
+	if s.byCell == nil {
+		i = slices.IndexFunc(s.ordered, func(other sum) bool { return other.cell == c })
+		found = i >= 0
 	}
-	return found
+	if found {
+		return &s.ordered[i]
+	}
+	s.ordered = append(s.ordered, sum{cell: c})
+	if s.byCell == nil && len(s.ordered) > cellsOfHit {
+		s.byCell = map[cell]int{}
+	}
+	for i := len(s.byCell); s.byCell != nil && i < len(s.ordered); i++ {
+		s.byCell[s.ordered[i].cell] = i
+	}
+	return &s.ordered[len(s.ordered)-1]
 }
 
 func (s *sums) add(of subject, day string, hit *Hit) {
@@ -60,28 +77,23 @@ func (s *sums) add(of subject, day string, hit *Hit) {
 
 // Plan normalizes some hits, and finds which of their names are new.
 func (t *Traffic) Plan(ctx context.Context, site *sites.Site, hits ...Hit) (*Plan, error) {
-	p := &Plan{names: t.names, site: site, days: sums{byCell: map[cell]*sum{}}, targets: map[subject]string{{}: ""}}
+	p := &Plan{names: t.names, site: site, hits: len(hits), days: sums{ordered: make([]sum, 0, cellsOfHit)}}
 	for i := range hits {
 		p.add(&hits[i])
 	}
-	for _, day := range p.days.ordered {
-		if _, seen := p.targets[day.subject]; seen {
-			continue
+	// A name may have sums on several days. It is looked up once, so that it is new only once.
+	targets := map[subject]string{{}: ""}
+	for i := range p.days.ordered {
+		day := &p.days.ordered[i]
+		target, seen := targets[day.subject]
+		if !seen {
+			var err error
+			if target, err = p.resolve(ctx, day.subject); err != nil {
+				return nil, err
+			}
+			targets[day.subject] = target
 		}
-		listed, err := p.resolve(ctx, day.subject)
-		if err != nil {
-			return nil, err
-		}
-		if listed || day.name == Other {
-			continue
-		}
-		full, err := t.names.isFull(ctx, list{site.ID, day.dimension}, capOf(site, day.dimension))
-		if err != nil {
-			return nil, err
-		}
-		if !full {
-			p.NewNames = append(p.NewNames, NewName{day.subject, weights[day.dimension]})
-		}
+		day.target = target
 	}
 	return p, nil
 }
@@ -99,10 +111,27 @@ func (p *Plan) add(hit *Hit) {
 	}
 }
 
-func (p *Plan) resolve(ctx context.Context, s subject) (listed bool, err error) {
-	target, err := p.names.resolve(ctx, list{p.site.ID, s.dimension}, s.name)
-	p.targets[s] = cmp.Or(target, Other)
-	return target != "", err
+// resolve returns the name under which a subject is counted, or "" if it is not listed.
+func (p *Plan) resolve(ctx context.Context, s subject) (target string, err error) {
+	l := list{p.site.ID, s.dimension}
+	if target, err = p.names.resolve(ctx, l, s.name); err != nil || target != "" || s.name == Other {
+		return target, err
+	}
+	full, err := p.names.isFull(ctx, l, capOf(p.site, s.dimension))
+	if !full {
+		p.NewNames = append(p.NewNames, NewName{s, weights[s.dimension]})
+	}
+	return "", err
+}
+
+// Page returns what Traffic.PageOf would for the first page view, or "" if the hits are all events.
+func (p *Plan) Page() string {
+	for i := range p.days.ordered {
+		if day := &p.days.ordered[i]; day.dimension == Pages {
+			return cmp.Or(day.target, day.name)
+		}
+	}
+	return ""
 }
 
 // Changes lists the new names, and returns what counts the hits, for the caller to apply once and in one batch.
@@ -110,40 +139,86 @@ func (p *Plan) Changes(ctx context.Context) ([]store.Change, error) {
 	if err := p.listNewNames(ctx); err != nil {
 		return nil, err
 	}
-	periods := sums{byCell: make(map[cell]*sum, 2*len(p.days.ordered))}
-	for _, day := range p.days.ordered {
+	if p.hits == 1 {
+		// No two of its sums share a key, so there is nothing to add up.
+		changes := p.newChangeList(len(p.days.ordered) * periodsOfDay)
+		for i := range p.days.ordered {
+			day := &p.days.ordered[i]
+			for _, period := range periodsOf(day.period) {
+				changes.add(cell{day.counted(), period}, day)
+			}
+		}
+		return changes.all, nil
+	}
+	var periods sums
+	for i := range p.days.ordered {
+		day := &p.days.ordered[i]
 		for _, period := range periodsOf(day.period) {
-			total := periods.at(cell{subject{day.dimension, p.targets[day.subject]}, period})
+			total := periods.at(cell{day.counted(), period})
 			total.visitors.Merge(&day.visitors)
 			total.views, total.unlinked = total.views+day.views, total.unlinked+day.unlinked
 		}
 	}
-	site, changes := p.site.ID, make([]store.Change, 0, 2*len(periods.ordered))
-	for _, total := range periods.ordered {
-		changes = append(changes, raise(total.key(site, visitors), &total.visitors), increment(total.key(site, views), total.views))
-		if total.dimension == "" && total.unlinked > 0 {
-			changes = append(changes, increment(total.key(site, unlinked), total.unlinked))
-		} else if total.dimension == Events {
-			changes = append(changes, increment(siteKey(site, anyEvent, total.period), total.views))
-		}
+	changes := p.newChangeList(len(periods.ordered))
+	for i := range periods.ordered {
+		changes.add(periods.ordered[i].cell, &periods.ordered[i])
 	}
-	return changes, nil
+	return changes.all, nil
+}
+
+// counted is the subject whose keys take the sum.
+func (s *sum) counted() subject {
+	if s.dimension == "" {
+		return subject{}
+	}
+	return subject{s.dimension, cmp.Or(s.target, Other)}
+}
+
+// changeList builds the changes of one plan.
+type changeList struct {
+	site string
+	all  []store.Change
+}
+
+func (p *Plan) newChangeList(cells int) changeList {
+	room := 2 * cells
+	// Storage-free views and events have one more counter for each period.
+	if first := p.days.ordered; len(first) > 0 && (first[0].unlinked > 0 || first[0].dimension == Events) {
+		room += periodsOfDay
+	}
+	return changeList{p.site.ID, make([]store.Change, 0, room)}
+}
+
+func (l *changeList) add(to cell, total *sum) {
+	l.all = append(l.all, raise(to.key(l.site, visitors), &total.visitors), increment(to.key(l.site, views), total.views))
+	if to.dimension == "" && total.unlinked > 0 {
+		l.all = append(l.all, increment(to.key(l.site, unlinked), total.unlinked))
+	} else if to.dimension == Events {
+		l.all = append(l.all, increment(siteKey(l.site, anyEvent, to.period), total.views))
+	}
 }
 
 func (p *Plan) listNewNames(ctx context.Context) error {
-	wanted := map[Dimension][]string{}
+	if len(p.NewNames) == 0 {
+		return nil
+	}
+	wanted, listed := map[Dimension][]string{}, map[subject]string{}
 	for _, n := range p.NewNames {
 		wanted[n.dimension] = append(wanted[n.dimension], n.name)
 	}
 	for dimension, names := range wanted {
+		// The list may have filled up meanwhile, or another server may have merged the page.
 		targets, err := p.names.add(ctx, list{p.site.ID, dimension}, capOf(p.site, dimension), names)
 		if err != nil {
 			return err
 		}
-		// The list may have filled up meanwhile, or another server may have merged the page.
 		for i, name := range names {
-			p.targets[subject{dimension, name}] = cmp.Or(targets[i], Other)
+			listed[subject{dimension, name}] = targets[i]
 		}
+	}
+	for i := range p.days.ordered {
+		day := &p.days.ordered[i]
+		day.target = cmp.Or(day.target, listed[day.subject])
 	}
 	return nil
 }
