@@ -88,7 +88,7 @@ func (g *Gate) commit(ctx context.Context, caller *Caller, site *sites.Site, bat
 		}
 		plans, allowed = append(plans, p), append(allowed, p.batch)
 	}
-	receipts, err := g.features.Store.Apply(ctx, allowed...)
+	receipts, err := g.applyPlans(ctx, caller.site, plans, allowed)
 	if err != nil {
 		return nil, err
 	}

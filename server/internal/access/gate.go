@@ -25,6 +25,7 @@ import (
 	"github.com/headcount/headcount/server/internal/online/visitors"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/rounds"
 )
 
 // Features are what lies behind the gate.
@@ -65,6 +66,8 @@ type Gate struct {
 	// guesses counts wrong tokens at every door, and logins counts attempts at the dashboard.
 	guesses, logins login.Attempts
 	now             func() time.Time
+	// visitRounds gathers batches of visits by site.
+	visitRounds rounds.Queue[string, store.Batch, store.Receipt]
 }
 
 // NewGate returns a gate whose admin shows adminToken.
@@ -74,5 +77,6 @@ func NewGate(features Features, adminToken string) *Gate {
 		tokens: apitoken.NewRegistry(keys), secrets: userjwt.New(keys), sessions: login.New(keys, adminToken),
 		features: features, budgets: budget.New(keys), adminToken: sha256.Sum256([]byte(adminToken)),
 		guesses: login.Attempts{Most: maxGuesses}, now: time.Now,
+		visitRounds: rounds.Queue[string, store.Batch, store.Receipt]{MaxItems: batchesPerRound},
 	}
 }

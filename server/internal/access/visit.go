@@ -12,6 +12,9 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
+// batchesPerRound keeps a round of visits to about 10 ms of work.
+const batchesPerRound = 1000
+
 var errBot = fault.New(wire.CodeBot, "the user agent is that of a bot, or of a headless browser on a page that is not on localhost")
 
 // MayVisit decides whether the caller may report visits and be online, budgets aside.
@@ -75,6 +78,29 @@ func (p *plan) addVisit(ctx context.Context, index int, visit ingest.Visit) erro
 	}
 	p.visits = append(p.visits, plannedVisit{visit, index, from, page})
 	return nil
+}
+
+// applyPlans stores the batches of some plans. All visits to a site change its totals, so connections
+// that applied their own would only contend for the same locks. Instead one of them applies a round of
+// everyone's batches, each still with its own mark and receipt. A shared store has rounds of its own.
+func (g *Gate) applyPlans(ctx context.Context, site string, plans []*plan, batches []store.Batch) ([]store.Receipt, error) {
+	keys := g.features.Store
+	if keys.Traits().Shared || slices.ContainsFunc(plans, func(p *plan) bool { return !p.joinsRound() }) {
+		return keys.Apply(ctx, batches...)
+	}
+	receipts, err := g.visitRounds.Do(ctx, site, batches, func(ctx context.Context, all []store.Batch) ([]store.Receipt, error) {
+		return keys.Apply(ctx, all...)
+	})
+	if err != nil {
+		// The fault may lie with another caller's batch. The marks make it safe to try again.
+		return keys.Apply(ctx, batches...)
+	}
+	return receipts, nil
+}
+
+// joinsRound leaves out batches with other entries, whose keys may be large and cold.
+func (p *plan) joinsRound() bool {
+	return p.batch.Mark != nil && len(p.visits) > 0 && len(p.visits) == len(p.request.Entries)
 }
 
 // noteVisits tells the site's status, and who is online, what became of a new batch's visits.
