@@ -95,14 +95,11 @@ func bitcount(s *session, arguments [][]byte) error {
 		return err
 	}
 	value, _ := s.tx.Get(text(arguments[1]))
-	switch from, to := r.bitsIn(value.Len()); {
-	case r.isReversed():
-		s.reply.integer(0)
-	case to-from == 8*value.Len():
-		s.reply.integer(int64(value.Bits().Count()))
-	default:
-		s.reply.integer(int64(value.Bits().CountRange(from, to)))
+	from, to := r.bitsIn(value.Len())
+	if r.isReversed() {
+		to = from
 	}
+	s.reply.integer(int64(value.Count(from, to)))
 	return nil
 }
 
@@ -125,14 +122,10 @@ func bitpos(s *session, arguments [][]byte) error {
 	}
 	value, exists := s.tx.Get(text(arguments[1]))
 	from, to := r.bitsIn(value.Len())
-	next := value.Bits().NextClear
-	if bit == 1 {
-		next = value.Bits().NextSet
-	}
-	switch found, ok := next(from); {
+	switch found, ok := value.Find(bit == 1, from, to); {
 	case !exists:
 		s.reply.integer(-bit)
-	case ok && uint64(found) < to:
+	case ok:
 		s.reply.integer(int64(found))
 	case bit == 0 && from < to && len(arguments) < 5:
 		// With no end given, the string counts as padded with zeros.

@@ -6,14 +6,15 @@ import (
 	"github.com/headcount/headcount/core/bitmap"
 )
 
-// sources are read one at a time, so that many of them take no more memory than two.
+// sources are one chunk of each of the keys from start to end. They are read one at a time, so that many
+// take no more memory than two.
 type sources struct {
-	keys [][]byte
-	read func(key []byte) *bitmap.Bitmap
+	start, end int
+	read       func(index int) *bitmap.Bitmap
 }
 
-func (s sources) first() *bitmap.Bitmap { return s.read(s.keys[0]) }
-func (s sources) rest() sources         { return sources{s.keys[1:], s.read} }
+func (s sources) first() *bitmap.Bitmap { return s.read(s.start) }
+func (s sources) rest() sources         { return sources{s.start + 1, s.end, s.read} }
 
 // operations build a result that shares no memory with their sources.
 var operations = map[string]struct {
@@ -32,19 +33,19 @@ var operations = map[string]struct {
 
 func (s sources) fold(combine func(a, b *bitmap.Bitmap) *bitmap.Bitmap) *bitmap.Bitmap {
 	result := s.first()
-	if len(s.keys) == 1 {
+	if s.end-s.start == 1 {
 		return result.Clone()
 	}
-	for _, key := range s.keys[1:] {
-		result = combine(result, s.read(key))
+	for i := s.start + 1; i < s.end; i++ {
+		result = combine(result, s.read(i))
 	}
 	return result
 }
 
 func (s sources) inExactlyOne() *bitmap.Bitmap {
 	seen, repeated := new(bitmap.Bitmap), new(bitmap.Bitmap)
-	for _, key := range s.keys {
-		source := s.read(key)
+	for i := s.start; i < s.end; i++ {
+		source := s.read(i)
 		repeated.Merge(bitmap.And(seen, source))
 		seen.Merge(source)
 	}
@@ -62,21 +63,14 @@ func bitop(s *session, arguments [][]byte) error {
 	case len(keys) < operation.minSources:
 		return errorReplyf("ERR BITOP %s must be called with at least two source keys.", name)
 	}
-	var length uint64
-	result := operation.combine(sources{keys, func(key []byte) *bitmap.Bitmap {
-		value, _ := s.tx.Get(text(key))
-		length = max(length, value.Len())
-		return value.Bits()
-	}})
+	length := s.tx.Combine(target, s.texts(keys), name == "NOT", func(from, to uint64, read func(int) *bitmap.Bitmap) *bitmap.Bitmap {
+		result := operation.combine(sources{0, len(keys), read})
+		if name == "NOT" {
+			result.FlipRange(from, to)
+			result.Compact()
+		}
+		return result
+	})
 	s.reply.integer(int64(length))
-	if length == 0 {
-		s.tx.Delete(target)
-		return nil
-	}
-	if name == "NOT" {
-		result.FlipRange(0, length*8)
-		result.Compact()
-	}
-	s.tx.SetBitmap(target, result, length)
 	return nil
 }

@@ -2,13 +2,18 @@ package resp
 
 import "strings"
 
-type flag uint8
+type flag uint16
 
 const (
 	writes flag = 1 << iota
 	// writesFirst says that the keys after the first are only read, and before anything is written.
 	writesFirst
-	deletes
+	// These say what a command reads of a large bitmap, if not all of it. Bare means with no options.
+	headOnly
+	headOnlyIfBare
+	oneBit
+	// slow commands may have much to do however small their keys are.
+	slow
 	// allKeys locks every key.
 	allKeys
 	// listsKeys does so only inside a MULTI.
@@ -44,47 +49,47 @@ func rows() []row {
 		{"pfcount", -2, 0, 1, -1, pfcount, "Estimates the size of a union of HyperLogLogs."},
 		{"pfmerge", -2, writes | writesFirst, 1, -1, pfmerge, "Merges HyperLogLogs into the first."},
 
-		{"setbit", 4, writes, 1, 1, setbit, "Sets or clears a bit."},
-		{"getbit", 3, 0, 1, 1, getbit, "Reads a bit."},
-		{"bitcount", -2, 0, 1, 1, bitcount, "Counts the set bits."},
+		{"setbit", 4, writes | oneBit, 1, 1, setbit, "Sets or clears a bit."},
+		{"getbit", 3, oneBit, 1, 1, getbit, "Reads a bit."},
+		{"bitcount", -2, headOnlyIfBare, 1, 1, bitcount, "Counts the set bits."},
 		{"bitpos", -3, 0, 1, 1, bitpos, "Finds the first set or clear bit."},
-		{"bitop", -4, writes | writesFirst, 2, -1, bitop, "Combines bitmaps into a key."},
+		{"bitop", -4, writes | writesFirst | slow, 2, -1, bitop, "Combines bitmaps into a key."},
 		{"bitfield", -2, writes, 1, 1, bitfield(true), "Reads and changes integers inside a string."},
 		{"bitfield_ro", -2, 0, 1, 1, bitfield(false), "Reads integers inside a string."},
 
 		{"get", 2, 0, 1, 1, get, "Reads a value as a string."},
-		{"set", -3, writes, 1, 1, set, "Replaces a value with a string."},
+		{"set", -3, writes | headOnlyIfBare, 1, 1, set, "Replaces a value with a string."},
 		{"mget", -2, 0, 1, -1, mget, "Reads several values."},
 		{"append", 3, writes, 1, 1, appendString, "Lengthens a string."},
 		{"getrange", 4, 0, 1, 1, getrange, "Reads part of a string."},
 		{"setrange", 4, writes, 1, 1, setrange, "Overwrites part of a string."},
-		{"strlen", 2, 0, 1, 1, strlen, "Gives a string's length."},
-		{"incr", 2, writes, 1, 1, increment(1), "Adds one to a counter."},
-		{"incrby", 3, writes, 1, 1, increment(1), "Adds to a counter."},
-		{"decr", 2, writes, 1, 1, increment(-1), "Takes one from a counter."},
-		{"decrby", 3, writes, 1, 1, increment(-1), "Takes from a counter."},
+		{"strlen", 2, headOnly, 1, 1, strlen, "Gives a string's length."},
+		{"incr", 2, writes | headOnly, 1, 1, increment(1), "Adds one to a counter."},
+		{"incrby", 3, writes | headOnly, 1, 1, increment(1), "Adds to a counter."},
+		{"decr", 2, writes | headOnly, 1, 1, increment(-1), "Takes one from a counter."},
+		{"decrby", 3, writes | headOnly, 1, 1, increment(-1), "Takes from a counter."},
 
-		{"del", -2, writes | deletes, 1, -1, del, "Deletes keys."},
-		{"unlink", -2, writes | deletes, 1, -1, del, "Deletes keys."},
-		{"exists", -2, 0, 1, -1, exists, "Counts the keys that exist."},
-		{"type", 2, 0, 1, 1, typeOf, "Gives a key's type, which is string or none."},
+		{"del", -2, writes | headOnly, 1, -1, del, "Deletes keys."},
+		{"unlink", -2, writes | headOnly, 1, -1, del, "Deletes keys."},
+		{"exists", -2, headOnly, 1, -1, exists, "Counts the keys that exist."},
+		{"type", 2, headOnly, 1, 1, typeOf, "Gives a key's type, which is string or none."},
 		{"rename", 3, writes, 1, 2, rename, "Moves a value to another key."},
-		{"expire", -3, writes, 1, 1, seconds.expire, "Expires a key after some seconds."},
-		{"pexpire", -3, writes, 1, 1, milliseconds.expire, "Expires a key after some milliseconds."},
-		{"expireat", -3, writes, 1, 1, unixSeconds.expire, "Expires a key at a Unix time."},
-		{"pexpireat", -3, writes, 1, 1, unixMilliseconds.expire, "Expires a key at a Unix time in milliseconds."},
-		{"ttl", 2, 0, 1, 1, seconds.report, "Gives the seconds until a key expires."},
-		{"pttl", 2, 0, 1, 1, milliseconds.report, "Gives the milliseconds until a key expires."},
-		{"expiretime", 2, 0, 1, 1, unixSeconds.report, "Gives the Unix time at which a key expires."},
-		{"pexpiretime", 2, 0, 1, 1, unixMilliseconds.report, "Gives the Unix time in milliseconds at which a key expires."},
-		{"persist", 2, writes, 1, 1, persist, "Keeps a key from expiring."},
+		{"expire", -3, writes | headOnly, 1, 1, seconds.expire, "Expires a key after some seconds."},
+		{"pexpire", -3, writes | headOnly, 1, 1, milliseconds.expire, "Expires a key after some milliseconds."},
+		{"expireat", -3, writes | headOnly, 1, 1, unixSeconds.expire, "Expires a key at a Unix time."},
+		{"pexpireat", -3, writes | headOnly, 1, 1, unixMilliseconds.expire, "Expires a key at a Unix time in milliseconds."},
+		{"ttl", 2, headOnly, 1, 1, seconds.report, "Gives the seconds until a key expires."},
+		{"pttl", 2, headOnly, 1, 1, milliseconds.report, "Gives the milliseconds until a key expires."},
+		{"expiretime", 2, headOnly, 1, 1, unixSeconds.report, "Gives the Unix time at which a key expires."},
+		{"pexpiretime", 2, headOnly, 1, 1, unixMilliseconds.report, "Gives the Unix time in milliseconds at which a key expires."},
+		{"persist", 2, writes | headOnly, 1, 1, persist, "Keeps a key from expiring."},
 		{"scan", -2, listsKeys, 0, 0, scan, "Lists keys, some at a time."},
 		{"keys", 2, listsKeys, 0, 0, keys, "Lists the keys that match a pattern."},
 		{"dbsize", 1, countsKeys, 0, 0, dbsize, "Counts all keys."},
 		{"flushdb", -1, writes | allKeys, 0, 0, flush, "Deletes all keys."},
 		{"flushall", -1, writes | allKeys, 0, 0, flush, "Deletes all keys."},
 		{"memory", -2, 0, 0, 0, nil, "Reports on memory."},
-		{"memory|usage", -3, 0, 2, 2, memoryUsage, "Gives the bytes that a key takes in memory."},
+		{"memory|usage", -3, headOnly, 2, 2, memoryUsage, "Gives the bytes that a key takes in memory."},
 
 		{"multi", 1, immediate, 0, 0, beginMulti, "Starts a transaction."},
 		{"exec", 1, immediate, 0, 0, exec, "Runs a transaction."},

@@ -77,7 +77,7 @@ func (s *session) check(c *call) error {
 		if len(key) > wire.MaxKey {
 			return errorReplyf("ERR a key has at most %d bytes", wire.MaxKey)
 		}
-		if !s.caller.Covers(text(key), c.flags&writes != 0 && (i == 0 || c.flags&writesFirst == 0)) {
+		if !s.caller.Covers(text(key), c.writesKey(i)) {
 			return errorReply("NOPERM No permissions to access a key")
 		}
 	}
@@ -107,56 +107,63 @@ func (c call) keys() [][]byte {
 	return c.arguments[c.firstKey : c.lastKey+1]
 }
 
+// slowRequestSize is the size of arguments from which their work is not done under locks.
+const slowRequestSize = 64 << 10
+
 // transact runs calls as one transaction, which is one record of the journal.
 func (s *session) transact(calls []call) {
-	var flags flag
-	keys := 0
+	size := 0
 	for _, c := range calls {
-		flags |= c.flags
-		for _, key := range c.keys() {
-			s.tx.Want(text(key))
-			keys++
+		s.want(c)
+		for _, argument := range c.arguments {
+			size += sliceSize + len(argument)
 		}
 	}
-	if flags&allKeys != 0 || flags&listsKeys != 0 && s.executing {
-		s.tx.WantAll()
+	if size > slowRequestSize {
+		s.tx.ExpectSlowWork()
 	}
 	start := s.reply.offset()
-	if flags&writes == 0 && keys > 1 && !s.executing {
-		// Try shared locks first. That works if all the keys are in memory.
-		if s.tx.Peek(func() { s.runCall(calls[0]) }) {
-			return
-		}
-		s.reply.rewind(start)
-	}
-	err := s.tx.Begin(flags&writes != 0)
-	if err == nil {
-		if flags&writes != 0 && keys > 1 && (s.executing || flags&writesFirst == 0) {
-			s.prepare(calls)
-		}
+	err := s.tx.Run(func() {
 		if s.executing {
 			s.reply.array(len(calls))
 		}
 		for _, c := range calls {
 			s.runCall(c)
 		}
-		err = s.tx.End()
-	}
+	})
 	if err != nil {
 		s.reply.rewind(start)
 		s.reply.writeError(storageError(err))
 	}
 }
 
-func (s *session) prepare(calls []call) {
-	for _, c := range calls {
-		for _, key := range c.keys() {
-			if s.executing && s.isOverMemoryLimit() {
-				return
-			}
-			s.tx.Prepare(text(key), c.flags&deletes != 0)
-		}
+func (s *session) want(c call) {
+	part := c.part()
+	for i, key := range c.keys() {
+		s.tx.Want(text(key), part, c.writesKey(i))
 	}
+	if c.flags&allKeys != 0 || c.flags&listsKeys != 0 && s.executing {
+		s.tx.WantAll(c.flags&writes != 0)
+	}
+	if c.flags&slow != 0 {
+		s.tx.ExpectSlowWork()
+	}
+}
+
+func (c call) writesKey(index int) bool {
+	return c.flags&writes != 0 && (index == 0 || c.flags&writesFirst == 0)
+}
+
+// part returns how much of a large bitmap the call uses.
+func (c call) part() local.Part {
+	switch {
+	case c.flags&oneBit != 0:
+		offset, _ := offsetOf(c.arguments[2], 1) // a bad one fails the command when it runs
+		return local.PartOf(offset)
+	case c.flags&headOnly != 0, c.flags&headOnlyIfBare != 0 && len(c.arguments) == -c.arity:
+		return local.HeadOnly
+	}
+	return local.WholeValue
 }
 
 func (s *session) runCall(c call) {
@@ -173,7 +180,7 @@ func (s *session) runCall(c call) {
 }
 
 // isOverMemoryLimit reports whether a transaction has used all the memory that it may. Its commands so far
-// cannot be undone, so the remaining ones fail.
+// stand, and the remaining ones fail.
 func (s *session) isOverMemoryLimit() bool {
 	return s.tx.Footprint()+s.reply.size() > 4*s.server.maxBulk()
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/server/internal/observe/metrics"
 	"github.com/headcount/headcount/server/internal/store/local"
 )
@@ -14,7 +13,7 @@ import (
 // part is some text, and then the bytes [from, to) of a bitmap, which are built only as they are sent.
 type part struct {
 	text     []byte
-	bits     *bitmap.Bitmap
+	bits     *local.Snapshot
 	from, to uint64
 }
 
@@ -25,19 +24,29 @@ func (p *part) size() int {
 	return len(p.text) + p.bits.MemorySize()
 }
 
-func (p *part) pieces(yield func([]byte) bool) {
+// writeTo passes the part to write, piece by piece.
+func (p *part) writeTo(write func([]byte) error) error {
 	for piece := range slices.Chunk(p.text, pieceSize) {
-		if !yield(piece) {
-			return
+		if err := write(piece); err != nil {
+			return err
 		}
 	}
 	buffer := make([]byte, min(pieceSize, p.to-p.from))
 	for at := p.from; at < p.to; at += pieceSize {
 		piece := buffer[:min(pieceSize, p.to-at)]
-		p.bits.ReadBytes(piece, at)
-		if !yield(piece) {
-			return
+		if err := p.bits.ReadBytes(piece, at); err != nil {
+			return err
 		}
+		if err := write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *part) release() {
+	if p.bits != nil {
+		p.bits.Release()
 	}
 }
 
@@ -58,6 +67,9 @@ func (r *replies) offset() replyOffset { return replyOffset{len(r.parts), r.part
 func (r *replies) rewind(to replyOffset) {
 	if to.parts < len(r.parts) {
 		r.text = r.parts[to.parts].text
+		for _, dropped := range r.parts[to.parts:] {
+			dropped.release()
+		}
 		clear(r.parts[to.parts:])
 	}
 	r.parts, r.partsSize, r.text = r.parts[:to.parts], to.partsSize, r.text[:to.text]
@@ -138,7 +150,7 @@ func (r *replies) substring(value local.String, from, to uint64) {
 	if to-from <= pieceSize {
 		r.text = value.AppendTo(r.text, from, to)
 	} else {
-		long := part{r.text, value.Bits().Slice(from*8, to*8), from, to}
+		long := part{r.text, value.Snapshot(), from, to}
 		r.parts, r.partsSize, r.text = append(r.parts, long), r.partsSize+long.size(), nil
 	}
 	r.text = append(r.text, '\r', '\n')

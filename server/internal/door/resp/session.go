@@ -135,6 +135,7 @@ func (s *session) flushReplies() error {
 	var err error
 	for i := 0; i < len(s.reply.parts) && err == nil; i++ {
 		err = s.out.send(s.reply.parts[i])
+		s.reply.parts[i].bits = nil
 	}
 	if err == nil {
 		err = s.out.send(part{text: s.reply.text})

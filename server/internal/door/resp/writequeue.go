@@ -31,7 +31,8 @@ type queued struct {
 	reserved int
 }
 
-// send keeps no reference to the part's text. After an error the connection must be closed.
+// send takes over the part's bits, and keeps no reference to its text. After an error the connection must
+// be closed.
 func (w *writeQueue) send(p part) error {
 	if p.bits == nil && w.idle() {
 		written, err := w.conn.tryWrite(p.text)
@@ -41,6 +42,7 @@ func (w *writeQueue) send(p part) error {
 		}
 	}
 	if w.failed.Load() {
+		p.release()
 		return net.ErrClosed
 	}
 	p.text = append([]byte(nil), p.text...)
@@ -92,14 +94,17 @@ func (w *writeQueue) drain() {
 		next := w.queue[0]
 		w.queue[0], w.queue = queued{}, w.queue[1:]
 		w.mutex.Unlock()
-		for piece := range next.pieces {
-			_ = w.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
-			if _, err := w.conn.Write(piece); err != nil {
-				w.failed.Store(true)
-				w.conn.shutdown() // which ends the session, and fails the rest of the queue at once
-				break
-			}
+		if err := next.writeTo(w.write); err != nil {
+			w.failed.Store(true)
+			w.conn.shutdown() // which ends the session, and fails the rest of the queue at once
 		}
+		next.release()
 		w.pool.release(next.reserved)
 	}
+}
+
+func (w *writeQueue) write(piece []byte) error {
+	_ = w.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	_, err := w.conn.Write(piece)
+	return err
 }

@@ -30,10 +30,10 @@ func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) 
 		return receipt, err
 	}
 	for i := range batch.Changes {
-		tx.Want(batch.Changes[i].Key)
+		tx.wantChange(&batch.Changes[i])
 	}
 	for i := range batch.Swaps {
-		tx.want(private, recordPrefix+batch.Swaps[i].Name)
+		tx.want(private, recordPrefix+batch.Swaps[i].Name, HeadOnly, true)
 	}
 	if batch.Mark == nil {
 		err = tx.run(public, nil, true, func() error {
@@ -48,6 +48,17 @@ func (tx *Tx) applyBatch(batch *store.Batch) (receipt store.Receipt, err error) 
 		return err
 	})
 	return receipt, err
+}
+
+func (tx *Tx) wantChange(change *store.Change) {
+	part := HeadOnly
+	if change.Op == store.SetBits || change.Op == store.ClearBits {
+		part = partOfBits(change.Bits)
+		if change.Bits.MemorySize() > chunkBytes {
+			tx.ExpectSlowWork()
+		}
+	}
+	tx.Want(change.Key, part, true)
 }
 
 func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, error) {
@@ -69,11 +80,6 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 }
 
 func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
-	if len(batch.Changes)+len(batch.Swaps) > 1 {
-		for i := range batch.Changes {
-			tx.Prepare(batch.Changes[i].Key, batch.Changes[i].Op == store.Delete)
-		}
-	}
 	if !tx.swap(batch.Swaps) {
 		return store.Receipt{Status: store.Conflict}
 	}

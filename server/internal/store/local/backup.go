@@ -22,13 +22,12 @@ func (s *Store) Backup(destination io.Writer) error {
 func (s *Store) backUpItems(w *backup.Writer) error {
 	unpin := s.log.Pin()
 	defer unpin()
-	snapshot, release := s.disk.Snapshot()
+	snapshot, release, last := s.snapshotWithJournal()
 	defer release()
 	start, err := readCheckpoint(snapshot)
 	if err != nil {
 		return err
 	}
-	_, last := s.journal.Keys()
 	if err := s.journal.WaitDurable(last); err != nil {
 		return err
 	}
@@ -44,6 +43,20 @@ func (s *Store) backUpItems(w *backup.Writer) error {
 		return fmt.Errorf("group %d of the journal: %w", reached+1, disk.ErrDamaged)
 	}
 	return snapshot.Each(nil, nil, func(key, value []byte) (bool, error) { return true, w.Pair(key, value) })
+}
+
+// snapshotWithJournal returns a snapshot of the disk, and a group of the journal that is no older. The
+// snapshot has the staged chunks of every head in the journal up to there.
+func (s *Store) snapshotWithJournal() (snapshot disk.Reader, release func(), last uint64) {
+	for {
+		stagings := s.stagings.Load()
+		snapshot, release = s.disk.Snapshot()
+		_, last = s.journal.Keys()
+		if s.stagings.Load() == stagings {
+			return snapshot, release, last
+		}
+		release()
+	}
 }
 
 // VerifyBackup reads a whole backup, and reports what is wrong with it.

@@ -2,6 +2,7 @@ package local
 
 import (
 	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
 
@@ -20,11 +21,12 @@ func bitStringOf(text []byte) bitString {
 	return b
 }
 
-// cover makes the string long enough to hold some bits.
-func (b *bitString) cover(bits *bitmap.Bitmap) {
+// lengthToHold returns the least length of a string that has some bits.
+func lengthToHold(bits *bitmap.Bitmap) uint64 {
 	if highest, ok := bits.Max(); ok {
-		b.length = max(b.length, uint64(highest)/8+1)
+		return uint64(highest)/8 + 1
 	}
+	return 0
 }
 
 func (b bitString) appendTo(dst []byte) []byte {
@@ -41,58 +43,80 @@ func parseBitString(data []byte) (b bitString, err error) {
 	return b, nil
 }
 
-// value chooses the form in which to keep b, and takes ownership of b.
+// value chooses the form in which to keep b.
 func (b bitString) value(deadline int64) value {
 	if b.bits.PortableSize() > maxSmallBits {
-		return value{kind: kindLargeBits, deadline: deadline, large: &largeBits{bitString: b}}
+		return value{kind: kindLargeBits, deadline: deadline, large: largeOf(b)}
 	}
 	return value{kind: kindBits, deadline: deadline, data: b.appendTo(nil)}
 }
 
-// bitString reads a missing key, text or a bitmap. A large bitmap is borrowed, and the rest are copied.
+// bitString copies a missing key, text or a small bitmap.
 func (v *value) bitString() bitString {
-	switch v.kind {
-	case kindLargeBits:
-		return v.large.bitString
-	case kindBits:
-		b, err := parseBitString(v.data)
-		if err != nil {
-			panic("local: the table holds a bitmap that does not parse")
-		}
-		return b
+	if v.kind != kindBits {
+		return bitStringOf(v.data)
 	}
-	return bitStringOf(v.data)
+	b, err := parseBitString(v.data)
+	if err != nil {
+		panic("local: the table holds a bitmap that does not parse")
+	}
+	return b
 }
 
-// storeBits stores the changed result of c.bitString.
-func (tx *Tx) storeBits(c *cell, b bitString) {
-	if c.large == nil {
-		tx.update(c, b.value(c.deadline))
-		return
+// asLarge returns a value that is not a sketch as a large bitmap.
+func (v *value) asLarge() value {
+	if v.large != nil {
+		return *v
 	}
-	c.large.length = b.length
-	tx.update(c, c.value)
+	return value{kind: kindLargeBits, deadline: v.deadline, large: largeOf(v.bitString())}
+}
+
+func changeAll(bits, ids *bitmap.Bitmap, on bool) (flipped uint64) {
+	if on {
+		return bits.Merge(ids)
+	}
+	return bits.Remove(ids)
 }
 
 // changeBits sets or clears bits of a key that is not a sketch. As in Redis, either grows it.
-func (tx *Tx) changeBits(c *cell, bits *bitmap.Bitmap, on bool) (flipped uint64) {
-	b, effect := c.bitString(), effectClearBits
-	if on {
-		flipped, effect = b.bits.Merge(bits), effectSetBits
+func (tx *Tx) changeBits(c *cell, ids *bitmap.Bitmap, on bool) (flipped uint64) {
+	var next value
+	var oldLength uint64
+	length := lengthToHold(ids)
+	if c.large != nil || on && ids.MemorySize() > chunkBytes {
+		next = c.asLarge()
+		flipped = tx.changeChunks(next.large, ids, on)
+		oldLength, next.large.length = next.large.length, max(next.large.length, length)
 	} else {
-		flipped = b.bits.Remove(bits)
+		b := c.bitString()
+		flipped = changeAll(b.bits, ids, on)
+		oldLength, b.length = b.length, max(b.length, length)
+		next = b.value(c.deadline)
 	}
-	oldLength := b.length
-	b.cover(bits)
-	if flipped == 0 && b.length == oldLength && c.exists() {
+	if flipped == 0 && length <= oldLength && c.exists() {
 		return 0
 	}
-	if c.large != nil {
-		for chunk := range chunksOf(bits) {
-			c.large.markDirty(chunk<<chunkShift, chunk<<chunkShift)
-		}
+	tx.update(c, next)
+	if on {
+		tx.record(effectSetBits, c, ids.AppendPortable)
+	} else {
+		tx.record(effectClearBits, c, ids.AppendPortable)
 	}
-	tx.storeBits(c, b)
-	tx.record(effect, c, bits.AppendPortable)
+	return flipped
+}
+
+func (tx *Tx) changeChunks(l *largeBits, ids *bitmap.Bitmap, on bool) (flipped uint64) {
+	spread := partOfBits(ids) == WholeValue
+	for number := range store.ChunksOf(ids) {
+		part := ids
+		if spread {
+			part = sliceChunk(ids, number)
+		}
+		tx.editChunk(l, number, func(bits *bitmap.Bitmap, changes *unsaved) bool {
+			more := changes.change(bits, part, on)
+			flipped += more
+			return more > 0
+		})
+	}
 	return flipped
 }

@@ -1,6 +1,9 @@
 package local
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 const (
 	defaultMemory = 512 << 20
@@ -21,9 +24,13 @@ type budget struct {
 	heap int64
 	// unsynced is how much of the journal may wait in memory before writers do.
 	unsynced int64
+	// building is how much of new bitmaps all transactions may hold in memory, before they stage them on disk.
+	building int64
 	// A checkpoint starts at either of these, and writers wait at twice as much. They bound recovery,
 	// which reads each dirty key from disk once and replays the journal.
 	dirtyKeys, journalBytes int64
+	// reclaimInterval is the time between looks for disk to give back.
+	reclaimInterval time.Duration
 }
 
 func newBudget(memory int64) (budget, error) {
@@ -35,9 +42,10 @@ func newBudget(memory int64) (budget, error) {
 	}
 	b := budget{
 		memory: memory, program: min(20<<20+memory/16, 40<<20), memtable: min(memory/32, 16<<20), heap: min(8<<20+memory/10, 256<<20), unsynced: min(memory/16, 64<<20),
-		dirtyKeys: 128 << 10, journalBytes: 24 << 20,
+		dirtyKeys: 128 << 10, journalBytes: 24 << 20, reclaimInterval: 5 * time.Second,
 	}
 	b.cache = 2*b.memtable + min(memory/5, 256<<20)
 	b.table = memory - b.cache - b.heap - b.program
+	b.building = min(b.table/4, 64<<20)
 	return b, nil
 }

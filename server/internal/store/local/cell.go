@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/store/local/journal"
 	"github.com/headcount/headcount/server/internal/store/local/table"
 )
 
-// cell is a key in a locked shard, with its value. It is current until that key is next changed
-// through another cell.
+// cell is a key that a transaction has opened, with its value. It is current until that key is next
+// changed through another cell.
 type cell struct {
 	value
 	namespace namespace
 	key       string
 	hash      uint64
-	shard     *shard
-	// entry does not exist if the key is missing, or was read from disk without being kept.
+	// private is set in a detached transaction, and shard in any other.
+	private *privateCopy
+	shard   *shard
+	// entry does not exist if the table lacks the key.
 	entry table.Entry
 }
 
@@ -25,55 +26,55 @@ type cell struct {
 type openMode int
 
 const (
-	toInspect  openMode = iota // never: scans and expiry must not evict hot keys
-	toDescribe                 // like toRead, but a large bitmap's head is enough, and is not kept
-	toRead                     // if memory is free, or on its second use in a short while
-	toPrepare                  // always, and its absence too: it is about to be written
-	toWrite                    // always
-	toReplace                  // like toWrite, but a large bitmap's head is enough, as it is about to be replaced
+	toInspect openMode = iota // never: scans and expiry must not evict hot keys
+	toRead                    // if memory is free, or on its second use in a short while
+	toWrite                   // the same, and always if it is changed
 )
 
-// open finds a key. An expired one reads as missing, and is deleted if the mode is a writing one.
+// outcome is what a change means for the store's indexes.
+type outcome struct {
+	// sooner says that the expiry index may name the key too late.
+	created, sooner bool
+}
+
+// open finds a key. An expired one reads as missing, and is deleted if it is opened to write.
 func (tx *Tx) open(c *cell, n namespace, key string, mode openMode) {
-	tx.openResident(c, n, key)
-	switch {
-	case c.entry.Exists() && mode != toInspect:
-		c.entry.Touch()
-	case c.entry.Exists() || c.shard.complete:
-	case tx.peeking:
-		tx.missedCache = true
-	default:
-		tx.load(c, mode)
+	if tx.detached {
+		tx.openCopy(c, n, key, mode)
+	} else {
+		tx.openInPlace(c, n, key, mode)
 	}
 	if tx.err != nil {
 		c.value = value{} // so that nothing is changed in place
 	}
 	if tx.expired(c.deadline) {
-		if mode >= toWrite {
+		if mode == toWrite {
 			tx.remove(c)
 		}
 		c.value = value{}
 	}
 }
 
-// Prepare brings a key into memory. A transaction that changes several keys prepares them
-// beforehand, so that one which cannot be read fails it before it has changed anything.
-// One that is only to be deleted is checked, and not kept.
-func (tx *Tx) Prepare(key string, toDelete bool) {
-	mode := toPrepare
-	if toDelete {
-		mode = toInspect
+func (tx *Tx) openInPlace(c *cell, n namespace, key string, mode openMode) {
+	tx.openResident(c, n, key)
+	if c.entry.Exists() && mode != toInspect {
+		c.entry.Touch()
 	}
-	if len(key) <= wire.MaxKey && !tx.store.shards[public.shardOf(table.Hash(key))].complete {
-		var c cell
-		tx.open(&c, public, key, mode)
+	if !c.isCold() {
+		return
+	}
+	// Only recovery and transactions on all keys come here.
+	if loaded := tx.readValue(tx.store.disk, n, key); loaded.exists() && mode == toWrite {
+		c.put(loaded)
+	} else {
+		c.value = loaded
 	}
 }
 
 func (tx *Tx) openResident(c *cell, n namespace, key string) {
 	hash := table.Hash(key)
 	index := n.shardOf(hash)
-	if tx.shards&(1<<index) == 0 {
+	if tx.locked&(1<<index) == 0 {
 		panic("local: a transaction used a key that it did not ask for")
 	}
 	*c = cell{namespace: n, key: key, hash: hash, shard: &tx.store.shards[index]}
@@ -83,39 +84,44 @@ func (tx *Tx) openResident(c *cell, n namespace, key string) {
 	}
 }
 
+// isCold reports whether only the disk knows if a key that was opened in the table exists.
+func (c *cell) isCold() bool { return !c.entry.Exists() && !c.shard.complete }
+
+func (c *cell) isCounted() bool {
+	if c.private != nil {
+		return c.private.counted
+	}
+	return c.entry.Exists() && c.entry.Has(flagCounted)
+}
+
+func (c *cell) setCounted() {
+	if c.private != nil {
+		c.private.counted = true
+	} else if c.entry.Exists() {
+		c.entry.Set(flagCounted, true)
+	}
+}
 func (tx *Tx) expired(deadline int64) bool {
 	return deadline != 0 && !tx.replaying && deadline <= tx.Now()
 }
 
-func (tx *Tx) load(c *cell, mode openMode) {
-	s := tx.store
-	space := s.space(c.namespace)
-	tx.diskKey = appendValueKey(tx.diskKey[:0], space, c.key)
-	var loaded value
-	found, err := s.disk.Get(tx.diskKey, func(encoded []byte) (err error) {
+// readValue reads a key from disk. A large bitmap comes without its chunks.
+func (tx *Tx) readValue(from getter, n namespace, key string) (loaded value) {
+	space := tx.store.space(n)
+	tx.diskKey = appendValueKey(tx.diskKey[:0], space, key)
+	found, err := from.Get(tx.diskKey, func(encoded []byte) (err error) {
 		loaded, err = decodeValue(encoded)
 		return err
 	})
+	if err != nil {
+		tx.err = fmt.Errorf("reading key %.80q: %w", key, err)
+		return value{}
+	}
 	if found {
-		s.coldReads.Add(1)
+		tx.store.coldReads.Add(1)
 	}
-	chunked := loaded.large != nil
-	if mode == toDescribe && chunked {
-		mode = toInspect
-	}
-	if err == nil && chunked && mode != toInspect && mode != toReplace {
-		err = loaded.large.loadChunks(s.disk, space, c.key)
-	}
-	switch {
-	case err != nil:
-		tx.err = fmt.Errorf("reading key %.80q: %w", c.key, err)
-	case !found && mode != toPrepare:
-	case mode >= toPrepare || mode != toInspect && s.flusher.shouldCache(c.shard, c.hash, tx.Footprint()):
-		c.put(loaded)
-		c.entry.Set(flagChunks, chunked)
-	default:
-		c.value = loaded
-	}
+	loaded.large.locate(space, key)
+	return loaded
 }
 
 // update makes next the value of a cell that was opened to write. The caller journals the effect.
@@ -123,38 +129,56 @@ func (tx *Tx) update(c *cell, next value) {
 	if tx.err != nil {
 		return
 	}
-	created, removed := !c.exists() && next.exists(), c.exists() && !next.exists()
-	sooner := next.deadline != 0 && (c.deadline == 0 || next.deadline < c.deadline || tx.replaying)
+	o := outcome{
+		created: !c.exists() && next.exists(),
+		sooner:  next.deadline != 0 && (c.deadline == 0 || next.deadline < c.deadline || tx.replaying),
+	}
+	if c.namespace == public && o.created {
+		tx.change.Keys++
+	} else if c.namespace == public && c.exists() && !next.exists() {
+		tx.change.Keys--
+	}
+	if next.large != nil {
+		next.large.locate(tx.store.space(c.namespace), c.key)
+	}
+	if tx.detached {
+		tx.changeCopy(c, next, o)
+	} else {
+		tx.changeResident(c, next, o)
+	}
+}
+
+func (tx *Tx) changeResident(c *cell, next value, o outcome) {
 	c.put(next)
 	c.shard.table.MarkDirty(c.entry)
 	c.entry.Set(flagCounted, false)
-	if sooner {
+	if o.sooner && next.deadline != 0 {
 		c.entry.Set(flagUnindexed, true)
 		tx.store.trackUnindexed(next.deadline)
 	}
-	if created && (c.namespace == public || strings.HasPrefix(c.key, recordPrefix)) {
+	if o.created && (c.namespace == public || strings.HasPrefix(c.key, recordPrefix)) {
 		tx.store.created[c.namespace].Add(1)
-	}
-	if c.namespace == public && created {
-		tx.change.Keys++
-	} else if c.namespace == public && removed {
-		tx.change.Keys--
 	}
 }
 
 // replace gives a cell a whole new value.
 func (tx *Tx) replace(c *cell, next value) {
 	tx.update(c, next)
-	if next.large != nil && len(tx.change.Effects) == 0 && !tx.replaying && next.large.memorySize() >= journal.LargeChange {
+	if next.large == nil || next.large.staged {
+		tx.record(effectPut, c, func(dst []byte) []byte { return appendValue(dst, c.value) })
+		return
+	}
+	if len(tx.change.Effects) == 0 && !tx.replaying && next.large.size >= journal.LargeChange {
 		tx.change.UseLargeBuffer()
 	}
-	tx.record(effectPut, c, func(dst []byte) []byte { return appendWholeValue(dst, c.value) })
+	tx.record(effectChunks, c, func(dst []byte) []byte { return next.large.appendChunks(dst, next.deadline) })
 }
 
 func (tx *Tx) remove(c *cell) (existed bool) {
 	if !c.exists() {
 		return false
 	}
+	tx.store.deletedBytes.Add(int64(len(c.key) + len(c.data)))
 	tx.update(c, value{})
 	tx.record(effectDelete, c, nil)
 	return true

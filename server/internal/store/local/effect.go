@@ -13,17 +13,17 @@ import (
 type effect byte
 
 const (
-	effectPut       effect = 1 // a whole value
+	effectPut       effect = 1 // a whole value, or the head of a staged bitmap
 	effectDelete    effect = 2
-	effectDeadline  effect = 3 // a number
-	effectRaise     effect = 4 // a delta
-	effectSetBits   effect = 5 // a Roaring portable bitmap
-	effectClearBits effect = 6 // the same
-	effectRegisters effect = 7 // raises, each a 2-byte index and a rank
-	effectWrite     effect = 8 // an offset, then the bytes to put there
-	effectFlush     effect = 9 // the new epoch; the key is empty
-
-	privateEffect = 0x80
+	effectDeadline  effect = 3  // a number
+	effectRaise     effect = 4  // a delta
+	effectSetBits   effect = 5  // a Roaring portable bitmap
+	effectClearBits effect = 6  // the same
+	effectRegisters effect = 7  // raises, each a 2-byte index and a rank
+	effectWrite     effect = 8  // an offset, then the bytes to put there
+	effectFlush     effect = 9  // the new epoch; the key is empty
+	effectChunks    effect = 10 // a whole large bitmap: its deadline, its length and its sized chunks
+	privateEffect          = 0x80
 )
 
 // record journals an effect on a cell. The payload may be nil.
@@ -68,7 +68,7 @@ func cutItem(effects []byte) (it item, rest []byte, err error) {
 // replacedKey returns the key of a transaction whose only effect is to put a whole value in it.
 func replacedKey(effects []byte) (key string, ok bool) {
 	it, rest, err := cutItem(effects)
-	return it.key, err == nil && len(rest) == 0 && it.effect == effectPut && it.namespace == public
+	return it.key, err == nil && len(rest) == 0 && it.effect == effectChunks && it.namespace == public
 }
 
 // replay applies an item again. The key may already hold a newer value than it did when the item was
@@ -76,12 +76,25 @@ func replacedKey(effects []byte) (key string, ok bool) {
 func (tx *Tx) replay(it item) error {
 	var c cell
 	tx.open(&c, it.namespace, it.key, toWrite)
+	defer func() { c.shard.account(c.large) }() // for the chunks that it has read
 	isSketch, isString := c.kind == kindSketch || !c.exists(), !c.isSketch()
 	switch it.effect {
 	case effectPut:
 		whole, err := decodeValue(it.payload)
-		if err != nil || whole.large != nil && whole.large.bits == nil {
-			return disk.ErrDamaged
+		if err != nil {
+			return err
+		}
+		if whole.large != nil && whole.large.stored {
+			if c.large != nil && c.large.id == whole.large.id {
+				return nil // its head was written back, and counts any later changes to its chunks
+			}
+			whole.large.staged = true
+		}
+		tx.replace(&c, whole)
+	case effectChunks:
+		whole, err := parseChunks(it.payload)
+		if err != nil {
+			return err
 		}
 		tx.replace(&c, whole)
 	case effectDelete:

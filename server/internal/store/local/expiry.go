@@ -23,9 +23,16 @@ func (s *Store) trackUnindexed(deadline int64) {
 	}
 }
 
+// expiryCursor is a place in the expiry index. It has the key too, so that a pass over many keys with one
+// deadline does not step again over those that earlier passes deleted.
+type expiryCursor struct {
+	deadline int64
+	key      string
+}
+
 // indexDeadline adds a key to the expiry index, never in the part that has been processed already.
 func (f *flusher) indexDeadline(n namespace, space uint32, key string, deadline int64) {
-	disk.Set(f.openBatch(), expiryKey(space, max(deadline, f.expiredUntil[n]), key), nil)
+	disk.Set(f.openBatch(), expiryKey(space, max(deadline, f.nextExpiry[n].deadline+1), key), nil)
 }
 
 // deleteExpired deletes the expired keys and records that nobody has touched.
@@ -43,30 +50,33 @@ func (f *flusher) deleteExpired() error {
 }
 
 func (f *flusher) deleteExpiredIn(n namespace) error {
-	s := f.store
+	s, next := f.store, &f.nextExpiry[n]
 	now, space := s.now().UnixMilli(), s.space(n)
-	if now < f.expiredUntil[n] {
+	if now < next.deadline {
 		return nil
 	}
-	tx, visited := s.NewTx(), 0
-	return s.disk.Each(expiryKey(space, f.expiredUntil[n], ""), expiryKey(space, now+1, ""), func(indexKey, _ []byte) (bool, error) {
-		f.expiredUntil[n] = int64(binary.BigEndian.Uint64(indexKey[sectionPrefixSize:]))
+	tx, visited := &Tx{store: s, background: true}, 0
+	return s.disk.Each(expiryKey(space, next.deadline, next.key), expiryKey(space, now+1, ""), func(indexKey, _ []byte) (bool, error) {
 		key := string(indexKey[sectionPrefixSize+8:])
+		*next = expiryCursor{int64(binary.BigEndian.Uint64(indexKey[sectionPrefixSize:])), key}
 		disk.Delete(f.openBatch(), indexKey)
-		err := tx.run(n, []string{key}, false, func() error {
+		tx.want(n, key, HeadOnly, true)
+		err := tx.Run(func() {
 			var c cell
 			tx.open(&c, n, key, toInspect)
 			if !c.exists() {
-				tx.open(&c, n, key, toReplace) // which deletes it if it is there and expired
+				tx.open(&c, n, key, toWrite) // which deletes it if it is there and expired
 			} else if c.deadline != 0 {
-				f.indexDeadline(n, space, key, c.deadline)
+				f.indexDeadline(n, space, key, max(c.deadline, now+1))
 			}
-			return nil
 		})
 		// The index must not forget the key before the journal has its deletion.
 		f.batchGroup = max(f.batchGroup, tx.group)
 		if errors.Is(err, errClosed) {
 			disk.Set(f.openBatch(), indexKey, nil)
+		} else if errors.Is(err, errReserved) {
+			f.indexDeadline(n, space, key, now+1)
+			err = nil
 		}
 		visited++
 		if visited == maxExpiredPerPass || f.isOverHardLimit() {

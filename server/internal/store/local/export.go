@@ -91,17 +91,16 @@ func (c *Copy) Close() error {
 	return errors.Join(c.Store.Close(), os.RemoveAll(c.folder), c.lock.Close())
 }
 
-// Value returns a key's string, which is the caller's to keep.
-func (c *Copy) Value(key string) (kept String, exists bool, err error) {
-	err = c.view(public, []string{key}, toRead, func(_ int, found *cell) error {
-		kept, exists = found.string(), found.exists()
-		kept.text = bytes.Clone(kept.text)
-		if kept.bits != nil {
-			kept.bits = kept.bits.Clone()
+// UseValue lends a key's string to use, if the key exists. Its results are void after an error.
+func (c *Copy) UseValue(key string, use func(String) error) error {
+	tx := c.NewTx()
+	tx.ExpectSlowWork()
+	return tx.run(public, []string{key}, false, func() error {
+		if value, exists := tx.Get(key); exists {
+			return use(value)
 		}
 		return nil
 	})
-	return kept, exists, err
 }
 
 // StoredMark is an encoded dedupe.Memory, under its dedupe.Name.

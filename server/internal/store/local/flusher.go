@@ -38,18 +38,21 @@ type flusher struct {
 
 	mutex sync.Mutex
 	// progress is closed and replaced whenever waiting writers should look again.
-	progress chan struct{}
-
+	progress  chan struct{}
+	abandoned []deadChunks
 	// The rest belongs to the goroutine.
 	batch              *pebble.Batch
-	batchGroup         uint64   // the latest journal group whose effects the batch may hold
-	batchShards        shardSet // the shards whose entries it holds
+	batchGroup         uint64       // the latest journal group whose effects the batch may hold
+	batchShards        shardSet     // the shards whose entries it holds
+	saves              []*largeSave // the large bitmaps whose last chunks it holds
 	key, value         []byte
+	deadChunkBytes     int64            // deleted since the last checkpoint
+	nextSweep          int              // the shard whose chunks are evicted next
 	savedCost          int64            // of all values written back, in lookups on disk
 	lastCheckpoint     journal.Position // of the last checkpoint
 	lastCheckpointTime time.Time
-	// expiredUntil is the time up to which each namespace's expiry index has been processed.
-	expiredUntil [2]int64
+	// nextExpiry is the place up to which each namespace's expiry index has been processed.
+	nextExpiry [2]expiryCursor
 }
 
 func (f *flusher) init(s *Store, last journal.Position) {
@@ -107,6 +110,9 @@ func (f *flusher) workUntilStopped() error {
 			close(requested)
 		}
 		if err := f.deleteExpired(); err != nil {
+			return err
+		}
+		if err := f.deleteAbandoned(); err != nil {
 			return err
 		}
 		f.notifyWriters()
@@ -168,19 +174,24 @@ func (f *flusher) waitForCapacity() error {
 	return s.health.CheckWritable()
 }
 
-// shouldCache reports whether a key that was read from disk should stay in memory. Once memory is nearly
-// full it must be read twice, so that a pass over many keys does not evict the hot ones. Unreported is the
-// bytes that the reader's transaction has added, which Store.resident lacks so far.
+// hasRoom reports whether memory is well within its limit. Unreported is the bytes that the caller's
+// transaction has added, which Store.resident lacks so far.
+func (f *flusher) hasRoom(unreported int) bool {
+	return f.store.resident.Load()+int64(unreported) < f.store.tableLimit.Load()/16*14
+}
+
+// shouldCache reports whether a key or a chunk that was read from disk should stay in memory. Once memory
+// is nearly full it must be read twice, so that a pass over many keys does not evict the hot ones. Readers
+// stop short of the point at which writers wait.
 func (f *flusher) shouldCache(sh *shard, hash uint64, unreported int) bool {
-	resident, limit := f.store.resident.Load()+int64(unreported), f.store.tableLimit.Load()
-	if resident < limit/16*14 {
+	if f.hasRoom(unreported) {
 		return true
 	}
-	if !sh.repeatsMiss(hash) || resident > limit/16*17 {
+	if !sh.repeatsMiss(hash) {
 		return false
 	}
 	f.wakeUp()
-	return true
+	return f.store.resident.Load()+int64(unreported) <= f.store.tableLimit.Load()/32*33
 }
 
 // notifyWriters makes those in waitForCapacity check again.

@@ -121,18 +121,20 @@ func (s *Store) readGrid(ctx context.Context, grid store.Grid, endRow func(row i
 	})
 }
 
-func (r *gridReader) read(column int, key string, total *total) (err error) {
-	r.tx.Want(key)
-	r.tx.Peek(func() {
-		var c cell
-		r.tx.openResident(&c, public, key)
-		if !c.entry.Exists() && !c.shard.complete {
-			err = r.readCold(column, key, total)
-		} else if !r.tx.expired(c.deadline) {
-			err = total.add(key, &c.value)
+func (r *gridReader) read(column int, key string, total *total) error {
+	var c cell
+	var cold bool
+	err := r.tx.peek(&c, public, key, func() error {
+		cold = c.isCold()
+		if cold || r.tx.expired(c.deadline) {
+			return nil
 		}
+		return total.add(key, &c.value)
 	})
-	return err
+	if err != nil || !cold {
+		return err
+	}
+	return r.readCold(column, key, total)
 }
 
 func (r *gridReader) readCold(column int, key string, total *total) (err error) {

@@ -1,9 +1,11 @@
 package local
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -14,23 +16,27 @@ import (
 // The keys in Pebble. Numbers are big-endian, so that they sort.
 //
 //	'c'                                the last checkpoint: a position
-//	'd' space(4) 'c' size(2) key n(2)  chunk n of a large bitmap
+//	'd' space(4) 'b' id(8) n(2)        chunk n of a large bitmap
+//	'd' space(4) 'c' size(2) key n(2)  the same, for one that format 1 created
 //	'd' space(4) 'e' deadline(8) key   look at this key at that time; it may have expired
+//	'd' space(4) 's' id(8)             a staging marker: no value on disk has these chunks yet
 //	'd' space(4) 'v' key               a value
 //	'f'                                the format version, in decimal
 //
 // Space 0 is private. The keys live in the space named by the epoch, and a flush moves to the next.
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// journalFolder is beside Pebble's files.
 	journalFolder = "journal"
 
 	privateSpace = 0
 	firstEpoch   = 1
 
-	sectionChunks = 'c'
-	sectionExpiry = 'e'
-	sectionValues = 'v'
+	sectionChunks      = 'b'
+	sectionNamedChunks = 'c'
+	sectionMarkers     = 's'
+	sectionExpiry      = 'e'
+	sectionValues      = 'v'
 
 	sectionPrefixSize = 6
 )
@@ -56,9 +62,24 @@ func expiryKey(space uint32, deadline int64, key string) []byte {
 	return append(binary.BigEndian.AppendUint64(appendSection(nil, space, sectionExpiry), uint64(deadline)), key...)
 }
 
-func chunkKey(space uint32, key string, chunk uint32) []byte {
-	prefix := append(binary.BigEndian.AppendUint16(appendSection(nil, space, sectionChunks), uint16(len(key))), key...)
-	return binary.BigEndian.AppendUint16(prefix, uint16(chunk))
+func chunkPrefix(space uint32, key string, id uint64) []byte {
+	if id == 0 {
+		return append(binary.BigEndian.AppendUint16(appendSection(nil, space, sectionNamedChunks), uint16(len(key))), key...)
+	}
+	return binary.BigEndian.AppendUint64(appendSection(nil, space, sectionChunks), id)
+}
+
+func chunkKey(prefix []byte, number uint16) []byte {
+	return binary.BigEndian.AppendUint16(slices.Clip(prefix), number)
+}
+
+// markerKey returns the staging marker of the chunks with a prefix.
+func markerKey(prefix []byte) []byte { return inSection(prefix, sectionMarkers) }
+
+func inSection(key []byte, section byte) []byte {
+	moved := bytes.Clone(key)
+	moved[sectionPrefixSize-1] = section
+	return moved
 }
 
 // pastPrefix returns the least key above all that start with prefix, whose first byte is not 0xff.
@@ -70,21 +91,25 @@ func pastPrefix(prefix []byte) []byte {
 	return append(prefix[:end:end], prefix[end]+1)
 }
 
-// checkFormat refuses a database of another format, and writes the version into a new one.
+// checkFormat refuses a database of a later format, and writes the version into any other. Format 1 is
+// a part of format 2, so nothing else is rewritten.
 func checkFormat(db *disk.DB) error {
+	var version string
 	found, err := db.Get(formatKey, func(value []byte) error {
-		if string(value) != strconv.Itoa(formatVersion) {
-			return fmt.Errorf("it has format version %.20s, and this Headcount reads version %d: use a newer Headcount", value, formatVersion)
-		}
+		version = string(value)
 		return nil
 	})
-	if found || err != nil {
+	switch {
+	case err != nil || version == strconv.Itoa(formatVersion):
 		return err
-	}
-	if empty, err := db.IsEmpty(nil, nil); err != nil {
-		return err
-	} else if !empty {
-		return errors.New("it holds a database that is not Headcount's")
+	case found && version != "1":
+		return fmt.Errorf("it has format version %.20s, and this Headcount reads up to version %d: use a newer Headcount", version, formatVersion)
+	case !found:
+		if empty, err := db.IsEmpty(nil, nil); err != nil {
+			return err
+		} else if !empty {
+			return errors.New("it holds a database that is not Headcount's")
+		}
 	}
 	batch := db.Pebble.NewBatch()
 	disk.Set(batch, formatKey, []byte(strconv.Itoa(formatVersion)))

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/store"
@@ -10,22 +11,28 @@ import (
 // entryOverhead is about what a key's header, padding and slot in the index take.
 const entryOverhead = 24
 
-// view calls use with each key's value, locking one key at a time, and then waits for durability.
-func (s *Store) view(n namespace, keys []string, mode openMode, use func(i int, c *cell) error) error {
+// view calls use with each key's value, in a transaction for each, and then waits for durability.
+func (s *Store) view(n namespace, keys []string, part Part, mode openMode, use func(i int, tx *Tx, c *cell) error) error {
 	return s.durably(func(tx *Tx) (err error) {
 		var c cell
 		for i := 0; i < len(keys) && err == nil; i++ {
-			err = tx.run(n, keys[i:i+1], false, func() error {
-				tx.open(&c, n, keys[i], mode)
-				return use(i, &c)
-			})
+			err = tx.viewOne(&c, n, keys[i], part, mode, func() error { return use(i, tx, &c) })
 		}
 		return err
 	})
 }
 
+func (tx *Tx) viewOne(c *cell, n namespace, key string, part Part, mode openMode, use func() error) error {
+	tx.ignoresReservations = true
+	tx.want(n, key, part, false)
+	return tx.run(n, nil, false, func() error {
+		tx.open(c, n, key, mode)
+		return use()
+	})
+}
+
 func (s *Store) viewSketches(keys []string, use func(*hll.Sketch)) error {
-	return s.view(public, keys, toRead, func(_ int, c *cell) error {
+	return s.view(public, keys, HeadOnly, toRead, func(_ int, _ *Tx, c *cell) error {
 		sketch, err := c.sketch()
 		if err != nil {
 			return store.WrongType(c.key, store.HLL)
@@ -46,7 +53,7 @@ func (s *Store) Sketch(_ context.Context, keys ...string) (*hll.Sketch, error) {
 // Stat implements store.Store.
 func (s *Store) Stat(_ context.Context, keys ...string) ([]store.Info, error) {
 	infos := make([]store.Info, len(keys))
-	return infos, s.view(public, keys, toDescribe, func(i int, c *cell) error {
+	return infos, s.view(public, keys, HeadOnly, toRead, func(i int, _ *Tx, c *cell) error {
 		infos[i] = c.describe(keys[i])
 		return nil
 	})
@@ -54,14 +61,12 @@ func (s *Store) Stat(_ context.Context, keys ...string) ([]store.Info, error) {
 
 // Exists implements store.Store.
 func (s *Store) Exists(_ context.Context, key string) (exists bool, err error) {
-	tx := Tx{store: s}
-	err = tx.run(public, []string{key}, false, func() error {
-		var c cell
-		tx.open(&c, public, key, toDescribe)
-		exists = c.exists()
-		return nil
-	})
-	return exists, err
+	tx := s.txs.Get().(*Tx)
+	defer s.txs.Put(tx)
+	var c cell
+	err = tx.viewOne(&c, public, key, HeadOnly, toRead, func() error { return nil })
+	tx.group = 0
+	return c.exists(), err
 }
 
 // servesAsBitmap is the rule outside the Redis port, where not every string is a bitmap.
@@ -76,7 +81,7 @@ func (v *value) servesAsBitmap() bool {
 func (v *value) size(key string) int64 {
 	size := entryOverhead + len(key) + len(v.data)
 	if v.large != nil {
-		size += v.large.memorySize()
+		size += largeOverhead + int(v.large.size) + int(v.large.present.Count())*int(unsafe.Sizeof(chunk{}))
 	}
 	return int64(size)
 }
@@ -88,7 +93,7 @@ func (v *value) describe(key string) store.Info {
 	}
 	info.Deadline, info.Size = v.deadline, v.size(key)
 	if v.large != nil {
-		info.Type, info.Count = store.Bitmap, int64(v.large.count())
+		info.Type, info.Count = store.Bitmap, int64(v.large.count)
 	} else if sketch, err := v.sketch(); err == nil {
 		info.Type, info.Count = store.HLL, int64(sketch.Count())
 	} else if number, ok := v.integer(); ok {

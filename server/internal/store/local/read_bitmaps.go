@@ -8,66 +8,69 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// copiedBitmaps is a snapshot that holds a copy of every chunk.
-type copiedBitmaps struct {
-	parts  []map[uint32]*bitmap.Bitmap
-	counts []uint64
-	chunks []uint32
-	empty  bitmap.Bitmap
-}
-
-// Bitmaps implements store.Store.
+// Bitmaps implements store.Store. The snapshot is of one moment.
 func (s *Store) Bitmaps(_ context.Context, keys ...string) (store.Bitmaps, error) {
-	b := &copiedBitmaps{parts: make([]map[uint32]*bitmap.Bitmap, len(keys)), counts: make([]uint64, len(keys))}
-	var chunks bitmap.Bitmap
-	err := s.view(public, keys, toRead, func(i int, c *cell) error {
-		if !c.servesAsBitmap() {
-			return store.WrongType(c.key, store.Bitmap)
-		}
-		bits := c.bitString().bits
-		b.parts[i], b.counts[i] = map[uint32]*bitmap.Bitmap{}, bits.Count()
-		for chunk := range store.ChunksOf(bits) {
-			b.parts[i][chunk] = bits.Slice(uint64(chunk)<<store.ChunkShift, uint64(chunk+1)<<store.ChunkShift)
-			chunks.Set(chunk)
-		}
-		return nil
+	var taken snapshots
+	err := s.durably(func(tx *Tx) error {
+		tx.ignoresReservations = true
+		tx.ExpectSlowWork()
+		return tx.run(public, keys, false, func() error {
+			for _, key := range keys {
+				var c cell
+				tx.open(&c, public, key, toRead)
+				if !c.servesAsBitmap() {
+					return store.WrongType(key, store.Bitmap)
+				}
+				taken = append(taken, tx.stringOf(&c).snapshot())
+			}
+			return nil
+		})
 	})
 	if err != nil {
+		taken.Close()
 		return nil, err
 	}
-	b.chunks = slices.Collect(chunks.All())
-	return b, nil
+	return &taken, nil
 }
 
-func (b *copiedBitmaps) Chunks() []uint32     { return b.chunks }
-func (b *copiedBitmaps) Count(key int) uint64 { return b.counts[key] }
-func (b *copiedBitmaps) Close()               {}
+// snapshots implements store.Bitmaps.
+type snapshots []*Snapshot
 
-func (b *copiedBitmaps) Read(_ context.Context, chunk uint32, from, to int) ([]*bitmap.Bitmap, error) {
-	parts := make([]*bitmap.Bitmap, to-from)
-	for i := range parts {
-		if parts[i] = b.parts[from+i][chunk]; parts[i] == nil {
-			parts[i] = &b.empty
+func (s *snapshots) Chunks() []uint32 {
+	numbers := new(bitmap.Bitmap)
+	for _, snapshot := range *s {
+		numbers.Merge(snapshot.large.present)
+	}
+	return slices.Collect(numbers.All())
+}
+
+func (s *snapshots) Count(key int) uint64 { return (*s)[key].large.count }
+
+func (s *snapshots) Read(ctx context.Context, number uint32, from, to int) (chunks []*bitmap.Bitmap, err error) {
+	chunks = make([]*bitmap.Bitmap, to-from)
+	for i, snapshot := range (*s)[from:to] {
+		if chunks[i], err = snapshot.chunk(number); err != nil {
+			return nil, err
 		}
 	}
-	return parts, nil
+	return chunks, ctx.Err()
+}
+
+func (s *snapshots) Close() {
+	for _, snapshot := range *s {
+		snapshot.Release()
+	}
+	*s = nil
 }
 
 // Bits implements store.Store.
 func (s *Store) Bits(_ context.Context, id uint32, keys ...string) ([]bool, error) {
 	set := make([]bool, len(keys))
-	return set, s.view(public, keys, toDescribe, func(i int, c *cell) error {
+	return set, s.view(public, keys, PartOf(id), toInspect, func(i int, tx *Tx, c *cell) error {
 		if !c.servesAsBitmap() {
 			return store.WrongType(c.key, store.Bitmap)
-		} else if c.large == nil || c.large.bits != nil {
-			set[i] = c.string().Bit(id)
-			return nil
 		}
-		_, err := s.disk.Get(chunkKey(s.space(public), c.key, id>>chunkShift), func(encoded []byte) error {
-			part, err := bitmap.ParsePortable(encoded)
-			set[i] = err == nil && part.Get(id)
-			return err
-		})
-		return err
+		set[i] = tx.stringOf(c).Bit(id)
+		return nil
 	})
 }

@@ -23,7 +23,7 @@ func (s *Store) Lookup(_ context.Context, names ...string) ([][]byte, error) {
 	for i, name := range names {
 		keys[i] = recordPrefix + name
 	}
-	return values, s.view(private, keys, toRead, func(i int, c *cell) error {
+	return values, s.view(private, keys, HeadOnly, toRead, func(i int, _ *Tx, c *cell) error {
 		if c.exists() {
 			values[i] = bytes.Clone(c.data)
 		}
@@ -41,7 +41,7 @@ func (s *Store) Swap(ctx context.Context, swaps ...store.Swap) (swapped bool, er
 func (tx *Tx) swap(swaps []store.Swap) (swapped bool) {
 	var c cell
 	for _, swap := range swaps {
-		tx.open(&c, private, recordPrefix+swap.Name, toPrepare)
+		tx.open(&c, private, recordPrefix+swap.Name, toRead)
 		if !bytes.Equal(c.data, swap.Old) {
 			return false
 		}

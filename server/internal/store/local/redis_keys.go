@@ -3,7 +3,6 @@ package local
 import (
 	"bytes"
 	"math"
-	"math/bits"
 
 	"github.com/headcount/headcount/server/internal/store/local/disk"
 )
@@ -13,7 +12,7 @@ import (
 // Deadline returns when a key expires, in Unix milliseconds, or 0 for never.
 func (tx *Tx) Deadline(key string) (deadline int64, exists bool) {
 	var c cell
-	tx.open(&c, public, key, toDescribe)
+	tx.open(&c, public, key, toRead)
 	return c.deadline, c.exists()
 }
 
@@ -27,14 +26,14 @@ func (tx *Tx) SetDeadline(key string, deadline int64) {
 // Size returns about how many bytes a key takes while it is in memory.
 func (tx *Tx) Size(key string) (size int64, exists bool) {
 	var c cell
-	tx.open(&c, public, key, toDescribe)
+	tx.open(&c, public, key, toRead)
 	return c.size(key), c.exists()
 }
 
 // Delete removes a key.
 func (tx *Tx) Delete(key string) (existed bool) {
 	var c cell
-	tx.open(&c, public, key, toReplace)
+	tx.open(&c, public, key, toWrite)
 	return tx.remove(&c)
 }
 
@@ -46,12 +45,18 @@ func (tx *Tx) Rename(from, to string) (existed bool) {
 		return source.exists()
 	}
 	moved := source.value
-	moved.data = bytes.Clone(moved.data)
 	if moved.large != nil {
-		moved.large = &largeBits{bitString: moved.large.bitString}
+		result := tx.newBuilder(moved.large.length)
+		for number := range moved.large.present.All() {
+			result.add(number, tx.readChunk(moved.large, number), true)
+		}
+		tx.remove(&source)
+		result.finish(to, moved.deadline)
+		return true
 	}
+	moved.data = bytes.Clone(moved.data)
 	tx.remove(&source)
-	tx.open(&target, public, to, toReplace)
+	tx.open(&target, public, to, toWrite)
 	tx.replace(&target, moved)
 	return true
 }
@@ -98,14 +103,12 @@ func (s *Store) switchEpoch(epoch uint32, isEmpty bool) {
 // Journalled returns the size of the transaction's effects so far. It grows with every change.
 func (tx *Tx) Journalled() int { return len(tx.change.Effects) }
 
-// Footprint returns how much memory the transaction has added so far, to the table and the journal.
+// Footprint returns about how much memory the transaction has added so far.
 func (tx *Tx) Footprint() int {
-	size := len(tx.change.Effects)
-	for set := tx.shards; set != 0; set &= set - 1 {
-		sh := &tx.store.shards[bits.TrailingZeros64(uint64(set))]
-		size += sh.table.Bytes() + sh.largeBytes - sh.reportedBytes
+	if tx.detached {
+		return len(tx.change.Effects) + tx.privateBytes + int(tx.builtBytes)
 	}
-	return size
+	return len(tx.change.Effects) + tx.unreportedBytes()
 }
 
 // Resident returns the bytes that keys and records take in memory.

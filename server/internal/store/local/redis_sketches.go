@@ -25,7 +25,7 @@ const (
 func (tx *Tx) Add(key string, elements [][]byte) (changed bool, err error) {
 	var c cell
 	tx.open(&c, public, key, toWrite)
-	sketch, err := c.anySketch()
+	sketch, err := tx.anySketch(&c)
 	if err != nil {
 		return false, err
 	}
@@ -56,9 +56,9 @@ func (tx *Tx) Count(keys []string) (uint64, error) {
 	}
 	var c cell
 	tx.open(&c, public, keys[0], toRead)
-	sketch, err := c.anySketch()
-	if c.kind == kindSketch && c.entry.Exists() {
-		c.entry.Set(flagCounted, true)
+	sketch, err := tx.anySketch(&c)
+	if c.kind == kindSketch {
+		c.setCounted()
 	}
 	return sketch.Count(), err
 }
@@ -66,8 +66,8 @@ func (tx *Tx) Count(keys []string) (uint64, error) {
 // Merge merges HLLs into another, which it creates if need be.
 func (tx *Tx) Merge(key string, sources []string) error {
 	var target cell
-	tx.open(&target, public, key, toPrepare) // which changes nothing until the sources have been read
-	if _, err := target.anySketch(); err != nil {
+	tx.open(&target, public, key, toRead) // which changes nothing until the sources have been read
+	if _, err := tx.anySketch(&target); err != nil {
 		return err
 	}
 	if len(sources) == 1 && sources[0] == key {
@@ -76,7 +76,7 @@ func (tx *Tx) Merge(key string, sources []string) error {
 	merged, err := tx.sketchOf(sources)
 	if err == nil {
 		tx.open(&target, public, key, toWrite)
-		sketch, _ := target.anySketch()
+		sketch, _ := tx.anySketch(&target)
 		tx.raise(&target, &sketch, &merged)
 	}
 	return err
@@ -87,7 +87,7 @@ func (tx *Tx) sketchOf(keys []string) (hll.Sketch, error) {
 	if len(keys) == 1 {
 		var c cell
 		tx.open(&c, public, keys[0], toRead)
-		return c.anySketch()
+		return tx.anySketch(&c)
 	}
 	union := borrowUnion()
 	defer unions.Put(union)
@@ -99,7 +99,7 @@ func (tx *Tx) addToUnion(union *hll.Union, keys []string) error {
 	var c cell
 	for _, key := range keys {
 		tx.open(&c, public, key, toRead)
-		sketch, err := c.anySketch()
+		sketch, err := tx.anySketch(&c)
 		if err != nil {
 			return err
 		}
@@ -109,12 +109,12 @@ func (tx *Tx) addToUnion(union *hll.Union, keys []string) error {
 }
 
 // anySketch is sketch, and also takes a bitmap whose bytes are a valid HLL.
-func (c *cell) anySketch() (hll.Sketch, error) {
+func (tx *Tx) anySketch(c *cell) (hll.Sketch, error) {
 	if !c.isBits() {
 		return c.sketch()
 	}
 	// One byte too many is enough for a longer string to get the right error.
-	whole := c.string()
+	whole := tx.stringOf(c)
 	start := whole.AppendTo(nil, 0, min(whole.Len(), maxRedisSketch+1))
 	return parseSketch(start)
 }
@@ -125,7 +125,7 @@ func (c *cell) sketchText() []byte {
 	text := sketch.AppendRedis(nil)
 	if c.kind == kindCopied {
 		copy(text[cacheOffset:headerSize], c.data)
-	} else if c.entry.Exists() && c.entry.Has(flagCounted) {
+	} else if c.isCounted() {
 		binary.LittleEndian.PutUint64(text[cacheOffset:], sketch.Count())
 	}
 	return text

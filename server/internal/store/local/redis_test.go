@@ -81,13 +81,16 @@ func (m flatModel) step(tx *Tx, random *rand.Rand) {
 func (m flatModel) equals(t *testing.T, s *Store) bool {
 	t.Helper()
 	tx, found := s.NewTx(), flatModel{}
-	tx.WantAll()
+	tx.WantAll(false)
 	if err := tx.run(public, nil, false, func() error {
 		var names []string
 		tx.Names("", func(key string) { names = append(names, key) })
 		for _, key := range names {
 			value, _ := tx.Get(key)
 			found[key] = value.AppendTo(nil, 0, value.Len())
+			if counted, set := value.Count(0, 8*value.Len()), bitStringOf(found[key]).bits.Count(); counted != set {
+				t.Errorf("%s counts %d bits, and has %d", key, counted, set)
+			}
 		}
 		if tx.Keys() != int64(len(names)) {
 			t.Errorf("%d keys are counted, and %d listed", tx.Keys(), len(names))
@@ -111,7 +114,7 @@ func TestRedisTransactionsAcrossPowerCuts(t *testing.T) {
 			for err == nil && !cut.hasBegun() {
 				acked = maps.Clone(attempted)
 				err = s.durably(func(tx *Tx) error {
-					tx.WantAll()
+					tx.WantAll(true)
 					return tx.run(public, nil, true, func() error {
 						for range 1 + random.IntN(3) {
 							attempted.step(tx, random)

@@ -17,15 +17,16 @@ import (
 var ErrOccupied = backup.ErrOccupied
 
 // Restore builds a store in dir from a backup. It touches what is there only once the whole backup
-// has been verified. With replace, that is moved aside, to the folder that it returns.
+// has been verified. With replace, that is moved aside, to the folder that it returns. It uses the least
+// budget, so it runs wherever a server does.
 func Restore(dir string, source io.Reader, replace bool) (aside string, err error) {
 	return backup.ReplaceFolder(vfs.Default, dir, replace, func(draft string) error {
-		return buildFromBackup(Options{Dir: draft, FS: vfs.Default}, source)
+		return buildFromBackup(Options{Dir: draft, FS: vfs.Default, Memory: minMemory}, source)
 	})
 }
 
 func buildFromBackup(options Options, source io.Reader) error {
-	budget, _ := newBudget(0)
+	budget, _ := newBudget(options.Memory)
 	health := disk.NewHealth(slog.New(slog.DiscardHandler))
 	if err := health.RunUnlessFull(func() error {
 		db, log, err := openFiles(options, budget, health)

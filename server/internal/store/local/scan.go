@@ -93,20 +93,31 @@ func (s *Store) walk(w walk, visit func(*cell)) error {
 		var c cell
 		return s.disk.Each(lower, upper, func(diskKey, encoded []byte) (bool, error) {
 			key := string(diskKey[sectionPrefixSize:])
-			err := tx.run(n, []string{key}, false, func() (err error) {
-				// The iterator's value is current unless something has been written back since it opened.
-				tx.openResident(&c, n, key)
-				if c.entry.Exists() || s.flusher.commits.Load() != commits || s.space(n) != space {
-					tx.open(&c, n, key, toInspect)
-				} else if c.value, err = w.decode(encoded); err != nil {
-					return err
-				}
+			var resolved bool
+			use := func() error {
+				resolved = true
 				if c.exists() && !tx.expired(c.deadline) {
 					visit(&c)
 					limit--
 				}
 				return nil
+			}
+			err := tx.peek(&c, n, key, func() (err error) {
+				if c.entry.Exists() {
+					return use()
+				}
+				return nil
 			})
+			switch {
+			case resolved || err != nil:
+			// The iterator's value is current unless something has been written back since it opened.
+			case s.flusher.commits.Load() != commits || s.space(n) != space:
+				err = tx.viewOne(&c, n, key, HeadOnly, toInspect, use)
+			default:
+				if c.value, err = w.decode(encoded); err == nil {
+					err = use()
+				}
+			}
 			return limit > 0, err
 		})
 	})

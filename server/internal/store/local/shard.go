@@ -19,10 +19,8 @@ const (
 )
 
 const (
-	// flagChunks says that the disk holds chunks for this key.
-	flagChunks = table.FirstFlag << iota
 	// flagUnindexed says that the expiry index on disk lacks this key's deadline.
-	flagUnindexed
+	flagUnindexed = table.FirstFlag << iota
 	// flagCounted says that PFCOUNT came after the last change, which Redis shows in an HLL's header.
 	flagCounted
 )
@@ -58,12 +56,20 @@ func (s *Store) space(n namespace) uint32 {
 	return s.epoch.Load()
 }
 
+func (s *Store) shardOf(n namespace, hash uint64) *shard { return &s.shards[n.shardOf(hash)] }
+
 type shard struct {
 	mutex sync.RWMutex
 	table table.Table
 	// large holds the values of the table's kindLargeBits entries.
 	large      map[string]*largeBits
 	largeBytes int
+	// replaced has, for dirty keys, the large bitmaps that they no longer hold and the disk still does.
+	replaced map[string][]deadChunks
+	// reserved has the hashes of the keys that detached transactions hold.
+	reserved map[uint64]chan struct{}
+	// drops rises when entries leave the table, which may hide a change from one who read the disk before.
+	drops uint64
 	// complete says that the disk has no key that the table lacks, so a miss need not look there.
 	complete bool
 	// lastGroup is the journal group of the latest change.
@@ -85,7 +91,7 @@ func (s *Store) lock(set shardSet) {
 func (s *Store) unlock(set shardSet) {
 	for ; set != 0; set &= set - 1 {
 		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
-		if sh.table.NeedsCompaction() {
+		if sh.table.NeedsCompaction() && !s.corrupt.Load() {
 			sh.table.Compact()
 		}
 		if bytes := sh.table.Bytes() + sh.largeBytes; bytes != sh.reportedBytes {
@@ -115,22 +121,35 @@ func (sh *shard) valueOf(entry table.Entry) value {
 // put replaces the cell's value in the table, without marking it dirty.
 func (c *cell) put(next value) {
 	if c.large != next.large {
-		c.shard.dropLarge(c.key)
-		if next.large != nil {
-			if c.shard.large == nil {
-				c.shard.large = map[string]*largeBits{}
-			}
-			c.shard.large[strings.Clone(c.key)] = next.large
-		}
+		c.shard.replaceLarge(strings.Clone(c.key), next.large)
 	}
-	if next.large != nil {
-		size := next.large.memorySize()
-		c.shard.largeBytes += size - next.large.accounted
-		next.large.accounted = size
-	}
+	c.shard.account(next.large)
 	c.entry = c.shard.table.Put(c.entry, c.hash, c.key, next.kind, next.deadline, next.data)
 	c.value = next
 	c.data = c.entry.Value()
+}
+
+// replaceLarge gives a key another large bitmap, or none.
+func (sh *shard) replaceLarge(key string, next *largeBits) {
+	if sh.large == nil {
+		sh.large, sh.replaced = map[string]*largeBits{}, map[string][]deadChunks{}
+	}
+	if old := sh.large[key]; old != nil && old.stored {
+		sh.replaced[key] = append(sh.replaced[key], deadChunks{old.prefix, old.size})
+	}
+	sh.dropLarge(key)
+	if next != nil {
+		sh.large[key], next.published = next, true
+	}
+}
+
+// account brings largeBytes up to date with one of the shard's bitmaps, which may be nil.
+func (sh *shard) account(l *largeBits) {
+	if l != nil {
+		size := l.memorySize()
+		sh.largeBytes += size - l.accounted
+		l.accounted = size
+	}
 }
 
 func (sh *shard) dropLarge(key string) {
@@ -151,5 +170,6 @@ func (sh *shard) repeatsMiss(hash uint64) bool {
 
 func (sh *shard) clear() {
 	sh.table.Clear()
-	sh.large, sh.largeBytes = nil, 0
+	sh.large, sh.largeBytes, sh.replaced = nil, 0, nil
+	sh.drops++
 }

@@ -4,6 +4,9 @@
 // answered once its group of the journal is on disk. One background goroutine, the flusher, writes dirty
 // keys back, trims the journal behind them, evicts keys and deletes expired ones.
 //
+// A large bitmap is a head and chunks, which are loaded, shared, saved and evicted one by one. A transaction
+// that needs the disk, or has much to do, works on private copies with no lock held, and then publishes them.
+//
 // Three invariants make recovery right:
 //   - A value is never written back ahead of the journal that produced it.
 //   - Every effect is absolute or monotone, and every change of type is a whole value, so replaying the
@@ -59,16 +62,25 @@ var errClosed = fault.New(wire.CodeBusy, "the server is stopping")
 
 // Store implements store.Store, and offers Tx for what the Redis port needs beyond that.
 type Store struct {
-	disk    *disk.DB
-	log     *journal.Log
-	journal *journal.Journal
-	health  *disk.Health
-	logger  *slog.Logger
-	budget  budget
-	now     func() time.Time
-	shards  [shardCount]shard
-	flusher flusher
-
+	disk      *disk.DB
+	log       *journal.Log
+	journal   *journal.Journal
+	health    *disk.Health
+	logger    *slog.Logger
+	budget    budget
+	now       func() time.Time
+	shards    [shardCount]shard
+	flusher   flusher
+	reclaimer reclaimer
+	// detachLock is shared by detached transactions. One on all keys, and Close, wait for them through it.
+	detachLock sync.RWMutex
+	// corrupt says that a panic may have left the table half changed.
+	corrupt atomic.Bool
+	// building is the memory of the bitmaps that transactions are building, and stagings counts those that
+	// were built on disk.
+	building, stagings atomic.Int64
+	// deletedBytes is about the size of the small values that were deleted since the last checkpoint.
+	deletedBytes atomic.Int64
 	// epoch is the space on disk that holds the keys. It changes under all the keys' shard locks.
 	epoch atomic.Uint32
 	// resident and dirty are the sums of the shards' bytes and dirty entries.
@@ -128,6 +140,7 @@ func Open(options Options) (*Store, error) {
 	}
 	go s.journal.Run()
 	go s.flusher.run()
+	s.reclaimer.start(s)
 	if options.OwnsProcess {
 		go s.balanceMemory()
 	}
@@ -167,20 +180,34 @@ func (*Store) Traits() store.Traits { return store.Traits{} }
 // Ready returns the reason why writes would fail now, if there is one.
 func (s *Store) Ready(context.Context) error { return s.health.CheckWritable() }
 
+// checkUsable needs a shard's lock.
+func (s *Store) checkUsable() error {
+	if s.closed {
+		return errClosed
+	} else if s.corrupt.Load() {
+		return s.health.Err()
+	}
+	return nil
+}
+
 // Close writes everything back, so that the next start has no journal to replay.
 func (s *Store) Close() error { return s.closeOnce() }
 
 func (s *Store) close() error {
 	s.closeLock.Lock()
+	s.detachLock.Lock()
 	s.lock(allShards)
 	s.closed = true
 	s.unlock(allShards)
+	s.detachLock.Unlock()
 	s.closeLock.Unlock()
+	s.reclaimer.stop()
 	return s.health.RunUnlessFull(func() error {
 		if err := s.flusher.stop(); err != nil {
 			return err
 		}
 		s.journal.Stop()
+		<-s.reclaimer.stopped
 		s.dropTables()
 		return errors.Join(s.log.Close(), s.log.RemoveAll(), s.disk.Close())
 	})

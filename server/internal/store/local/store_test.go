@@ -21,6 +21,7 @@ import (
 // tiny makes nearly every write evict, and checkpoints constant.
 func tiny(b *budget) {
 	b.table, b.dirtyKeys, b.journalBytes, b.memtable = 300<<10, 8, 32<<10, 256<<10
+	b.building, b.reclaimInterval = 100<<10, 50*time.Millisecond
 }
 
 func open(t testing.TB, options Options) *Store {
@@ -103,10 +104,10 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	options := Options{Dir: "store", FS: vfs.NewMem()}
 	s := open(t, options)
-	if err := s.disk.Pebble.Set(formatKey, []byte("2"), pebble.Sync); err != nil || s.Close() != nil {
+	if err := s.disk.Pebble.Set(formatKey, []byte("3"), pebble.Sync); err != nil || s.Close() != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "format version 2") {
+	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "format version 3") {
 		t.Fatalf("got %v", err)
 	}
 }

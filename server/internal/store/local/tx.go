@@ -1,74 +1,137 @@
 package local
 
 import (
+	"errors"
 	"math/bits"
 
+	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/local/journal"
-	"github.com/headcount/headcount/server/internal/store/local/table"
 )
+
+// errReserved is what the flusher gets instead of waiting for a key.
+var errReserved = errors.New("a transaction has reserved the key")
 
 // Tx runs transactions, one after another, for one goroutine:
 //
-//	tx.Want(key)…, tx.Begin(writes), operations, tx.End() … tx.Wait()
+//	tx.Want(…)…, tx.Run(operations) … tx.Wait()
 //
 // Several transactions may share one Wait, and their results must not be shown before it succeeds.
 // Operations keep no reference to their arguments.
+//
+// A quick transaction whose keys are in memory runs in place, under their shards' locks. Any other runs
+// detached, on private copies and with no lock: see detach.go.
 type Tx struct {
-	store  *Store
-	shards shardSet
+	store *Store
+	plan
+	detachment
+	// locked is the shards whose locks are held, and shared says how.
+	locked shardSet
+	shared bool
 	change journal.Change
 	// group is the latest journal group that any result since the last Wait depends on.
 	group uint64
 	// clock is the transaction's time in Unix milliseconds, once it has been needed.
 	clock int64
-	// err is a failed read of the disk. The key then reads as missing, and nothing more is changed.
+	// err is a failure of the disk. A key then reads as missing, and nothing more is changed.
 	err error
 	// replaying is set during recovery, when nothing expires and nothing is journalled.
 	replaying bool
-	// peeking is set during Peek, and missedCache if that has missed a key that may be on disk.
-	peeking, missedCache bool
-	diskKey              []byte
-	scratch              []byte
+	// background is set on the flusher's Tx, which must never wait.
+	background bool
+	// builtBytes is its part of Store.building, and staged is the bitmaps that it has put on disk.
+	builtBytes       int64
+	staged           []*largeBits
+	diskKey, scratch []byte
 }
 
 // NewTx returns a Tx on the store.
 func (s *Store) NewTx() *Tx { return &Tx{store: s} }
 
-// Want names a key that the next transaction will use.
-func (tx *Tx) Want(key string) { tx.want(public, key) }
+// Run runs work as one transaction on the wanted keys, and journals its effects as one record. A writer
+// first waits for write-back to keep up. After an error, the results must be discarded.
+func (tx *Tx) Run(work func()) error {
+	if tx.all {
+		tx.store.detachLock.Lock()
+	}
+	defer tx.cleanUp()
+	if err := tx.begin(); err != nil {
+		return err
+	}
+	work()
+	return tx.end()
+}
 
-// WantAll lets the next transaction use any key.
-func (tx *Tx) WantAll() { tx.shards |= keyShards }
-
-func (tx *Tx) want(n namespace, key string) { tx.shards |= 1 << n.shardOf(table.Hash(key)) }
-
-// Begin locks the wanted keys. If writes is set, it first waits for write-back to keep up.
-// After an error there is no transaction to end.
-func (tx *Tx) Begin(writes bool) error {
+func (tx *Tx) begin() error {
 	s := tx.store
-	s.lock(tx.shards)
-	// Check while holding the locks. Otherwise all the writers that queue for them would pass at once.
-	for writes && s.flusher.needsBackpressure() {
-		s.unlock(tx.shards)
-		if err := s.flusher.waitForCapacity(); err != nil {
-			tx.shards = 0
+	tx.clock = 0
+	for shared := !tx.writes && !tx.all && !tx.replaying; tx.shards != 0; {
+		tx.lock(tx.shards, shared)
+		if err := s.checkUsable(); err != nil {
+			tx.unlock()
 			return err
 		}
-		s.lock(tx.shards)
+		// Check while holding the locks. Otherwise all the writers that queue for them would pass at once.
+		if tx.writes && !tx.background && !tx.replaying && s.flusher.needsBackpressure() {
+			tx.unlock()
+			if err := s.flusher.waitForCapacity(); err != nil {
+				return err
+			}
+			continue
+		}
+		if tx.all || tx.replaying || tx.memoryOnly {
+			tx.checkReadable()
+			return nil
+		}
+		reservation, inMemory := tx.checkWants()
+		switch {
+		case inMemory && !tx.slow:
+			return nil
+		case reservation == nil && shared:
+			tx.unlock()
+			shared = false
+		case reservation == nil && s.detachLock.TryRLock():
+			tx.detach()
+			tx.unlock()
+			return nil
+		default:
+			tx.unlock()
+			if err := tx.waitForTurn(reservation); err != nil {
+				return err
+			}
+		}
 	}
-	if tx.shards != 0 && s.closed {
-		s.unlock(tx.shards)
-		tx.shards = 0
-		return errClosed
-	}
-	tx.clock = 0
 	return nil
 }
 
-// End journals the transaction's effects as one record and unlocks its keys. If it returns an
-// error, the transaction's results must be discarded.
-func (tx *Tx) End() error {
+// waitForTurn waits for a reservation to end or, if there is none, for a transaction on all keys.
+func (tx *Tx) waitForTurn(reservation <-chan struct{}) error {
+	switch {
+	case tx.background:
+		return errReserved
+	case reservation != nil:
+		<-reservation
+	default:
+		tx.store.detachLock.RLock()
+		defer tx.store.detachLock.RUnlock()
+	}
+	return nil
+}
+
+// checkReadable fails a transaction on all keys, which cannot be undone, before it has changed anything.
+func (tx *Tx) checkReadable() {
+	for i := 0; tx.all && tx.writes && i < len(tx.wants); i++ {
+		var c cell
+		tx.open(&c, tx.wants[i].namespace, tx.wants[i].key, toInspect)
+	}
+}
+
+func (tx *Tx) end() error {
 	s, err := tx.store, tx.err
+	if tx.detached && err != nil {
+		tx.change.Reset()
+	} else if tx.detached {
+		tx.publish()
+	}
 	var written uint64
 	if len(tx.change.Effects) > 0 && !tx.replaying {
 		if err != nil {
@@ -77,42 +140,72 @@ func (tx *Tx) End() error {
 		}
 		written = s.journal.Append(&tx.change)
 	}
-	for set := tx.shards; set != 0; set &= set - 1 {
+	for set := tx.locked; set != 0; set &= set - 1 {
 		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
-		sh.lastGroup = max(sh.lastGroup, written)
+		if written != 0 {
+			sh.lastGroup = written
+		}
 		tx.group = max(tx.group, sh.lastGroup)
 	}
-	s.unlock(tx.shards)
-	tx.shards, tx.err = 0, nil
-	tx.change.Reset()
-	if err != nil {
+	tx.unlock()
+	if err != nil && !errors.Is(err, disk.ErrFull) {
 		s.logger.Error("a stored value cannot be read", "cause", err)
 	}
 	return err
 }
 
-// Peek runs a read-only transaction under shared locks. It returns false if a key was not in memory. The
-// caller must then discard the results and use Begin, for which the keys are still wanted.
-func (tx *Tx) Peek(read func()) (complete bool) {
+// cleanUp readies the Tx for its next transaction, also while a panic passes through.
+func (tx *Tx) cleanUp() {
 	s := tx.store
-	for set := tx.shards; set != 0; set &= set - 1 {
-		s.shards[bits.TrailingZeros64(uint64(set))].mutex.RLock()
+	if tx.locked != 0 {
+		s.health.Fail(errors.New("a panic under a shard's lock may have left keys half changed"))
+		s.corrupt.Store(true)
+		tx.unlock()
 	}
-	tx.clock, tx.peeking = 0, true
-	tx.missedCache = s.closed // so that the caller goes on to Begin, which reports it
-	if !s.closed {
-		read()
+	if tx.detached {
+		tx.endDetachment()
 	}
-	for set := tx.shards; set != 0; set &= set - 1 {
-		sh := &s.shards[bits.TrailingZeros64(uint64(set))]
-		tx.group = max(tx.group, sh.lastGroup)
-		sh.mutex.RUnlock()
+	if tx.all {
+		s.detachLock.Unlock()
 	}
-	tx.peeking = false
-	if !tx.missedCache {
-		tx.shards = 0
+	if tx.builtBytes != 0 || tx.staged != nil {
+		tx.endBuilding()
 	}
-	return !tx.missedCache
+	tx.reset()
+	tx.change.Reset()
+	tx.err, tx.privateBytes = nil, 0
+}
+
+func (tx *Tx) lock(set shardSet, shared bool) {
+	tx.locked, tx.shared = set, shared
+	if !shared {
+		tx.store.lock(set)
+		return
+	}
+	for ; set != 0; set &= set - 1 {
+		tx.store.shards[bits.TrailingZeros64(uint64(set))].mutex.RLock()
+	}
+}
+
+func (tx *Tx) unlock() {
+	for tx.locked != 0 {
+		index := bits.TrailingZeros64(uint64(tx.locked))
+		if tx.shared {
+			tx.store.shards[index].mutex.RUnlock()
+		} else {
+			tx.store.unlock(1 << index)
+		}
+		tx.locked &= tx.locked - 1
+	}
+}
+
+// unreportedBytes returns the memory that the locked shards have gained, which Store.resident lacks so far.
+func (tx *Tx) unreportedBytes() (size int) {
+	for set := tx.locked; set != 0; set &= set - 1 {
+		sh := &tx.store.shards[bits.TrailingZeros64(uint64(set))]
+		size += sh.table.Bytes() + sh.largeBytes - sh.reportedBytes
+	}
+	return size
 }
 
 // Wait returns once everything that the ended transactions wrote or saw is durable.
@@ -130,21 +223,6 @@ func (tx *Tx) Now() int64 {
 	return tx.clock
 }
 
-// run is one whole transaction on some names.
-func (tx *Tx) run(n namespace, names []string, writes bool, work func() error) error {
-	for _, name := range names {
-		tx.want(n, name)
-	}
-	if err := tx.Begin(writes); err != nil {
-		return err
-	}
-	workErr := work()
-	if err := tx.End(); err != nil {
-		return err
-	}
-	return workErr
-}
-
 // durably runs transactions on a pooled Tx, and waits for them.
 func (s *Store) durably(work func(*Tx) error) error {
 	tx := s.txs.Get().(*Tx)
@@ -154,4 +232,25 @@ func (s *Store) durably(work func(*Tx) error) error {
 		return waitErr
 	}
 	return err
+}
+
+// run is Run for work that can fail, on some more names, of which it may use any part.
+func (tx *Tx) run(n namespace, names []string, writes bool, work func() error) (err error) {
+	for _, name := range names {
+		tx.want(n, name, WholeValue, writes)
+	}
+	if runErr := tx.Run(func() { err = work() }); runErr != nil {
+		return runErr
+	}
+	return err
+}
+
+// peek shows what memory has of a key, under a shared lock.
+func (tx *Tx) peek(c *cell, n namespace, key string, use func() error) error {
+	tx.memoryOnly = true
+	tx.want(n, key, HeadOnly, false)
+	return tx.run(n, nil, false, func() error {
+		tx.openResident(c, n, key)
+		return use()
+	})
 }

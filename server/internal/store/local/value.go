@@ -48,17 +48,9 @@ func appendValue(dst []byte, v value) []byte {
 		sketch := hll.Borrow(v.data[cacheSize:])
 		return sketch.AppendDelta(append(dst, v.data[:cacheSize]...))
 	case kindLargeBits:
-		return v.large.appendHead(dst)
+		return v.large.appendTo(dst)
 	}
 	return append(dst, v.data...)
-}
-
-// appendWholeValue encodes a value for the journal, where a large bitmap is in one piece.
-func appendWholeValue(dst []byte, v value) []byte {
-	if v.kind == kindLargeBits {
-		return v.large.appendTo(appendKind(dst, kindBits, v.deadline))
-	}
-	return appendValue(dst, v)
 }
 
 func appendKind(dst []byte, kind table.Kind, deadline int64) []byte {
@@ -81,7 +73,7 @@ func cutKind(encoded []byte) (v value, data []byte, err error) {
 	return value{kind: table.Kind(encoded[0] &^ hasDeadline), deadline: int64(deadline)}, data, err
 }
 
-// decodeValue reads either encoding. A large bitmap's head comes back without its bits.
+// decodeValue also reads the large bitmaps that format 1 journalled in one piece.
 func decodeValue(encoded []byte) (value, error) {
 	v, data, err := cutKind(encoded)
 	if err != nil {

@@ -20,6 +20,7 @@ func (f *flusher) checkpoint() error {
 	s := f.store
 	keys, records := s.created[public].Load(), s.created[private].Load()
 	s.soonestUnindexed.Store(0)
+	deleted := s.deletedBytes.Load()
 	end, size, err := s.journal.BeginCheckpoint()
 	if err != nil {
 		return err
@@ -30,7 +31,10 @@ func (f *flusher) checkpoint() error {
 		return nil
 	}
 	for index := range s.shards {
-		for at := (table.Cursor{}); f.collectDirty(index, &at); {
+		for at, more := (table.Cursor{}), true; more; {
+			if more, err = f.collectDirty(index, &at); err != nil {
+				return err
+			}
 			if err := f.commitIfFull(); err != nil {
 				return err
 			}
@@ -44,7 +48,13 @@ func (f *flusher) checkpoint() error {
 	if err := f.commitWith(pebble.Sync); err != nil {
 		return err
 	}
+	if end.Epoch != f.lastCheckpoint.Epoch {
+		s.reclaimer.deadEpochs.Store(end.Epoch)
+	}
 	f.lastCheckpoint = end
+	s.deletedBytes.Add(-deleted)
+	s.reclaimer.deadBytes.Add(deleted + f.deadChunkBytes)
+	f.deadChunkBytes = 0
 	f.createdAtCheckpoint[public].Store(keys)
 	f.createdAtCheckpoint[private].Store(records)
 	s.journal.EndCheckpoint(size)
@@ -73,41 +83,47 @@ func (f *flusher) openBatch() *pebble.Batch {
 
 // collectDirty adds the next few of a shard's dirty entries to the batch, and returns false when there are
 // no more.
-func (f *flusher) collectDirty(index int, at *table.Cursor) bool {
-	s, sh := f.store, &f.store.shards[index]
+func (f *flusher) collectDirty(index int, at *table.Cursor) (more bool, err error) {
+	s, sh, n := f.store, &f.store.shards[index], namespaceOf(index)
+	var large *largeSave
 	s.lock(1 << index)
-	defer s.unlock(1 << index)
-	n := namespaceOf(index)
 	// Even with nothing to save: a flush may have dropped the dirty keys, and must be durable first.
 	f.batchGroup = max(f.batchGroup, sh.lastGroup)
-	return sh.table.Clean(at, func(entry table.Entry) bool {
+	more = sh.table.Clean(at, func(entry table.Entry) bool {
 		f.batchShards |= 1 << index
-		f.save(n, entry, sh.valueOf(entry))
-		return !f.batchIsFull()
+		large = f.save(index, n, entry)
+		return large == nil && !f.batchIsFull()
 	})
+	s.unlock(1 << index)
+	if large != nil {
+		err = f.saveLarge(large)
+	}
+	return more, err
 }
 
-func (f *flusher) save(n namespace, entry table.Entry, v value) {
-	batch, space, key := f.openBatch(), f.store.space(n), string(entry.Key())
-	if entry.Has(flagChunks) && (v.large == nil || !v.large.saved) {
-		disk.DeleteRange(batch, chunkKey(space, key, 0), chunkKey(space, key, chunkCount))
-	}
-	entry.Set(flagChunks, v.large != nil)
-	if v.large != nil {
-		v.large.saveChunks(batch, space, key)
-	}
+// save adds a small value to the batch. For a large one it returns the work, to be done without the lock.
+func (f *flusher) save(index int, n namespace, entry table.Entry) *largeSave {
+	sh := &f.store.shards[index]
+	batch, space, key, v := f.openBatch(), f.store.space(n), string(entry.Key()), sh.valueOf(entry)
 	if entry.Has(flagUnindexed) && v.deadline != 0 {
 		f.indexDeadline(n, space, key, v.deadline)
 	}
 	entry.Set(flagUnindexed, false)
+	replaced := sh.replaced[key]
+	delete(sh.replaced, key)
+	if v.large != nil {
+		return newLargeSave(index, space, key, v, replaced)
+	}
+	f.deleteChunks(replaced)
 	f.key = appendValueKey(f.key[:0], space, key)
 	if !v.exists() {
 		disk.Delete(batch, f.key)
-		return
+		return nil
 	}
 	f.value = appendValue(f.value[:0], v)
 	disk.Set(batch, f.key, f.value)
 	f.savedCost += 1 + v.size(key)/bytesPerLookup
+	return nil
 }
 
 // commit writes the batch, once the journal groups that it depends on are durable. It needs no sync of its
@@ -126,6 +142,7 @@ func (f *flusher) commitWith(options *pebble.WriteOptions) error {
 		return err
 	}
 	f.commits.Add(1)
+	f.markSaved()
 	for index := range s.shards {
 		if f.batchShards&(1<<index) != 0 {
 			f.compact(index)
@@ -142,6 +159,7 @@ func (f *flusher) compact(index int) {
 	s, sh := f.store, &f.store.shards[index]
 	s.lock(1 << index)
 	sh.table.DropTombstones()
+	sh.drops++
 	for sh.table.NeedsCompaction() {
 		s.unlock(1 << index) // which compacts one segment
 		s.lock(1 << index)

@@ -85,10 +85,7 @@ func (m *mover) checkBitmaps(infos []store.Info) error {
 		if info.Type != store.Bitmap {
 			continue
 		}
-		value, _, err := m.from.Value(info.Key)
-		if err == nil {
-			err = redisstore.CheckBitmap(info.Key, value)
-		}
+		err := m.from.UseValue(info.Key, func(value local.String) error { return redisstore.CheckBitmap(info.Key, value) })
 		if err != nil {
 			return err
 		}
@@ -106,12 +103,10 @@ func (m *mover) copyKeys(ctx context.Context) error {
 }
 
 func (m *mover) copyKey(ctx context.Context, info store.Info) error {
-	value, exists, err := m.from.Value(info.Key)
-	if err != nil || !exists {
-		return err
-	}
-	m.Keys++
-	return m.to.PutKey(ctx, info, value)
+	return m.from.UseValue(info.Key, func(value local.String) error {
+		m.Keys++
+		return m.to.PutKey(ctx, info, value)
+	})
 }
 
 func (m *mover) copyRecords(ctx context.Context) error {

@@ -32,6 +32,7 @@ type DB struct {
 	Pebble *pebble.DB
 	lock   *pebble.Lock
 	health *Health
+	views  views
 }
 
 // Options say where a database is, and how many bytes of memory it may use.
@@ -58,7 +59,7 @@ func Open(options Options, health *Health) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return &DB{Reader: Reader{db}, Pebble: db, lock: lock, health: health}, nil
+	return &DB{Reader: Reader{db}, Pebble: db, lock: lock, health: health, views: views{open: map[*View]struct{}{}}}, nil
 }
 
 func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
@@ -87,7 +88,10 @@ func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
 }
 
 // Close closes the database and unlocks its folder.
-func (d *DB) Close() error { return errors.Join(d.Pebble.Close(), d.lock.Close()) }
+func (d *DB) Close() error {
+	d.views.close()
+	return errors.Join(d.Pebble.Close(), d.lock.Close())
+}
 
 // Commit writes and closes a batch. Batches reach the disk in the order of their commits.
 func (d *DB) Commit(batch *pebble.Batch, options *pebble.WriteOptions) error {
@@ -98,7 +102,26 @@ func (d *DB) Commit(batch *pebble.Batch, options *pebble.WriteOptions) error {
 		d.health.Fail(err)
 		return err
 	}
+	d.views.outdate()
 	return batch.Close()
+}
+
+// CommitUnlessStuck is Commit, but stops waiting if the disk fails or is full. The batch may still be
+// written then.
+func (d *DB) CommitUnlessStuck(batch *pebble.Batch, options *pebble.WriteOptions) error {
+	if err := d.health.CheckWritable(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- d.Commit(batch, options) }()
+	select {
+	case err := <-done:
+		return err
+	case <-d.health.WhenFailed():
+		return d.health.Err()
+	case <-d.health.WhenFull():
+		return ErrFull
+	}
 }
 
 // Set adds a write to a batch. That can fail only if the batch is indexed, and ours are not.

@@ -3,6 +3,8 @@ package table
 import (
 	"encoding/binary"
 	"hash/maphash"
+	"sync/atomic"
+	"unsafe"
 )
 
 // An entry is an 8-byte header, a deadline if it ever had one, the key, the value and spare capacity.
@@ -46,46 +48,66 @@ type Entry struct {
 func (e Entry) Exists() bool { return e.ref != 0 }
 
 // Kind returns the form of the value.
-func (e Entry) Kind() Kind { return Kind(e.bytes[atOwner] & kindMask) }
+func (e Entry) Kind() Kind { return Kind(e.start()[atOwner] & kindMask) }
 
 // Key returns the key.
 func (e Entry) Key() []byte {
 	start := e.keyStart()
-	return e.bytes[start : start+e.field(atKeySize)]
+	return e.bytes[start : start+e.keySize()]
 }
 
 // Value returns the value, with the entry's spare bytes as its capacity.
 // After changing it in place, the owner calls Put to record the new length.
 func (e Entry) Value() []byte {
-	start := e.keyStart() + e.field(atKeySize)
+	start := e.keyStart() + e.keySize()
 	return e.bytes[start : start+e.field(atValueSize)]
 }
 
 // Deadline returns the deadline, or 0.
 func (e Entry) Deadline() int64 {
-	if e.bytes[atFlags]&flagDeadline == 0 {
+	if e.start()[atFlags]&flagDeadline == 0 {
 		return 0
 	}
 	return int64(binary.LittleEndian.Uint64(e.bytes[headerSize:]))
 }
 
 // Has reports whether flag is set.
-func (e Entry) Has(flag Flag) bool { return e.bytes[atOwner]&byte(flag) != 0 }
+func (e Entry) Has(flag Flag) bool { return e.start()[atOwner]&byte(flag) != 0 }
 
-// Set sets or clears flag.
+// Set sets or clears flag. Readers may do so at the same time.
 func (e Entry) Set(flag Flag, on bool) {
-	e.bytes[atOwner] &^= byte(flag)
-	if on {
-		e.bytes[atOwner] |= byte(flag)
+	for old := e.start(); (old[atOwner]&byte(flag) != 0) != on; old = e.start() {
+		next := old
+		next[atOwner] ^= byte(flag)
+		e.swapStart(old, next)
 	}
 }
 
 // Touch records a use, which lets the entry survive one more pass of eviction, up to three.
 // Readers may do so at the same time, and at worst one use is lost.
 func (e Entry) Touch() {
-	if flags := e.bytes[atFlags]; flags&flagUses != flagUses {
-		e.bytes[atFlags] = flags + 1
+	if old := e.start(); old[atFlags]&flagUses != flagUses {
+		next := old
+		next[atFlags]++
+		e.swapStart(old, next)
 	}
+}
+
+// start returns the first bytes of the header. They are read atomically, since readers change them.
+func (e Entry) start() (start [4]byte) {
+	binary.NativeEndian.PutUint32(start[:], e.startWord().Load())
+	return start
+}
+
+func (e Entry) swapStart(old, next [4]byte) {
+	e.startWord().CompareAndSwap(binary.NativeEndian.Uint32(old[:]), binary.NativeEndian.Uint32(next[:]))
+}
+
+func (e Entry) startWord() *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&e.bytes[0])) }
+
+func (e Entry) keySize() int {
+	start := e.start()
+	return int(binary.LittleEndian.Uint16(start[atKeySize:]))
 }
 
 func (e Entry) dirty() bool      { return e.bytes[atFlags]&flagDirty != 0 }
@@ -95,7 +117,7 @@ func (e Entry) hash() uint32     { return uint32(maphash.Bytes(seed, e.Key())) }
 func (e Entry) setField(at, value int) { binary.LittleEndian.PutUint16(e.bytes[at:], uint16(value)) }
 
 func (e Entry) keyStart() int {
-	if e.bytes[atFlags]&flagDeadline != 0 {
+	if e.start()[atFlags]&flagDeadline != 0 {
 		return headerSize + wordSize
 	}
 	return headerSize

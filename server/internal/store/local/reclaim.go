@@ -1,0 +1,65 @@
+package local
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+const (
+	// Less than this is not worth a write of Pebble's memtable.
+	minDeadBytes = 1 << 20
+)
+
+// reclaimer gives back the disk that deleted keys took. Pebble does so only as further writes arrive.
+type reclaimer struct {
+	// deadBytes is about how much the checkpoints have deleted since the last full compaction.
+	deadBytes atomic.Int64
+	// deadEpochs, if not 0, says that the spaces of keys before this one have been deleted.
+	deadEpochs atomic.Uint32
+	stop       context.CancelFunc
+	stopped    chan struct{}
+}
+
+func (r *reclaimer) start(s *Store) {
+	var ctx context.Context
+	ctx, r.stop = context.WithCancel(context.Background())
+	r.stopped = make(chan struct{})
+	go func() {
+		defer close(r.stopped)
+		ticker := time.NewTicker(s.budget.reclaimInterval)
+		defer ticker.Stop()
+		var flushedAt int64
+		for ctx.Err() == nil && s.health.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-ticker.C:
+				if err := r.reclaim(ctx, s.disk.Pebble, &flushedAt); err != nil && ctx.Err() == nil {
+					s.logger.Error("the space of deleted keys cannot be reclaimed", "cause", err)
+				}
+			}
+		}
+	}()
+}
+
+// reclaim compacts everything once a quarter of it is dead, so that it writes at most three bytes for each
+// that it frees. Short of that it flushes, which lets Pebble drop the files that hold only dead chunks.
+// flushedAt is deadBytes at the last flush.
+func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, flushedAt *int64) error {
+	if epoch := r.deadEpochs.Swap(0); epoch != 0 {
+		return db.Compact(ctx, appendSpace(nil, firstEpoch), appendSpace(nil, epoch), false)
+	}
+	dead := r.deadBytes.Load()
+	if dead-*flushedAt < minDeadBytes {
+		return nil
+	}
+	if dead < db.Metrics().Total().TablesSize/4 {
+		*flushedAt = dead
+		return db.Flush()
+	}
+	*flushedAt = 0
+	r.deadBytes.Add(-dead)
+	return db.Compact(ctx, checkpointKey, formatKey, false)
+}
