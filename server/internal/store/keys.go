@@ -20,12 +20,14 @@ type Keys interface {
 	Bitmaps(ctx context.Context, keys ...string) (Bitmaps, error)
 	// Bits reads one bit of each of some bitmaps, without bringing cold ones into memory.
 	Bits(ctx context.Context, id uint32, keys ...string) ([]bool, error)
-	// Stat describes each key. It is cheap enough for watches to poll.
+	// Stat describes each key, in constant time.
 	Stat(ctx context.Context, keys ...string) ([]Info, error)
 	// Exists is a hint for quotas. Unlike the other methods, it does not wait for durability.
 	Exists(ctx context.Context, key string) (bool, error)
 	// Scan describes, in byte order, up to limit keys that start with prefix and sort after after.
 	Scan(ctx context.Context, prefix, after string, limit int) ([]Info, error)
+	// NewFeed returns a feed that follows no key yet. It holds memory until its keys have been removed.
+	NewFeed() Feed
 }
 
 // Grid is the keys that are one of Prefixes followed by one of Names, with a row for each name.

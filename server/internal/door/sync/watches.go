@@ -2,25 +2,30 @@ package sync
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/door/usage"
 	"github.com/headcount/headcount/server/internal/fault"
+	"github.com/headcount/headcount/server/internal/store"
 )
 
 // pollChunk is how many keys go into one call of the store.
 const pollChunk = 512
 
-// hub serves all watches by polling the store, so it sees every door's writes, other servers' and
-// expiry alike.
+// hub serves all watches. A few times a second it counts the keys that the store's feed names, so it sees
+// every door's writes, other servers' and expiry alike.
 type hub struct {
 	gateway *Gateway
 	watches *usage.Counter
 
-	mu    sync.Mutex
-	keys  map[string]map[*watch]struct{}
+	mu      sync.Mutex
+	keys    map[string]map[*watch]struct{}
+	figures map[string]struct{}
+	// feed follows the keys that are not figures.
+	feed  store.Feed
 	round uint64
 }
 
@@ -35,7 +40,10 @@ type watch struct {
 }
 
 func newHub(gateway *Gateway) *hub {
-	return &hub{gateway: gateway, watches: usage.New(gateway.limits.Watches), keys: map[string]map[*watch]struct{}{}}
+	return &hub{
+		gateway: gateway, watches: usage.New(gateway.limits.Watches),
+		keys: map[string]map[*watch]struct{}{}, figures: map[string]struct{}{}, feed: gateway.store.NewFeed(),
+	}
 }
 
 func (h *hub) add(s *socket, request uint64, key string, count int64) error {
@@ -55,9 +63,29 @@ func (h *hub) add(s *socket, request uint64, key string, count int64) error {
 	}
 	w := &watch{socket: s, request: request, key: key, count: count, round: h.round}
 	h.keys[key][w], s.watches[request] = struct{}{}, w
+	h.follow(key)
 	// Under the lock, the first count is queued ahead of any that a poll finds.
 	s.enqueue(wire.Count{Request: request, Value: count})
 	return nil
+}
+
+// follow has a key counted in the next round. It needs h.mu.
+func (h *hub) follow(key string) {
+	if isFigure(key) {
+		h.figures[key] = struct{}{}
+	} else {
+		h.feed.Add(key)
+	}
+}
+
+func (h *hub) retry(keys []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, key := range keys {
+		if h.keys[key] != nil {
+			h.follow(key)
+		}
+	}
 }
 
 func (h *hub) remove(s *socket, request uint64) {
@@ -82,6 +110,8 @@ func (h *hub) forget(w *watch) {
 	delete(h.keys[w.key], w)
 	if len(h.keys[w.key]) == 0 {
 		delete(h.keys, w.key)
+		delete(h.figures, w.key)
+		h.feed.Remove(w.key)
 	}
 	h.watches.Release(w.socket.caller.Address(), 1)
 }
@@ -89,14 +119,7 @@ func (h *hub) forget(w *watch) {
 func (h *hub) poll(ctx context.Context) {
 	h.mu.Lock()
 	h.round++
-	var keys, figures []string
-	for key := range h.keys {
-		if isFigure(key) {
-			figures = append(figures, key)
-		} else {
-			keys = append(keys, key)
-		}
-	}
+	keys, figures := h.feed.Changed(), slices.Collect(maps.Keys(h.figures))
 	h.mu.Unlock()
 	for chunk := range slices.Chunk(keys, pollChunk) {
 		infos, err := h.gateway.store.Stat(ctx, chunk...)
@@ -105,6 +128,7 @@ func (h *hub) poll(ctx context.Context) {
 		}
 		if err != nil {
 			h.gateway.logFailure(err)
+			h.retry(chunk)
 			continue
 		}
 		for i, info := range infos {
@@ -155,5 +179,7 @@ func (h *hub) notify(w *watch, count int64, refusal error) {
 	} else if named := h.gateway.publicError(refusal); !named.Transient() {
 		h.forget(w)
 		w.socket.push(w.socket.gateway.refusal(w.request, named))
+	} else {
+		h.follow(w.key)
 	}
 }

@@ -152,6 +152,7 @@ func (tx *Tx) changeResident(c *cell, next value, o outcome) {
 	c.put(next)
 	c.shard.table.MarkDirty(c.entry)
 	c.entry.Set(flagCounted, false)
+	c.shard.followed[c.key].notify()
 	if o.sooner && next.deadline != 0 {
 		c.entry.Set(flagUnindexed, true)
 		tx.store.trackUnindexed(next.deadline)

@@ -103,7 +103,7 @@ func checkFormat(db *disk.DB) error {
 	case err != nil || version == strconv.Itoa(formatVersion):
 		return err
 	case found && version != "1":
-		return fmt.Errorf("it has format version %.20s, and this Headcount reads up to version %d: use a newer Headcount", version, formatVersion)
+		return fmt.Errorf("it has format version %.20s, and this Headcount reads version %d: use a newer Headcount", version, formatVersion)
 	case !found:
 		if empty, err := db.IsEmpty(nil, nil); err != nil {
 			return err

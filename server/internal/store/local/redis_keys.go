@@ -97,6 +97,9 @@ func (s *Store) switchEpoch(epoch uint32, isEmpty bool) {
 	for i := range keyShardCount {
 		s.shards[i].clear()
 		s.shards[i].complete = isEmpty
+		for _, key := range s.shards[i].followed {
+			key.notify()
+		}
 	}
 }
 

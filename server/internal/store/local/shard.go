@@ -68,6 +68,7 @@ type shard struct {
 	replaced map[string][]deadChunks
 	// reserved has the hashes of the keys that detached transactions hold.
 	reserved map[uint64]chan struct{}
+	followed map[string]followed
 	// drops rises when entries leave the table, which may hide a change from one who read the disk before.
 	drops uint64
 	// complete says that the disk has no key that the table lacks, so a miss need not look there.

@@ -156,3 +156,6 @@ func (s *Store) Scan(ctx context.Context, prefix, after string, limit int) (info
 	}
 	return infos, nil
 }
+
+// NewFeed implements store.Store. Any server may have changed any key.
+func (*Store) NewFeed() store.Feed { return store.PollingFeed{} }

@@ -34,7 +34,7 @@ func TestRandomCommandsGetRedisReplies(t *testing.T) {
 }
 
 func runDifferential(t *testing.T, peer string) {
-	server := testbed.StartServer(t)
+	server := testbed.StartServer(t, "--memory", "64MiB")
 	version := dialRESP(t, peer).info("redis_version")
 	var major, minor int
 	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
