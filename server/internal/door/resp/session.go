@@ -148,5 +148,10 @@ func (s *session) flushReplies() error {
 	return err
 }
 
-// storageError has the prefix that Redis uses when it cannot write to disk.
-func storageError(err error) error { return errorReply("MISCONF " + fault.Of(err).Message) }
+// storageError has the prefixes that Redis uses when it lacks memory, and when it cannot write to disk.
+func storageError(err error) error {
+	if errors.Is(err, local.ErrTooLarge) {
+		return errorReply("OOM " + local.ErrTooLarge.Message)
+	}
+	return errorReply("MISCONF " + fault.Of(err).Message)
+}

@@ -37,10 +37,13 @@ func (b *builder) add(number uint32, bits *bitmap.Bitmap, shared bool) {
 	}
 	if !l.staged {
 		b.tx.builtBytes += int64(bits.MemorySize())
-		// A bitmap that is too small for a head is kept whatever the others take.
-		if s.building.Add(int64(bits.MemorySize())) <= s.budget.building || l.size < chunkBytes {
+		fits := s.building.Add(int64(bits.MemorySize())) <= s.budget.building
+		// A quick transaction holds locks, and builds little.
+		if fits || l.size < chunkBytes || !b.tx.detached && !b.tx.all {
 			return
 		}
+		b.tx.builtBytes -= int64(l.size)
+		s.building.Add(-int64(l.size))
 		l.staged, l.stored = true, true
 		b.tx.staged = append(b.tx.staged, l)
 	}

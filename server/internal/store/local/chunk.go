@@ -14,6 +14,8 @@ const (
 	sharedGeneration = math.MaxUint32
 	// A smaller chunk is not worth a list of flips: it stays in memory until it is saved.
 	minFlippedChunk = 2 << 10
+	// maxFlippedWrite covers the nine bytes of a BITFIELD.
+	maxFlippedWrite = 16
 	flipSize        = 4
 	unsavedSize     = 48
 )
@@ -111,6 +113,19 @@ func (u *unsaved) change(bits, ids *bitmap.Bitmap, on bool) (flipped uint64) {
 	return flipped
 }
 
+// write puts some bytes into a chunk, and notes the flips if they are few.
+func (u *unsaved) write(bits *bitmap.Bitmap, p piece) (changed bool) {
+	if len(p.bytes) > maxFlippedWrite {
+		bits.WriteBytes(p.bytes, p.offset)
+		u.whole, u.flips = true, nil
+		return true
+	}
+	next := new(bitmap.Bitmap)
+	next.WriteBytes(p.bytes, p.offset)
+	old := bits.Slice(8*p.offset, 8*(p.offset+uint64(len(p.bytes))))
+	return u.change(bits, bitmap.AndNot(old, next), false)+u.change(bits, bitmap.AndNot(next, old), true) > 0
+}
+
 func (l *largeBits) findChunk(number uint16) (int, bool) {
 	if last := len(l.chunks) - 1; last < 0 || l.chunks[last].number < number {
 		return last + 1, false
@@ -179,7 +194,7 @@ func (tx *Tx) readChunk(l *largeBits, number uint32) *bitmap.Bitmap {
 	bits, err := c.load(from, l.prefix)
 	if err != nil {
 		tx.err = fmt.Errorf("reading a chunk of a bitmap: %w", err)
-	} else if tx.detached && tx.privateBytes < maxCopiedBytes || tx.replaying && tx.store.flusher.hasRoom(0) {
+	} else if tx.detached && tx.privateBytes < maxCopiedBytes || tx.replaying && tx.store.flusher.hasRoom(tx.privateBytes) {
 		oldSize := c.memorySize()
 		c.bits, c.generation = bits, l.generation.Load()
 		l.setChunk(c, oldSize)
@@ -225,4 +240,8 @@ func (tx *Tx) editChunk(l *largeBits, number uint32, edit func(*bitmap.Bitmap, *
 	}
 	tx.privateBytes += next.memorySize() - oldSize
 	l.fork.noteChange(next.number, added)
+	tx.editedChunk = true
+	if tx.detached && int64(tx.privateBytes) > tx.store.budget.memory/2 {
+		tx.err = ErrTooLarge
+	}
 }

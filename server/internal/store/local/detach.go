@@ -49,6 +49,7 @@ type privateCopy struct {
 // detach needs the wanted shards' locks, and the shared detachLock.
 func (tx *Tx) detach() {
 	tx.detached = true
+	tx.Now() // so that keys expire as of the snapshot
 	if tx.copies == nil {
 		tx.copies = map[name]*privateCopy{}
 	}

@@ -39,6 +39,7 @@ func (m flatModel) largeStep(tx *Tx, random *rand.Rand) func() {
 	case 0, 1, 2:
 		data := someNoise(random, most)
 		tx.Want(key, HeadOnly, true)
+		tx.ExpectSlowWork()
 		m[key] = data
 		return func() { tx.Set(key, data, 0) }
 	case 3:
@@ -84,6 +85,7 @@ func (m flatModel) xor(tx *Tx, target, a, b string) func() {
 	tx.Want(target, WholeValue, true)
 	tx.Want(a, WholeValue, false)
 	tx.Want(b, WholeValue, false)
+	tx.ExpectSlowWork()
 	result := make([]byte, max(len(m[a]), len(m[b])))
 	copy(result, m[a])
 	subtle.XORBytes(result, result, m[b])

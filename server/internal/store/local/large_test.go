@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -17,7 +18,12 @@ import (
 
 func setNoise(t *testing.T, s *Store, keys ...string) {
 	t.Helper()
-	onEach(t, s, keys, true, func(tx *Tx, key string) { tx.Set(key, noise, 0) })
+	tx := s.NewTx()
+	for _, key := range keys {
+		tx.Want(key, HeadOnly, true)
+		tx.ExpectSlowWork()
+		mustRun(t, tx, func() { tx.Set(key, noise, 0) })
+	}
 }
 
 func mustRun(t *testing.T, tx *Tx, work func()) {
@@ -223,6 +229,63 @@ func FuzzLargeEncodings(f *testing.F) {
 			if again := storetest.Must(parseChunks(v.large.appendChunks(nil, v.deadline)))(t); again.large.count != v.large.count {
 				t.Fatal("the count changed")
 			}
+		}
+	})
+}
+
+func TestOneBitInEachChunkTakesLittleMemoryLiveAndInReplay(t *testing.T) {
+	t.Parallel()
+	files := vfs.NewCrashableMem()
+	s, ids := open(t, Options{FS: files, tune: rareCheckpoints}), new(bitmap.Bitmap)
+	setNoise(t, s, "a")
+	tx := s.NewTx()
+	tx.Want("a", WholeValue, true)
+	mustRun(t, tx, func() {
+		for offset := uint64(0); offset < uint64(len(noise)); offset += chunkBytes {
+			tx.Write("a", offset, []byte{^noise[offset]})
+			ids.Set(uint32(8*offset + 9))
+		}
+		if size := tx.Footprint(); size > maxCopiedBytes+2*chunkBytes {
+			t.Errorf("short writes took %d bytes", size)
+		}
+	})
+	replay := &Tx{store: s, replaying: true}
+	replay.Want("a", WholeValue, false)
+	mustRun(t, replay, func() {
+		if err := replay.replay(item{effect: effectSetBits, key: "a", payload: ids.AppendPortable(nil)}); err != nil || replay.privateBytes > len(noise)/4 {
+			t.Errorf("the replay took %d bytes: %v", replay.privateBytes, err)
+		}
+	})
+}
+
+func TestAChangeTooLargeForMemoryIsRefusedWhole(t *testing.T) {
+	t.Parallel()
+	s, ids := open(t, Options{tune: func(b *budget) { b.memory = 2 << 20 }}), new(bitmap.Bitmap)
+	setNoise(t, s, "a")
+	before := storetest.Must(s.Stat(t.Context(), "a"))(t)[0]
+	for from := uint64(0); from < 8*uint64(len(noise)); from += 1 << chunkShift {
+		ids.SetRange(from, from+5000)
+	}
+	if _, err := s.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: "a", Bits: ids}}}); !errors.Is(err, ErrTooLarge) {
+		t.Fatalf("got %v", err)
+	}
+	if after := storetest.Must(s.Stat(t.Context(), "a"))(t)[0]; after != before || storetest.Bitmap(t, s, "a").Count() != uint64(before.Count) {
+		t.Fatalf("%+v became %+v", before, after)
+	}
+}
+
+func TestADetachedTransactionKeepsTheTimeOfItsSnapshot(t *testing.T) {
+	t.Parallel()
+	var now atomic.Int64
+	s := open(t, Options{Now: func() time.Time { return time.UnixMilli(1000 + now.Load()) }})
+	onEach(t, s, []string{"k"}, true, func(tx *Tx, key string) { tx.Set(key, filler, 2000) })
+	tx := s.NewTx()
+	tx.Want("k", WholeValue, false)
+	tx.ExpectSlowWork()
+	mustRun(t, tx, func() {
+		now.Store(5000)
+		if _, exists := tx.Get("k"); !exists {
+			t.Error("the key expired amid the transaction")
 		}
 	})
 }

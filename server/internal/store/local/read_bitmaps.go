@@ -15,13 +15,24 @@ func (s *Store) Bitmaps(_ context.Context, keys ...string) (store.Bitmaps, error
 		tx.ignoresReservations = true
 		tx.ExpectSlowWork()
 		return tx.run(public, keys, false, func() error {
+			byKey := map[string]*Snapshot{}
 			for _, key := range keys {
+				if same := byKey[key]; same != nil {
+					taken = append(taken, same.retain())
+					continue
+				}
 				var c cell
 				tx.open(&c, public, key, toRead)
 				if !c.servesAsBitmap() {
 					return store.WrongType(key, store.Bitmap)
 				}
-				taken = append(taken, tx.stringOf(&c).snapshot())
+				// One bitmap is cheap to read from disk, and may be for a slow download. Queries need the speed.
+				if len(keys) == 1 {
+					byKey[key] = tx.stringOf(&c).Snapshot()
+				} else {
+					byKey[key] = tx.stringOf(&c).snapshot()
+				}
+				taken = append(taken, byKey[key])
 			}
 			return nil
 		})

@@ -78,11 +78,7 @@ func (tx *Tx) write(c *cell, offset uint64, data []byte) {
 	case c.large != nil || len(data) > maxTextSize:
 		next := c.asLarge()
 		for number, piece := range splitByChunk(data, offset) {
-			tx.editChunk(next.large, number, func(bits *bitmap.Bitmap, changes *unsaved) bool {
-				bits.WriteBytes(piece.bytes, piece.offset)
-				changes.whole, changes.flips = true, nil
-				return true
-			})
+			tx.editChunk(next.large, number, func(bits *bitmap.Bitmap, changes *unsaved) bool { return changes.write(bits, piece) })
 		}
 		next.large.length = max(old.length, end)
 		tx.update(c, next)

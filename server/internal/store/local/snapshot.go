@@ -53,6 +53,14 @@ func (s *Snapshot) ReadBytes(dst []byte, offset uint64) error {
 	return nil
 }
 
+// retain adds a holder, who must release the snapshot too.
+func (s *Snapshot) retain() *Snapshot {
+	if s.view != nil {
+		s.view.Retain()
+	}
+	return s
+}
+
 // Release lets the disk forget the old chunks.
 func (s *Snapshot) Release() {
 	if s.view != nil {

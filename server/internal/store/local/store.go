@@ -74,7 +74,7 @@ type Store struct {
 	reclaimer reclaimer
 	// detachLock is shared by detached transactions. One on all keys, and Close, wait for them through it.
 	detachLock sync.RWMutex
-	// corrupt says that a panic may have left the table half changed.
+	// corrupt says that a transaction may have left the table half changed.
 	corrupt atomic.Bool
 	// building is the memory of the bitmaps that transactions are building, and stagings counts those that
 	// were built on disk.

@@ -4,9 +4,14 @@ import (
 	"errors"
 	"math/bits"
 
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/local/journal"
 )
+
+// ErrTooLarge fails a transaction that would have to hold too many changed chunks in memory.
+var ErrTooLarge = fault.New(wire.CodeTooLarge, "this changes more of a bitmap at once than half of --memory holds; send it in parts")
 
 // errReserved is what the flusher gets instead of waiting for a key.
 var errReserved = errors.New("a transaction has reserved the key")
@@ -34,6 +39,8 @@ type Tx struct {
 	clock int64
 	// err is a failure of the disk. A key then reads as missing, and nothing more is changed.
 	err error
+	// editedChunk says that a chunk has been changed, which comes before the effect is journalled.
+	editedChunk bool
 	// replaying is set during recovery, when nothing expires and nothing is journalled.
 	replaying bool
 	// background is set on the flusher's Tx, which must never wait.
@@ -132,12 +139,11 @@ func (tx *Tx) end() error {
 	} else if tx.detached {
 		tx.publish()
 	}
+	if err != nil && !tx.detached && (len(tx.change.Effects) > 0 || tx.editedChunk) {
+		tx.failHalfway(err)
+	}
 	var written uint64
 	if len(tx.change.Effects) > 0 && !tx.replaying {
-		if err != nil {
-			// Half a transaction is in memory, and must reach neither the disk nor a reader.
-			s.health.Fail(err)
-		}
 		written = s.journal.Append(&tx.change)
 	}
 	for set := tx.locked; set != 0; set &= set - 1 {
@@ -148,18 +154,23 @@ func (tx *Tx) end() error {
 		tx.group = max(tx.group, sh.lastGroup)
 	}
 	tx.unlock()
-	if err != nil && !errors.Is(err, disk.ErrFull) {
+	if err != nil && !errors.Is(err, disk.ErrFull) && !errors.Is(err, ErrTooLarge) {
 		s.logger.Error("a stored value cannot be read", "cause", err)
 	}
 	return err
+}
+
+// failHalfway keeps half a transaction, which is in the table, from the disk and from readers.
+func (tx *Tx) failHalfway(cause error) {
+	tx.store.health.Fail(cause)
+	tx.store.corrupt.Store(true)
 }
 
 // cleanUp readies the Tx for its next transaction, also while a panic passes through.
 func (tx *Tx) cleanUp() {
 	s := tx.store
 	if tx.locked != 0 {
-		s.health.Fail(errors.New("a panic under a shard's lock may have left keys half changed"))
-		s.corrupt.Store(true)
+		tx.failHalfway(errors.New("a panic under a shard's lock may have left keys half changed"))
 		tx.unlock()
 	}
 	if tx.detached {
@@ -173,7 +184,7 @@ func (tx *Tx) cleanUp() {
 	}
 	tx.reset()
 	tx.change.Reset()
-	tx.err, tx.privateBytes = nil, 0
+	tx.err, tx.privateBytes, tx.editedChunk = nil, 0, false
 }
 
 func (tx *Tx) lock(set shardSet, shared bool) {

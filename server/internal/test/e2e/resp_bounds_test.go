@@ -12,16 +12,16 @@ import (
 func TestATransactionCannotOutgrowItsMemory(t *testing.T) {
 	t.Parallel()
 	c := dialRESP(t, testbed.StartServer(t, "--memory", "64MiB").RESP)
-	c.expect("SETBIT k 4294967295 1", ":0")
+	c.expect("SET k "+strings.Repeat("v", 20_000), "+OK")
 	commands := [][]string{{"MULTI"}}
-	for i := range 100 {
+	for i := range 1500 {
 		commands = append(commands, []string{"BITOP", "NOT", strconv.Itoa(i), "k"})
 	}
 	replies := c.pipeline(append(commands, []string{"EXEC"})...)
-	if last := replies[len(replies)-1].String(); !strings.HasPrefix(last, "*[:536870912") || !strings.Contains(last, "-OOM") {
+	if last := replies[len(replies)-1].String(); !strings.HasPrefix(last, "*[:20000") || !strings.Contains(last, "-OOM") {
 		t.Errorf("EXEC gave %.200s", last)
 	}
-	c.expect("EXISTS 99", ":0")
+	c.expect("EXISTS 1499", ":0")
 	c.expect("KEYS "+strings.Repeat("?", 4097), "-ERR a pattern has at most 4096 bytes")
 }
 
