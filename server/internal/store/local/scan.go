@@ -93,29 +93,21 @@ func (s *Store) walk(w walk, visit func(*cell)) error {
 		var c cell
 		return s.disk.Each(lower, upper, func(diskKey, encoded []byte) (bool, error) {
 			key := string(diskKey[sectionPrefixSize:])
-			var resolved bool
-			use := func() error {
-				resolved = true
+			use := func() {
 				if c.exists() && !tx.expired(c.deadline) {
 					visit(&c)
 					limit--
 				}
-				return nil
 			}
-			err := tx.peek(&c, n, key, func() (err error) {
-				if c.entry.Exists() {
-					return use()
-				}
-				return nil
-			})
+			err := tx.peek(&c, n, key, func() error { use(); return nil })
 			switch {
-			case resolved || err != nil:
+			case c.entry.Exists() || err != nil:
 			// The iterator's value is current unless something has been written back since it opened.
 			case s.flusher.commits.Load() != commits || s.space(n) != space:
-				err = tx.viewOne(&c, n, key, HeadOnly, toInspect, use)
+				err = tx.viewOne(&c, n, key, HeadOnly, toInspect, func() error { use(); return nil })
 			default:
 				if c.value, err = w.decode(encoded); err == nil {
-					err = use()
+					use()
 				}
 			}
 			return limit > 0, err
