@@ -189,14 +189,27 @@ func parseArray(data []byte, count int) (c container, size int, err error) {
 	}
 	values := allocate(count)
 	copyLittleEndian(valueBytes(values), data[:size], 2)
-	for i := 1; i < len(values); i++ {
-		if values[i] <= values[i-1] {
-			return c, 0, corruption("values out of order")
-		}
+	if !ascends(values) {
+		return c, 0, corruption("values out of order")
 	}
 	return adopt(arrayForm, values, count), size, nil
 }
 
+// ascends takes four values to a branch, since it is most of the time that parsing an array takes.
+func ascends(values []uint16) bool {
+	// A step that does not rise sets the sign.
+	last, steps := -1, 0
+	for ; len(values) >= 4; values = values[4:] {
+		a, b, c, d := int(values[0]), int(values[1]), int(values[2]), int(values[3])
+		steps |= (a + ^last) | (b + ^a) | (c + ^b) | (d + ^c)
+		last = d
+	}
+	for _, v := range values {
+		steps |= int(v) + ^last
+		last = int(v)
+	}
+	return steps >= 0
+}
 func parseBitset(data []byte) (c container, size int, err error) {
 	if len(data) < bitsetBytes {
 		return c, 0, errTruncated

@@ -73,6 +73,15 @@ func (b *builder) commit(options *pebble.WriteOptions) {
 	b.batch = nil
 }
 
+// encodedSize returns about the size of the chunks in memory as one bitmap, with one header.
+func (b *builder) encodedSize() (size int) {
+	const header = 8
+	for _, c := range b.large.chunks {
+		size += c.bits.PortableSize() - header
+	}
+	return size + header
+}
+
 // finish gives the bitmap to a key.
 func (b *builder) finish(key string, deadline int64) {
 	tx, l := b.tx, b.large
@@ -82,7 +91,7 @@ func (b *builder) finish(key string, deadline int64) {
 	}
 	l.present.Compact()
 	next := value{kind: kindLargeBits, deadline: deadline, large: l}
-	if l.size < chunkBytes {
+	if l.size < chunkBytes && b.encodedSize() <= maxSmallBits {
 		whole := bitString{new(bitmap.Bitmap), l.length}
 		for _, c := range l.chunks {
 			whole.bits.Merge(c.bits)
