@@ -7,7 +7,7 @@ WITH_TOOLS := . .ci/tools.sh &&
 ON_EITHER_STORE := go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/ .*testbed\/stores/ {print $$1}'
 RACED := ./server ./server/client ./server/internal/door/... ./server/internal/store/...
 # These are about volume, and would add minutes under the race detector. Only `make race` runs them there.
-BULKY := Demo|TrialTrust|PowerCut|EvictionAmid|PassOverColdKeys|UnderAnyBudget|TornTail|FlippedByteBefore
+BULKY := DemoGets|DemoSmall|AmidWritesToLarge|TrialTrust|PowerCut|EvictionAmid|PassOverColdKeys|UnderAnyBudget|TornTail|FlippedByteBefore
 
 # Most tests wait on other processes, so more run at once than there are cores. The linter has vet.
 GO_TEST := go test -vet=off -parallel 4
@@ -20,12 +20,13 @@ LESS_GC := GOGC=400 GOMEMLIMIT=4GiB
 # - Pebble's C library for zstd is left out. It is never called, since our tables use Snappy.
 # - Inlining is off, but for the standard library and core, whose tests count allocations. Each
 #   package that can reach go-redis's types compiles thousands of its methods again, twice as slowly with it.
+# - The race detector does not also check unsafe pointers. `make race` does.
 QUICK := -dwarf=false -d=checkptr=0
 STEP_GOFLAGS := $(shell go env GOFLAGS) -tags=pebblegozstd '-gcflags=all=$(QUICK)' \
 	'-gcflags=github.com/...=$(QUICK) -l' '-gcflags=$(shell go list -m)/core/...=$(QUICK)'
 STEPS := compile compile-race test-go test-cluster test-race test-web test-quick lint-go lint-web
 $(STEPS): export GOFLAGS := $(STEP_GOFLAGS)
-$(STEPS): export HEADCOUNT_BIN := $(CURDIR)/.build/headcount
+$(STEPS): export HEADCOUNT_BIN := $(CURDIR)/headcount.test
 
 .PHONY: run cluster build web dist test check $(STEPS) lint race cross bench soak soak-trials soak-store fuzz tools clean
 
@@ -58,7 +59,7 @@ check: ## The linters, and the Go tests but for those in server/internal/test; f
 	@$(MAKE) $(TWO_AT_ONCE) test-quick lint
 
 # Two go commands at once would each compile what is not yet cached, so this comes before them.
-compile:
+compile: tools
 	$(LESS_GC) go list -export -test ./... >/dev/null
 	go build -ldflags=-w -o "$(HEADCOUNT_BIN)" ./cmd/headcount
 
@@ -128,4 +129,4 @@ $(GOLANGCI_LINT): | tools
 	@$(WITH_TOOLS) install_linter $(GOLANGCI_LINT_VERSION) "$(CURDIR)/$(@D)"
 
 clean:
-	rm -rf .build dist headcount web/node_modules
+	rm -rf .build dist headcount headcount.test web/node_modules

@@ -48,7 +48,7 @@ install_linter() {
 	if has micromamba && micromamba create -y -q -p "$2/conda" -c conda-forge "golangci-lint=$1" >/dev/null; then
 		ln -sf conda/bin/golangci-lint "$2"
 	else
-		GOBIN="$2" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$1"
+		GOFLAGS= GOBIN="$2" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$1"
 	fi
 }
 
