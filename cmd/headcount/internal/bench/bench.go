@@ -58,7 +58,7 @@ func workloads() []workload {
 		{"pfcount-365", MaxScale, pfcountUnion(365)},
 		{"pfmerge", MaxScale, pfmerge},
 		{"bitcount", MaxScale, bitcount},
-		{"bitop-random", MaxScale, bitopAnd(randomBits, atLeast(0.5))},
+		{"bitop-random", MaxScale, bitopAnd(randomBits, atLeast(0.7))},
 		{"bitop-sparse", MaxScale, bitopAnd(sparseBits, atLeast(10))},
 		{"sockets-idle", 1, idleSockets},
 		{"sockets-visits", 1, visitingSockets},

@@ -27,9 +27,9 @@ func (d durability) target(goal *Target) *Target {
 func pfaddSpread(pipeline, requests int, mode durability) func(*trial) error {
 	return func(t *trial) error {
 		keys := t.trackKeys(pagePrefix, len(placeholder), t.scaled(100_000))
-		goal := atLeast(0.9)
+		goal := atLeast(1)
 		if pipeline > 1 {
-			goal = atLeast(1.2)
+			goal = atLeast(2.2)
 		}
 		what := fmt.Sprintf("PFADD over %s keys, pipeline %d, sync %s", formatCount(keys.count), pipeline, mode.sync)
 		return t.compareWrites(mode, what, keys, 1, pfaddLoad(keys, pipeline, t.scaled(requests)), mode.target(goal))
