@@ -134,7 +134,8 @@ func wantNoStrayChunks(t *testing.T, s *Store) {
 
 func TestLargeBitmapsAcrossPowerCutsAndIOErrors(t *testing.T) {
 	t.Parallel()
-	for seed := range seeds(24, 600) {
+	// A store whose disk has failed is never freed, and each here holds tens of MB. That bounds the seeds.
+	for seed := range seeds(24, 100) {
 		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
 			random, files := rand.New(rand.NewPCG(seed, 8)), vfs.NewCrashableMem()
