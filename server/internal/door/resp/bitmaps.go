@@ -63,8 +63,15 @@ func parseSpan(arguments [][]byte) (r span, err error) {
 	return r, nil
 }
 
-// isReversed is checked by some commands before clamping, which would make such a span the first byte.
-func (r span) isReversed() bool { return r.last < r.first && r.first < 0 }
+// bitsUnlessReversed is bitsIn for the commands that check the order of negative ends before clamping,
+// which would make a reversed span the first byte.
+func (r span) bitsUnlessReversed(length uint64) (from, to uint64) {
+	from, to = r.bitsIn(length)
+	if r.last < r.first && r.first < 0 {
+		to = from
+	}
+	return from, to
+}
 
 // bitsIn returns the span's offsets [from, to) in a string of some bytes.
 func (r span) bitsIn(length uint64) (from, to uint64) {
@@ -95,10 +102,7 @@ func bitcount(s *session, arguments [][]byte) error {
 		return err
 	}
 	value, _ := s.tx.Get(text(arguments[1]))
-	from, to := r.bitsIn(value.Len())
-	if r.isReversed() {
-		to = from
-	}
+	from, to := r.bitsUnlessReversed(value.Len())
 	s.reply.integer(int64(value.Count(from, to)))
 	return nil
 }

@@ -41,10 +41,7 @@ func getrange(s *session, arguments [][]byte) error {
 		return err
 	}
 	value, _ := s.tx.Get(text(arguments[1]))
-	from, to := r.bitsIn(value.Len())
-	if r.isReversed() {
-		to = from
-	}
+	from, to := r.bitsUnlessReversed(value.Len())
 	return s.replyWithRange(value, from/8, to/8)
 }
 
