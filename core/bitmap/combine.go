@@ -77,7 +77,12 @@ func (w *workspace) combine(op operation, a, b *container) container {
 	}
 	switch {
 	case a.form == arrayForm && !op.keeps(onlyRight):
-		out := w.buffer(int(a.size))
+		// Many calls on bitmaps of a few short arrays would spend a tenth of their time allocating scratch.
+		var short [128]uint16
+		out := short[:]
+		if int(a.size) > len(short) {
+			out = w.buffer(int(a.size))
+		}
 		return newArray(out[:sift(out, a.values(), b, op == opAnd)])
 	case a.form == bitsetForm && b.form == bitsetForm:
 		return w.claim(combineBitsets(op, w.spareBitset(), a.bitset(), b.bitset()))

@@ -129,6 +129,8 @@ func (u *unsaved) write(bits *bitmap.Bitmap, p piece) (changed bool) {
 func (l *largeBits) findChunk(number uint16) (int, bool) {
 	if last := len(l.chunks) - 1; last < 0 || l.chunks[last].number < number {
 		return last + 1, false
+	} else if int(number) <= last && l.chunks[number].number == number {
+		return int(number), true
 	}
 	return slices.BinarySearchFunc(l.chunks, number, func(c chunk, number uint16) int { return int(c.number) - int(number) })
 }

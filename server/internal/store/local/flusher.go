@@ -115,6 +115,9 @@ func (f *flusher) workUntilStopped() error {
 		if err := f.deleteAbandoned(); err != nil {
 			return err
 		}
+		if err := f.unmarkFinishedPurge(); err != nil {
+			return err
+		}
 		f.notifyWriters()
 	}
 }
@@ -207,6 +210,11 @@ func (f *flusher) waitForNamesOnDisk(n namespace) error {
 	if f.createdAtCheckpoint[n].Load() == f.store.created[n].Load() {
 		return nil
 	}
+	return f.waitForCheckpoint()
+}
+
+// waitForCheckpoint returns after a checkpoint that began after the call.
+func (f *flusher) waitForCheckpoint() error {
 	done := make(chan struct{})
 	requests := f.requests
 	for {

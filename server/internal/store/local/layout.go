@@ -22,6 +22,7 @@ import (
 //	'd' space(4) 's' id(8)             a staging marker: no value on disk has these chunks yet
 //	'd' space(4) 'v' key               a value
 //	'f'                                the format version, in decimal
+//	'p'                                the files may still hold the bytes of deleted records
 //
 // Space 0 is private. The keys live in the space named by the epoch, and a flush moves to the next.
 const (
@@ -44,6 +45,7 @@ const (
 var (
 	checkpointKey = []byte{'c'}
 	formatKey     = []byte{'f'}
+	purgeKey      = []byte{'p'}
 )
 
 func appendSpace(dst []byte, space uint32) []byte {
@@ -112,6 +114,9 @@ func checkFormat(db *disk.DB) error {
 		}
 	}
 	batch := db.Pebble.NewBatch()
+	if found {
+		disk.Set(batch, purgeKey, nil) // format 1 never purged
+	}
 	disk.Set(batch, formatKey, []byte(strconv.Itoa(formatVersion)))
 	return db.Commit(batch, pebble.Sync)
 }

@@ -39,6 +39,9 @@ func (r *reclaimer) start(s *Store) {
 				if err := r.reclaim(ctx, s.disk.Pebble, &flushedAt); err != nil && ctx.Err() == nil {
 					s.logger.Error("the space of deleted keys cannot be reclaimed", "cause", err)
 				}
+				if err := s.purgeIfDue(ctx); err != nil && ctx.Err() == nil {
+					s.logger.Error("deleted records cannot be purged from the files", "cause", err)
+				}
 			}
 		}
 	}()

@@ -18,6 +18,9 @@ func (s *Store) recover(options journal.Options) error {
 	}
 	s.epoch.Store(last.Epoch)
 	s.flusher.init(s, last)
+	if err := s.purge.resume(s.disk.Reader); err != nil {
+		return err
+	}
 	if err := s.findEmptySpaces(); err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ import (
 	"github.com/headcount/headcount/server/internal/store/local/backup"
 	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/local/journal"
+	"github.com/headcount/headcount/server/internal/store/rounds"
 )
 
 // Options configure Open. Only Dir is needed.
@@ -72,8 +73,11 @@ type Store struct {
 	shards    [shardCount]shard
 	flusher   flusher
 	reclaimer reclaimer
+	purge     purge
 	// detachLock is shared by detached transactions. One on all keys, and Close, wait for them through it.
 	detachLock sync.RWMutex
+	// waiters queues the transactions that wait for each reserved key.
+	waiters rounds.Queue[uint64, struct{}, struct{}]
 	// corrupt says that a transaction may have left the table half changed.
 	corrupt atomic.Bool
 	// building is the memory of the bitmaps that transactions are building, and stagings counts those that
@@ -203,11 +207,11 @@ func (s *Store) close() error {
 	s.closeLock.Unlock()
 	s.reclaimer.stop()
 	return s.health.RunUnlessFull(func() error {
+		<-s.reclaimer.stopped
 		if err := s.flusher.stop(); err != nil {
 			return err
 		}
 		s.journal.Stop()
-		<-s.reclaimer.stopped
 		s.dropTables()
 		return errors.Join(s.log.Close(), s.log.RemoveAll(), s.disk.Close())
 	})

@@ -68,59 +68,79 @@ func (tx *Tx) Run(work func()) error {
 	return tx.end()
 }
 
+// begin returns once the transaction holds its locks, or is detached.
 func (tx *Tx) begin() error {
-	s := tx.store
 	tx.clock = 0
+	blocked, err := tx.tryBegin()
+	for blocked.ended != nil {
+		if tx.background {
+			return errReserved
+		}
+		// Those who wait for one key try in turn. If all woke at once, some would lose every time.
+		hash := blocked.hash
+		err = tx.store.waiters.Alone(hash, func() (err error) {
+			for blocked.ended != nil && blocked.hash == hash {
+				<-blocked.ended
+				blocked, err = tx.tryBegin()
+			}
+			return err
+		})
+	}
+	return err
+}
+
+// tryBegin is begin, unless it returns a reservation that is in the way.
+func (tx *Tx) tryBegin() (blocked reservedKey, err error) {
+	s := tx.store
 	for shared := !tx.writes && !tx.all && !tx.replaying; tx.shards != 0; {
 		tx.lock(tx.shards, shared)
 		if err := s.checkUsable(); err != nil {
 			tx.unlock()
-			return err
+			return blocked, err
 		}
 		// Check while holding the locks. Otherwise all the writers that queue for them would pass at once.
 		if tx.writes && !tx.background && !tx.replaying && s.flusher.needsBackpressure() {
 			tx.unlock()
 			if err := s.flusher.waitForCapacity(); err != nil {
-				return err
+				return blocked, err
 			}
 			continue
 		}
 		if tx.all || tx.replaying || tx.memoryOnly {
 			tx.checkReadable()
-			return nil
+			return blocked, nil
 		}
-		reservation, inMemory := tx.checkWants()
+		reserved, inMemory := tx.checkWants()
 		switch {
+		case reserved.ended != nil:
+			tx.unlock()
+			return reserved, nil
 		case inMemory && !tx.slow:
-			return nil
-		case reservation == nil && shared:
+			return blocked, nil
+		case shared:
 			tx.unlock()
 			shared = false
-		case reservation == nil && s.detachLock.TryRLock():
+		case s.detachLock.TryRLock():
 			tx.detach()
 			tx.unlock()
-			return nil
+			return blocked, nil
 		default:
 			tx.unlock()
-			if err := tx.waitForTurn(reservation); err != nil {
-				return err
+			if err := tx.waitForAllKeys(); err != nil {
+				return blocked, err
 			}
 		}
 	}
-	return nil
+	return blocked, nil
 }
 
-// waitForTurn waits for a reservation to end or, if there is none, for a transaction on all keys.
-func (tx *Tx) waitForTurn(reservation <-chan struct{}) error {
-	switch {
-	case tx.background:
+// waitForAllKeys waits for a transaction on all keys to end.
+func (tx *Tx) waitForAllKeys() error {
+	if tx.background {
 		return errReserved
-	case reservation != nil:
-		<-reservation
-	default:
-		tx.store.detachLock.RLock()
-		defer tx.store.detachLock.RUnlock()
 	}
+	tx.store.detachLock.RLock()
+	defer tx.store.detachLock.RUnlock()
 	return nil
 }
 

@@ -95,15 +95,21 @@ func (tx *Tx) want(n namespace, key string, part Part, writes bool) {
 	tx.writes = tx.writes || writes
 }
 
+// reservedKey is a key that a detached transaction holds, by its hash.
+type reservedKey struct {
+	hash  uint64
+	ended <-chan struct{}
+}
+
 // checkWants returns a reservation that is in the way, if any, and whether all that is wanted is in memory.
-func (tx *Tx) checkWants() (reservation <-chan struct{}, inMemory bool) {
+func (tx *Tx) checkWants() (reserved reservedKey, inMemory bool) {
 	inMemory = true
 	for i := range tx.wants {
 		w := &tx.wants[i]
 		sh := tx.store.shardOf(w.namespace, w.hash)
 		if len(sh.reserved) > 0 && !tx.ignoresReservations {
 			if reservation := sh.reserved[w.hash]; reservation != nil {
-				return reservation, false
+				return reservedKey{w.hash, reservation}, false
 			}
 		}
 		if !inMemory || sh.complete && len(sh.large) == 0 {
@@ -115,5 +121,5 @@ func (tx *Tx) checkWants() (reservation <-chan struct{}, inMemory bool) {
 			inMemory = sh.large[w.key].hasInMemory(w.part)
 		}
 	}
-	return nil, inMemory
+	return reservedKey{}, inMemory
 }

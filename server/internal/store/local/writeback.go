@@ -1,6 +1,7 @@
 package local
 
 import (
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -118,6 +119,9 @@ func (f *flusher) save(index int, n namespace, entry table.Entry) *largeSave {
 	f.key = appendValueKey(f.key[:0], space, key)
 	if !v.exists() {
 		disk.Delete(batch, f.key)
+		if n == private && strings.HasPrefix(key, recordPrefix) {
+			f.requestPurge()
+		}
 		return nil
 	}
 	f.value = appendValue(f.value[:0], v)

@@ -33,6 +33,8 @@ type DB struct {
 	lock   *pebble.Lock
 	health *Health
 	views  views
+	files  vfs.FS
+	dir    string
 }
 
 // Options say where a database is, and how many bytes of memory it may use.
@@ -59,7 +61,7 @@ func Open(options Options, health *Health) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return &DB{Reader: Reader{db}, Pebble: db, lock: lock, health: health, views: views{open: map[*View]struct{}{}}}, nil
+	return &DB{Reader: Reader{db}, Pebble: db, lock: lock, health: health, files: options.FS, dir: options.Dir, views: views{open: map[*View]struct{}{}}}, nil
 }
 
 func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
@@ -71,6 +73,9 @@ func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
 		L0CompactionThreshold: 4,
 		L0StopWritesThreshold: 24,
 		Logger:                logger,
+		// These two let Purge be rid of old logs and manifests.
+		Cleaner:             neverReuse{},
+		MaxManifestFileSize: 1,
 		EventListener: &pebble.EventListener{
 			// The read that met the damage fails; the default would end the process.
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { logger.Errorf("%s", info) },

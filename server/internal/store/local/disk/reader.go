@@ -59,23 +59,8 @@ func (r Reader) IsEmpty(lower, upper []byte) (empty bool, err error) {
 	return empty, err
 }
 
-// Snapshot returns a view of the database as it is now, and a function that releases it.
-func (d *DB) Snapshot() (view Reader, release func()) {
-	snapshot := d.Pebble.NewSnapshot()
-	return Reader{snapshot}, func() { d.closeSnapshot(snapshot) }
-}
-
-// closeSnapshot does not wait on a full or failed disk. Pebble may then be stuck holding its manifest
-// lock, which closing a snapshot needs, and the backup would keep the store from closing.
-func (d *DB) closeSnapshot(snapshot *pebble.Snapshot) {
-	closed := make(chan struct{})
-	go func() {
-		defer close(closed)
-		_ = snapshot.Close() // it never fails
-	}()
-	select {
-	case <-closed:
-	case <-d.health.WhenFailed():
-	case <-d.health.WhenFull():
-	}
+// Snapshot is View for one who reads ranges, and keeps the database open until release.
+func (d *DB) Snapshot() (snapshot Reader, release func()) {
+	view := d.View()
+	return Reader{view.snapshot}, view.Release
 }

@@ -1,6 +1,9 @@
 package disk
 
 import (
+	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +22,7 @@ type View struct {
 	snapshot *pebble.Snapshot
 	// holders counts the database too, while this is its current view.
 	holders atomic.Int64
+	closed  chan struct{}
 }
 
 type views struct {
@@ -36,7 +40,7 @@ func (d *DB) View() *View {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
 	if all.current == nil {
-		all.current = (&View{views: all, snapshot: d.Pebble.NewSnapshot()}).Retain()
+		all.current = (&View{views: all, snapshot: d.Pebble.NewSnapshot(), closed: make(chan struct{})}).Retain()
 		all.open[all.current] = struct{}{}
 	}
 	return all.current.Retain()
@@ -70,10 +74,11 @@ func (v *View) close() {
 	all.closeLock.RLock()
 	defer all.closeLock.RUnlock()
 	if !all.closed {
+		_ = v.snapshot.Close() // it never fails
 		all.mutex.Lock()
 		delete(all.open, v)
 		all.mutex.Unlock()
-		_ = v.snapshot.Close() // it never fails
+		close(v.closed)
 	}
 }
 
@@ -85,6 +90,22 @@ func (all *views) outdate() {
 		all.current.Release()
 		all.current = nil
 	}
+}
+
+// waitForOpen returns once the views that are open now have been released.
+func (all *views) waitForOpen(ctx context.Context) error {
+	all.outdate()
+	all.mutex.Lock()
+	open := slices.Collect(maps.Keys(all.open))
+	all.mutex.Unlock()
+	for _, view := range open {
+		select {
+		case <-view.closed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 func (all *views) close() {

@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -54,9 +55,12 @@ type Log struct {
 	// tornTail says that Replay dropped a bad group at the end.
 	tornTail bool
 
+	// rotateAfter is a group whose file must take no later one.
+	rotateAfter atomic.Uint64
+
 	// current is the last of files, once something has been written.
 	current         vfs.File
-	salt            uint64
+	first, salt     uint64
 	written, zeroed int64
 }
 
@@ -202,7 +206,7 @@ func (l *Log) WriteGroup(end Position, effects []byte) error {
 // write adds a group and syncs it. The first piece starts with space for the header. After an error
 // the same group may be written again.
 func (l *Log) write(end Position, pieces [][]byte) error {
-	if l.current == nil || l.written >= logFileSize {
+	if l.current == nil || l.written >= logFileSize || l.first <= l.rotateAfter.Load() {
 		if err := l.rotate(end.Group); err != nil {
 			return err
 		}
@@ -258,11 +262,21 @@ func (l *Log) rotate(first uint64) (err error) {
 	if err := disk.SyncFolder(l.fs, l.folder); err != nil {
 		return errors.Join(err, created.Close(), l.fs.Remove(l.path(file)))
 	}
-	l.current, l.salt, l.written, l.zeroed = created, file.salt, 0, 0
+	l.current, l.first, l.salt, l.written, l.zeroed = created, first, file.salt, 0, 0
 	l.mutex.Lock()
 	l.files = append(l.files, file)
 	l.mutex.Unlock()
 	return nil
+}
+
+// RotateAfter makes the next write start a new file, unless the present one began after a durable group.
+func (l *Log) RotateAfter(group uint64) { l.rotateAfter.Store(group) }
+
+// StartsAfter reports whether no file holds a group, or any before it.
+func (l *Log) StartsAfter(group uint64) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return len(l.files) == 0 || l.files[0].first > group
 }
 
 // Close closes the file being written. The next write starts a new one.
