@@ -17,7 +17,12 @@ var ErrOccupied = local.ErrOccupied
 // store that is there is touched only with replace, and only once the whole backup has proved sound:
 // it is moved to the folder that Restore returns. A backup does not hold the admin token.
 func Restore(data string, backup io.Reader, replace bool) (aside string, err error) {
-	return local.Restore(filepath.Join(cmp.Or(data, defaultData), "store"), backup, replace)
+	return RestoreWithin(data, backup, replace, 0)
+}
+
+// RestoreWithin is Restore with a budget in bytes, as Config.Memory is for a server.
+func RestoreWithin(data string, backup io.Reader, replace bool, memory int64) (aside string, err error) {
+	return local.Restore(filepath.Join(cmp.Or(data, defaultData), "store"), backup, replace, memory)
 }
 
 // VerifyBackup reads a whole backup, and reports what is wrong with it.

@@ -11,9 +11,10 @@ import (
 )
 
 type restoreCommand struct {
-	Data  string `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"The data folder to build (${default}). No server may be using it."`
-	File  string `arg:"" help:"The backup, or - for standard input."`
-	Force bool   `help:"If the folder holds data, move that aside."`
+	Data   string   `env:"HEADCOUNT_DATA" default:"${data}" placeholder:"DIR" help:"The data folder to build (${default}). No server may be using it."`
+	File   string   `arg:"" help:"The backup, or - for standard input."`
+	Force  bool     `help:"If the folder holds data, move that aside."`
+	Memory byteSize `env:"HEADCOUNT_MEMORY" default:"512MiB" placeholder:"SIZE" help:"Memory for the restore (${default})."`
 }
 
 func (c *restoreCommand) Run(ctx context.Context) (err error) {
@@ -28,7 +29,7 @@ func (c *restoreCommand) Run(ctx context.Context) (err error) {
 		total = info.Size()
 	}
 	backup := newProgress(ctx, file, total)
-	aside, err := server.Restore(c.Data, backup, c.Force)
+	aside, err := server.RestoreWithin(c.Data, backup, c.Force, int64(c.Memory))
 	err = backup.finish(err)
 	if aside != "" {
 		fmt.Println("The data that was there is now in", aside)

@@ -75,7 +75,9 @@ func (t *trial) timeRestore(s *server, model *bitModel) (usage, error) {
 		return usage{}, err
 	}
 	began := time.Now()
-	p, err := t.spawn(t.headcount("restore", "--data", dir, backup), nil)
+	restore := t.headcount("restore", "--data", dir, backup)
+	restore.Env = append(restore.Env, "HEADCOUNT_MEMORY="+budgetMemory) // an earlier release has no such flag
+	p, err := t.spawn(restore, nil)
 	if err != nil {
 		return usage{}, err
 	}

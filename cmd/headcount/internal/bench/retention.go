@@ -123,10 +123,14 @@ func pipelineRetention(ctx context.Context, s *server, days []string, scratch ke
 	return expectCohorts(table, want)
 }
 
-func retentionTable(t *trial) error {
+func retentionWithin(memory string) func(*trial) error {
+	return func(t *trial) error { return t.retentionTable(memory) }
+}
+
+func (t *trial) retentionTable(memory string) error {
 	const days, side, tables = 90, 30, 7
 	// Redis writes its intermediate results, and should not wait for the disk to take them.
-	servers, err := t.startPairWithin(defaultMemory, syncEverySecond)
+	servers, err := t.startPairWithin(memory, syncEverySecond)
 	if err != nil {
 		return err
 	}
@@ -161,7 +165,7 @@ func retentionTable(t *trial) error {
 	}
 	t.record(Figure{What: fmt.Sprintf("%d × %d retention tables, %s users at 30%%", side, side, formatCount(h.bits())), Unit: perSecond,
 		Headcount: 1000 / percentileMillis(times[0], 50), Redis: 1000 / percentileMillis(times[1], 50), Target: atLeast(5)})
-	t.record(Figure{What: fmt.Sprintf("RSS with %d days of those users", days), Unit: inBytes, Headcount: resident[0], Redis: resident[1], Target: atMost(1)})
+	t.record(Figure{What: fmt.Sprintf("RSS with %d days of those users, in %s", days, memory), Unit: inBytes, Headcount: resident[0], Redis: resident[1], Target: atMost(1)})
 	t.recordUsage(fmt.Sprintf("%d such tables", tables), used, nil)
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -105,12 +106,22 @@ func (s *socket) listen() {
 }
 
 func (s *socket) handle(kind int, message io.Reader, readErr error, handled chan<- bool) {
+	growStack()
 	err := s.gateway.recoverPanic(func() error { return s.handleMessage(kind, message, readErr) })
 	if err != nil {
 		s.finish(err)
 		s.gateway.unregister(s)
 	}
 	handled <- err == nil
+}
+
+// growStack gives a new goroutine the stack that a visit needs. Growing it later, with many frames to
+// adjust, took 8% of the server's time.
+//
+//go:noinline
+func growStack() {
+	var frame [5 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 func (s *socket) handleMessage(kind int, message io.Reader, readErr error) error {

@@ -85,12 +85,12 @@ func (tx *Tx) applyChanges(batch *store.Batch) store.Receipt {
 	}
 	results := make([]store.Result, len(batch.Changes))
 	for i := range batch.Changes {
-		results[i] = tx.applyChange(&batch.Changes[i])
+		results[i] = tx.applyChange(&batch.Changes[i], batch.Mark == nil)
 	}
 	return store.ReceiptOf(batch, results)
 }
 
-func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
+func (tx *Tx) applyChange(change *store.Change, counts bool) (result store.Result) {
 	if len(change.Key) > wire.MaxKey {
 		return store.Result{Err: fault.New(wire.CodeInvalidKey, "a key has at most %d bytes", wire.MaxKey)}
 	}
@@ -113,7 +113,10 @@ func (tx *Tx) applyChange(change *store.Change) (result store.Result) {
 	if result.Changed, result.Err = tx.applyToValue(&c, change); result.Err != nil {
 		return result
 	}
-	result.Created, result.Count = !existed, c.describe(change.Key).Count
+	result.Created = !existed
+	if counts {
+		result.Count = c.describe(change.Key).Count
+	}
 	if result.Created && change.Deadline != 0 {
 		tx.setDeadline(&c, change.Deadline)
 	}

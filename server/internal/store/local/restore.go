@@ -17,16 +17,19 @@ import (
 var ErrOccupied = backup.ErrOccupied
 
 // Restore builds a store in dir from a backup. It touches what is there only once the whole backup
-// has been verified. With replace, that is moved aside, to the folder that it returns. It uses the least
-// budget, so it runs wherever a server does.
-func Restore(dir string, source io.Reader, replace bool) (aside string, err error) {
+// has been verified. With replace, that is moved aside, to the folder that it returns. Memory is as in
+// Options.
+func Restore(dir string, source io.Reader, replace bool, memory int64) (aside string, err error) {
 	return backup.ReplaceFolder(vfs.Default, dir, replace, func(draft string) error {
-		return buildFromBackup(Options{Dir: draft, FS: vfs.Default, Memory: minMemory}, source)
+		return buildFromBackup(Options{Dir: draft, FS: vfs.Default, Memory: memory}, source)
 	})
 }
 
 func buildFromBackup(options Options, source io.Reader) error {
-	budget, _ := newBudget(options.Memory)
+	budget, err := newBudget(options.Memory)
+	if err != nil {
+		return err
+	}
 	health := disk.NewHealth(slog.New(slog.DiscardHandler))
 	if err := health.RunUnlessFull(func() error {
 		db, log, err := openFiles(options, budget, health)

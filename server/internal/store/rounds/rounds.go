@@ -3,12 +3,13 @@
 // Invariants:
 //   - The rounds of one key run one at a time, in order. Those of different keys never wait for each other.
 //   - A round starts after all of its callers have arrived, so none is answered from before it asked.
-//   - A caller who finds no round running starts one at once. Nothing waits for company.
+//   - A caller who finds no round running starts one at once. Nothing sleeps to wait for company.
 package rounds
 
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 )
 
@@ -82,6 +83,7 @@ func (q *Queue[Key, Item, Result]) lead(key Key, previous, r *round[Item, Result
 	if previous != nil {
 		<-previous.done
 	}
+	runtime.Gosched() // so that callers who are ready to run can join
 	q.mutex.Lock()
 	r.open = false
 	q.mutex.Unlock()

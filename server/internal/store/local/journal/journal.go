@@ -11,6 +11,7 @@ package journal
 
 import (
 	"cmp"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -230,8 +231,12 @@ func (j *Journal) commitUntilStopped() error {
 func (j *Journal) waitForQuorum(delay *time.Timer) {
 	j.mutex.Lock()
 	short := j.waiters > 0 && j.waiters < j.quorum && j.filling.size < eagerGroupSize
+	alone := j.quorum < 2
 	j.mutex.Unlock()
-	if short {
+	if alone {
+		// A woken goroutine runs next. On one core, each writer would get a sync of its own for ever.
+		runtime.Gosched()
+	} else if short {
 		delay.Reset(maxCommitDelay)
 		select {
 		case <-j.wake:
