@@ -18,6 +18,7 @@ func maintain(ctx context.Context, features access.Features, gate *access.Gate, 
 	tasks.Go(func() { features.Visits.Maintain(ctx, log) })
 	tasks.Go(func() { features.OnlineUsers.Run(ctx, log) })
 	tasks.Go(func() { gate.SweepTokens(ctx) })
+	tasks.Go(func() { gate.FinishErasures(ctx, log) })
 	tasks.Wait()
 }
 

@@ -105,6 +105,7 @@ var routeTable = []struct{ route, query, body, allowed string }{
 	{"GET " + blog + "/active", "event=read", "", "RWac"},
 	{"GET " + blog + "/retention", "event=read&period=month", "", "RWac"},
 	{"POST " + blog + "/query", "", `{"where":{"event":"read"}}`, "RWac"},
+	{"DELETE " + blog + "/activity", "event=unused", "", "Wac"},
 	{"DELETE " + blog + "/users", "user=bob", "", "Wac"},
 	{"GET " + blog + "/users/online", "", "", "RWac"},
 	{"GET " + blog + "/users/online/events", "", "", "RWac"},

@@ -20,7 +20,7 @@ func Restore(data string, backup io.Reader, replace bool) (aside string, err err
 	return RestoreWithin(data, backup, replace, 0)
 }
 
-// RestoreWithin is Restore with a budget in bytes, as Config.Memory is for a server.
+// RestoreWithin is Restore with a budget in bytes for the whole process, whose memory limit it sets meanwhile.
 func RestoreWithin(data string, backup io.Reader, replace bool, memory int64) (aside string, err error) {
 	return local.Restore(filepath.Join(cmp.Or(data, defaultData), "store"), backup, replace, memory)
 }

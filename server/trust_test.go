@@ -25,7 +25,7 @@ func TestEachRouteWithEachCaller(t *testing.T) {
 		{"POST /v1/pfadd?", `{"key":"blog:private","elements":["x"]}`, ""},
 		{"POST /v1/setbit?", `{"key":"blog:b:a","offset":1,"value":1}`, `{}`},
 		{"POST /v1/setbit?", `{"key":"blog:b:a","offset":1,"value":0}`, ""},
-		{"POST /v1/sketch?key=blog:q:a", "", `{}`},
+		{"POST /v1/sketch?key=blog:q:a", "", `{"warnings":["the body is empty, which stands for a sketch with nothing in it"]}`},
 		{"POST /v1/bitmap?key=blog:b:a", string(bitmap.Of(2).AppendPortable(nil)), `{}`},
 		{"GET /v1/pfcount?key=blog:q:a", "", `{"count":1}`},
 		{"GET /v1/bitcount?key=blog:b:a", "", `{"count":2}`},

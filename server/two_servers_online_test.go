@@ -110,7 +110,7 @@ func TestAStatusIsTheNewestOfAllServers(t *testing.T) {
 	b.awaitStatusWith(`"path":"/a"`)
 	b.expect(asAdmin, "DELETE /v1/sites/blog", "", `{}`)
 	b.expect(asAdmin, "PUT /v1/sites/blog", `{}`, `{}`)
-	a.awaitStatusWith(`{"last_visit":null,"last_refusal":null}`)
+	a.awaitStatusWith(`{"last_visit":null,"last_refusal":null,"refusals":[]}`)
 	b.expect(asAdmin, "GET /v1/sites/blog/status", "", `{"last_visit":null,"last_refusal":null}`)
 }
 

@@ -8,6 +8,7 @@ import { useAction } from "./api/hooks.ts";
 import { CurrentPage, sections } from "./pages.tsx";
 import { useRoute } from "./routing/route.ts";
 import { Login } from "./screens/login/login.tsx";
+import { keepFocusWithin } from "./ui/focus.ts";
 import { Logo } from "./ui/layout.tsx";
 import { Failure, Skeleton } from "./ui/loading.tsx";
 
@@ -21,6 +22,7 @@ function Frame({ signedOut }: { signedOut: () => void }): VNode {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [page]);
+  useEffect(() => keepFocusWithin(main.current as HTMLElement), []);
   return (
     <>
       <header class="top">
@@ -50,11 +52,26 @@ function App(): VNode {
     );
   }
   useEffect(() => {
-    session.addEventListener("ended", () => setState((before) => (before === "in" ? "ended" : before)));
+    session.addEventListener("ended", () => {
+      // An open dialog would block the login.
+      for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+      setState((before) => (before === "in" ? "ended" : before));
+    });
     check();
   }, []);
-  if (state === "in") return <Frame signedOut={() => setState("out")} />;
-  if (state === "out" || state === "ended") return <Login ended={state === "ended"} done={() => setState("in")} />;
+  function signedIn(): void {
+    setState("in");
+    session.dispatchEvent(new Event("resumed"));
+  }
+  // When a session ends, the page is only hidden, so that it keeps what was typed.
+  if (state === "in" || state === "out" || state === "ended") {
+    return (
+      <>
+        {state !== "out" && <div hidden={state === "ended"}><Frame signedOut={() => setState("out")} /></div>}
+        {state !== "in" && <Login ended={state === "ended"} done={signedIn} />}
+      </>
+    );
+  }
   return <main class="login">{state === "unknown" ? <Skeleton /> : <Failure message={state.message} retry={check} />}</main>;
 }
 

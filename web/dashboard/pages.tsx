@@ -3,7 +3,7 @@
 import type { ComponentType, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 
-import { siteEndpoint } from "./api/client.ts";
+import { siteEndpoint, withQuery } from "./api/client.ts";
 import { useResource } from "./api/hooks.ts";
 import type { Site } from "./api/responses.ts";
 import type { Route } from "./routing/route.ts";
@@ -56,7 +56,7 @@ function Missing(): VNode {
 }
 
 function SitePage({ id, route }: { id: string; route: Route }): VNode {
-  const resource = useResource<Site>(siteEndpoint(id));
+  const resource = useResource<Site>(siteEndpoint(id), 15_000);
   const tab = tabs.find((each) => each.id === (route.path[2] ?? "overview"));
   useTitle(tab?.title, id);
   return (
@@ -66,7 +66,7 @@ function SitePage({ id, route }: { id: string; route: Route }): VNode {
         {resource.data && <GeneratedLabel site={resource.data} />}
         <nav class="tabs" aria-label="Site">
           {tabs.map((each) => (
-            <a key={each.id} href={`#/sites/${id}/${each.id}`} aria-current={each === tab ? "page" : undefined}>{each.title}</a>
+            <a key={each.id} href={withQuery(`#/sites/${id}/${each.id}`, route.query)} aria-current={each === tab ? "page" : undefined}>{each.title}</a>
           ))}
         </nav>
       </div>

@@ -49,7 +49,7 @@ test("the dashboard's users and tokens", { skip, timeout: 300_000 }, async (t) =
     await eventually(() => texts(".figure strong"), "1|1|2|0");
     await eventually(() => texts(".heat tbody tr:first-child > *"), "Jan 2020|4|50.0% 2|0.0% 0|0.0% 0|0.0% 0|25.0% 1");
     await press("month", card("Active users"));
-    await eventually(() => page.getByRole("slider").press("Home").then(() => page.getByRole("slider").getAttribute("aria-valuetext")), "Jan 2020: 4 active users");
+    await eventually(() => page.getByRole("slider").press("Home").then(() => page.getByRole("slider").getAttribute("aria-valuetext")).then((text) => text.replace(/\s/g, " ")), "Jan 30 – 31, 2020 (partial month): 4 active users");
     const [file] = await Promise.all([page.waitForEvent("download"), press("Download retention as CSV")]);
     assert.match(await readFile(await file.path(), "utf8"), /2020-01-01,4,2,0,0,0,1/);
     await press("day", card("Retention"));
@@ -76,7 +76,7 @@ test("the dashboard's users and tokens", { skip, timeout: 300_000 }, async (t) =
     assert.equal((await shop("GET", "/activity")).users, 5);
     await confirm("Erase the user");
     await sees("Erased");
-    await eventually(() => texts(".figure strong"), "0|0|1|0");
+    await eventually(() => texts(".figure strong"), "1|1|1|0");
     assert.equal((await shop("GET", "/activity")).users, 4);
   });
 
@@ -105,7 +105,7 @@ test("the dashboard's users and tokens", { skip, timeout: 300_000 }, async (t) =
     await eventually(() => texts(".figure strong").then((figures) => figures.endsWith("|1|1|0")), true);
     assert.deepEqual([await field("Event").inputValue(), await field("Dates").inputValue()], ["check-in", "30d"]);
     await field("Event").selectOption(markup);
-    await eventually(() => texts(".figure strong"), "0|0|1|0");
+    await eventually(() => texts(".figure strong"), "1|1|1|0");
   });
 
   await t.test("a user who connects is shown online", async () => {

@@ -130,7 +130,7 @@ test("the dashboard", { skip, timeout: 300_000 }, async (t) => {
     await eventually(() => names(card("Pages")), found);
 
     const [file] = await Promise.all([page.waitForEvent("download"), press("Download pages as CSV")]);
-    assert.equal(file.suggestedFilename(), "demo-history-pages.csv");
+    assert.match(file.suggestedFilename(), /^demo-history-pages-all-time-.+\.csv$/);
     assert.ok((await readFile(await file.path(), "utf8")).includes(`\n${second[0]},`));
   });
 
@@ -157,7 +157,7 @@ test("the dashboard", { skip, timeout: 300_000 }, async (t) => {
     await eventually(blog.views, "/new 2");
     await fill("Day", (await blog.report("stats")).from);
     await confirm("Discard the day", card("Discard a day"));
-    await sees("Discarded");
+    await sees("Discarded 2 views");
     assert.equal(await blog.totals(), "0/0");
     await fill("Visitors", "1200");
     await fill("Views", "3400");

@@ -41,3 +41,11 @@ func (g *Gate) EraseUser(ctx context.Context, caller *Caller, site *sites.Site, 
 	g.features.OnlineUsers.Disconnect(site, user) // a socket that opened meanwhile holds the old bit
 	return existed, err
 }
+
+// DeleteEvent removes an event from a site, with all its days.
+func (g *Gate) DeleteEvent(ctx context.Context, caller *Caller, site *sites.Site, event string) (existed bool, err error) {
+	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+		return false, err
+	}
+	return g.features.Activity.DeleteEvent(ctx, site, event)
+}

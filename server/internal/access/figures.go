@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"strings"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
@@ -42,7 +41,7 @@ func (g *Gate) MayReadFigures(ctx context.Context, caller *Caller, id string) (s
 // MayAskStats decides whether a caller who has passed MayReadFigures may make a query. Public counts
 // open the totals of the site or of one page.
 func (g *Gate) MayAskStats(caller *Caller, query pageviews.StatsQuery) error {
-	onePage := len(query.Paths) == 1 && !strings.HasSuffix(query.Paths[0], "*")
+	onePage := len(query.Paths) == 1 && !pageviews.IsPrefix(query.Paths[0])
 	if caller.Anonymous() && (query.By != "" || len(query.Paths) > 0 && !onePage) {
 		return fault.New(wire.CodeForbidden, "a series, a prefix or several paths need a token")
 	}

@@ -102,10 +102,8 @@ func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) 
 		return nil, err
 	case caller.claims != nil, site.Allows(caller.peer.Origin, caller.peer.Host):
 		return site, nil
-	case caller.peer.Origin == "":
-		return nil, fault.New(wire.CodeOriginNotAllowed, "site %q needs an Origin header from callers without a token", site.ID)
 	}
-	return nil, fault.New(wire.CodeOriginNotAllowed, "%.80q is not among the origins of site %q", caller.peer.Origin, site.ID)
+	return nil, site.OriginRefusal(caller.peer.Origin)
 }
 
 // LogIn opens a dashboard session for the holder of the admin token, and returns its secret. An

@@ -2,6 +2,9 @@ package access
 
 import (
 	"context"
+	"errors"
+	"log/slog"
+	"time"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
@@ -47,4 +50,39 @@ func (g *Gate) DeleteSite(ctx context.Context, caller *Caller, id string) error 
 	}
 	g.features.Visits.Forget(id)
 	return g.secrets.Forget(ctx, id)
+}
+
+// EraseSite is DeleteSite, and also deletes the site's figures, users and public keys. The site may have
+// been deleted before. If it is cut short, FinishErasures does the rest.
+func (g *Gate) EraseSite(ctx context.Context, caller *Caller, id string) (existed bool, err error) {
+	if err := g.MayAdminister(caller); err != nil {
+		return false, err
+	}
+	if existed, err = g.features.Sites.BeginErasure(ctx, id); err != nil {
+		return false, err
+	}
+	return existed, g.finishErasure(ctx, id)
+}
+
+func (g *Gate) finishErasure(ctx context.Context, id string) error {
+	features := &g.features
+	features.Visits.Forget(id)
+	return features.Sites.FinishErasure(ctx, id, g.secrets.EraseSite, features.Traffic.EraseSite, features.LogImporter.EraseSite, features.Activity.EraseSite)
+}
+
+// FinishErasures finishes the erasures of sites that were cut short, now and then, until ctx ends.
+func (g *Gate) FinishErasures(ctx context.Context, log *slog.Logger) {
+	for ctx.Err() == nil {
+		ids, err := g.features.Sites.Erasures(ctx)
+		for _, id := range ids {
+			err = errors.Join(err, g.finishErasure(ctx, id))
+		}
+		if err != nil && ctx.Err() == nil {
+			log.Error("cannot finish erasing a deleted site", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Minute):
+		}
+	}
 }

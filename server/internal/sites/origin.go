@@ -3,6 +3,7 @@ package sites
 import (
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ const (
 
 var (
 	defaultPorts = map[string]uint64{"http": 80, "https": 443}
+	// Apps and extensions have schemes of their own, so only those near http, and a websocket's, are refused.
+	mistypedScheme = regexp.MustCompile(`^([htps]{2,}|ht.{1,2}s|htt.|.ttps?|https?.|h.tps?|wss?)$`)
 	// Browsers take host names that strict DNS does not, such as those with underscores.
 	browserHosts = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
 )
@@ -44,7 +47,8 @@ func (s *Site) Allows(origin, host string) bool {
 	})
 }
 
-func normalizeOrigins(origins []string) ([]string, error) {
+// normalizeOrigins does not question the scheme of an origin that is stored already.
+func normalizeOrigins(origins, stored []string) ([]string, error) {
 	if len(origins) > maxOrigins {
 		return nil, fault.New(wire.CodeTooLarge, "origins: a site may have at most %d", maxOrigins)
 	}
@@ -53,6 +57,9 @@ func normalizeOrigins(origins []string) ([]string, error) {
 		origin, ok := normalizeOrigin(given)
 		if !ok {
 			return nil, invalid("origins[%d]: %.80q must look like https://example.com, http://localhost:3000, https://*.example.com or *, with no path", i, given)
+		}
+		if scheme, _, _ := strings.Cut(origin, "://"); defaultPorts[scheme] == 0 && mistypedScheme.MatchString(scheme) && !slices.Contains(stored, origin) {
+			return nil, invalid("origins[%d]: %.80q should start with https:// or http://", i, given)
 		}
 		if !slices.Contains(normal, origin) {
 			normal = append(normal, origin)
@@ -102,4 +109,19 @@ func normalizeHost(host string) (string, bool) {
 		return "*." + domain, true
 	}
 	return domain, true
+}
+
+// OriginRefusal is the error for a request from an origin that the site does not allow.
+func (s *Site) OriginRefusal(origin string) error {
+	if origin == "" {
+		return fault.New(wire.CodeOriginNotAllowed, "site %q needs an Origin header from callers without a token", s.ID)
+	}
+	return fault.New(wire.CodeOriginNotAllowed, "%.300q is not among the origins of site %q", origin, s.ID)
+}
+
+// RefusedOrigin returns the origin in the message of an OriginRefusal. Servers pass on only messages.
+func RefusedOrigin(message string) string {
+	quoted, _ := strconv.QuotedPrefix(message)
+	origin, _ := strconv.Unquote(quoted)
+	return origin
 }

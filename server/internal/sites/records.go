@@ -31,17 +31,10 @@ var (
 			return stored.Site, err
 		},
 	}
-	counterFormat = store.Fixed[uint32](1)
 )
 
 func tableOf(records store.Records) store.Table[Site] {
 	return store.NewTable(records, "site/", siteFormat)
-}
-
-// UserCounters has, by site, the bit that its next new user gets. A site has a row once it has users,
-// and its kind of id can then no longer change.
-func UserCounters(records store.Records) store.Table[uint32] {
-	return store.NewTable(records, "users/", counterFormat)
 }
 
 // load returns nil if there is no such site.

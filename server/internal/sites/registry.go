@@ -44,6 +44,10 @@ func unknown(id string) error {
 	return fault.New(wire.CodeUnknownSite, "there is no site %.80q", id)
 }
 
+func staysForDemo(id string) error {
+	return fault.New(wire.CodeForbidden, "the site %q stays for as long as the server runs with --demo", id)
+}
+
 // Get returns a site, or CodeUnknownSite. It is cheap enough to call for every decision.
 func (r *Registry) Get(ctx context.Context, id string) (*Site, error) {
 	r.mu.RLock()
@@ -111,9 +115,9 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 	}
 	defer r.forget(id)
 	site, err := r.table.Update(ctx, id, func(row store.Row[Site]) (Site, error) {
-		before := row.Value
-		if !row.Exists() {
-			before = defaultSite(id)
+		before, err := r.startingPoint(ctx, row, patch)
+		if err != nil {
+			return Site{}, err
 		}
 		after, err := before.patched(patch)
 		if err == nil && row.Exists() && after.UserIDs != before.UserIDs {
@@ -130,22 +134,21 @@ func (r *Registry) Put(ctx context.Context, id string, patch Patch) (*Site, erro
 	return r.effective(id, &site), nil
 }
 
-func (r *Registry) checkNoUsers(ctx context.Context, id string) error {
-	users, err := UserCounters(r.store).Get(ctx, id)
-	if users.Exists() {
-		return fault.New(wire.CodeForbidden, "user_ids cannot change, because site %q has users", id)
+// startingPoint returns the settings that a patch applies to, if they pass its precondition.
+func (r *Registry) startingPoint(ctx context.Context, row store.Row[Site], patch Patch) (Site, error) {
+	var stored *Site
+	if row.Exists() {
+		stored = &row.Value
 	}
-	return err
-}
-
-// ConfirmUserIDs refuses, for now, a site whose kind of id another server has just changed. It must
-// pass before this server first stores any of the site's users.
-func ConfirmUserIDs(ctx context.Context, records store.Records, site *Site) error {
-	stored, err := load(ctx, tableOf(records), site.ID)
-	if stored != nil && stored.UserIDs != site.UserIDs {
-		return fault.New(wire.CodeBusy, "user_ids of site %q has just changed: try again", site.ID)
+	if patch.Precondition != nil {
+		if err := patch.Precondition(r.effective(row.ID, stored)); err != nil {
+			return Site{}, err
+		}
 	}
-	return err
+	if stored == nil {
+		return r.newSite(ctx, row.ID, patch)
+	}
+	return *stored, nil
 }
 
 // Delete removes a site's settings, and leaves its keys.
@@ -158,7 +161,7 @@ func (r *Registry) Delete(ctx context.Context, id string) error {
 	case existed || err != nil:
 		return err
 	case r.effective(id, nil) != nil:
-		return fault.New(wire.CodeForbidden, "the site %q stays for as long as the server runs with --demo", id)
+		return staysForDemo(id)
 	}
 	return unknown(id)
 }

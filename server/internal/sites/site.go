@@ -114,6 +114,8 @@ type Patch struct {
 	UsersMayUndo    *bool     `json:"users_may_undo"`
 	// Generated is ignored. It too lets a site be sent back as it was read.
 	Generated *bool `json:"generated"`
+	// Precondition, if set, may refuse the site that the patch would change, which is nil if there is none.
+	Precondition func(*Site) error `json:"-"`
 }
 
 // The default budgets leave room for 500 visitors behind one address.
@@ -194,6 +196,7 @@ func (s Site) patched(patch Patch) (*Site, error) {
 	if patch.ID != nil && *patch.ID != s.ID {
 		return nil, invalid("id: %.80q is not the site %q", *patch.ID, s.ID)
 	}
+	origins := s.Origins
 	keepOrSet(&s.Origins, patch.Origins)
 	keepOrSet(&s.Timezone, patch.Timezone)
 	keepOrSet(&s.PublicCounts, patch.PublicCounts)
@@ -207,7 +210,7 @@ func (s Site) patched(patch Patch) (*Site, error) {
 	keepOrSet(&s.UsersMayUndo, patch.UsersMayUndo)
 
 	var err error
-	if s.Origins, err = normalizeOrigins(s.Origins); err != nil {
+	if s.Origins, err = normalizeOrigins(s.Origins, origins); err != nil {
 		return nil, err
 	}
 	if s.zone, err = time.LoadLocation(s.Timezone); err != nil || s.Timezone == "" || s.Timezone == "Local" {

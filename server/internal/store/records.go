@@ -18,6 +18,16 @@ type Records interface {
 // MaxRecord is the most bytes in a record's value.
 const MaxRecord = 32 << 10
 
+// SensitiveTable is a table whose old contents must also leave a store's files.
+type SensitiveTable struct {
+	Prefix string
+	// Replaced says that its rows are overwritten, and not only deleted.
+	Replaced bool
+}
+
+// SensitiveTables hold users' ids, and what would identify a visitor or sign for a user.
+var SensitiveTables = [...]SensitiveTable{{"user/", false}, {"offset/", false}, {"salt/", true}, {"secret/", true}}
+
 // Record is a named value in the private namespace.
 type Record struct {
 	Name  string

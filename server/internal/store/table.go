@@ -33,6 +33,9 @@ func NewTable[T any](records Records, prefix string, format Format[T]) Table[T] 
 	return Table[T]{records, prefix, format}
 }
 
+// Name returns the name of a row's record or, for a prefix of ids, the prefix of their names.
+func (t Table[T]) Name(id string) string { return t.prefix + id }
+
 // Row is a record as it was read. A missing or unreadable one has the zero Value.
 type Row[T any] struct {
 	ID    string

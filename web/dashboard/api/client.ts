@@ -1,6 +1,6 @@
 // Calls to the server. Addresses are relative, so that they work under a proxy's path prefix.
 
-import { asSentence } from "../format/text.ts";
+import { inPlainWords } from "../format/messages.ts";
 
 export type Query = Record<string, string | number | undefined>;
 
@@ -8,16 +8,23 @@ export class ApiError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
-    super(asSentence(message));
+    super(inPlainWords(message));
     this.status = status;
   }
 }
 
-/** Fires "ended" when the server no longer accepts the cookie. */
+/** Fires "ended" when the server no longer accepts the cookie, and "resumed" after signing in again. */
 export const session: EventTarget = new EventTarget();
 
+export interface Options {
+  body?: object;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
 const readTimeoutMs = 60_000;
-/** Discarding a day rebuilds a site's totals, which the server gives an hour. */
+/** The server gives an hour to discarding a day, or erasing a site. */
 const writeTimeoutMs = 3_600_000;
 
 export function withQuery(path: string, query: Query): string {
@@ -30,11 +37,11 @@ export function siteEndpoint(id: string, rest: string = "", query: Query = {}): 
   return withQuery(`sites/${encodeURIComponent(id)}${rest}`, query);
 }
 
-async function send(method: string, endpoint: string, body?: object, signal?: AbortSignal): Promise<Response> {
-  const timeout = AbortSignal.timeout(method === "GET" ? readTimeoutMs : writeTimeoutMs);
+export async function send(method: string, endpoint: string, { body, headers, signal, timeoutMs }: Options = {}): Promise<Response> {
+  const timeout = AbortSignal.timeout(timeoutMs ?? (method === "GET" ? readTimeoutMs : writeTimeoutMs));
   const response = await fetch(`v1/${endpoint}`, {
     method,
-    headers: { "X-Headcount-Dashboard": "1" },
+    headers: { "X-Headcount-Dashboard": "1", ...headers },
     ...(body && { body: JSON.stringify(body) }),
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
   }).catch(() => {
@@ -47,8 +54,8 @@ async function send(method: string, endpoint: string, body?: object, signal?: Ab
   throw new ApiError(response.status, failure?.error?.message ?? `The server answered with status ${response.status}`);
 }
 
-export async function call<Data>(method: string, endpoint: string, body?: object, signal?: AbortSignal): Promise<Data> {
-  return (await send(method, endpoint, body, signal)).json();
+export async function call<Data>(method: string, endpoint: string, body?: object): Promise<Data> {
+  return (await send(method, endpoint, { body })).json();
 }
 
 /** The server accepts the cookie only with our header, which a plain link cannot send. So files are fetched. */

@@ -2,15 +2,22 @@
 
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { call } from "./client.ts";
+import { send, session } from "./client.ts";
 
 export interface Resource<Data> {
   /** The latest response. While a new endpoint loads, it is still that of the previous one. */
   data: Data | undefined;
+  /** Why the last request failed. If that was a refresh, data is still there. */
   failure: string | undefined;
   loading: boolean;
   reload: () => void;
 }
+
+/** What is refreshed this often passes for live, so it must not look current for long once the server stalls. */
+const liveRefreshMs = 3000;
+const liveTimeoutMs = 5000;
+/** A slow request is repeated less often, so that an open tab takes little of the server's time. */
+const minPauseFactor = 5;
 
 function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
@@ -18,35 +25,43 @@ function messageOf(error: unknown): string {
 
 /** Loads an endpoint, and polls it every refreshMs while the tab is visible. */
 export function useResource<Data>(endpoint: string, refreshMs?: number): Resource<Data> {
-  const [state, setState] = useState<{ endpoint?: string; data?: Data; failure?: string }>({});
+  const [state, setState] = useState<{ endpoint?: string; data?: Data; failure?: string; stale?: boolean }>({});
   const [reloads, setReloads] = useState(0);
+  function reload(): void {
+    setState((before) => ({ ...before, stale: true }));
+    setReloads((count) => count + 1);
+  }
   useEffect(() => {
     const cancelled = new AbortController();
+    const { signal } = cancelled;
+    const timeoutMs = refreshMs && refreshMs <= liveRefreshMs ? liveTimeoutMs : undefined;
     let timer: number | undefined;
+    let signedIn = true;
     async function load(): Promise<void> {
+      const began = performance.now();
+      let pause = refreshMs;
       try {
-        const data = await call<Data>("GET", endpoint, undefined, cancelled.signal);
-        if (!cancelled.signal.aborted) setState({ endpoint, data });
+        const data: Data = await (await send("GET", endpoint, { signal, timeoutMs })).json();
+        if (!signal.aborted) setState({ endpoint, data });
+        if (refreshMs && !timeoutMs) pause = Math.max(refreshMs, minPauseFactor * (performance.now() - began));
       } catch (error) {
-        if (!cancelled.signal.aborted) setState({ endpoint, failure: messageOf(error) });
+        if (!signal.aborted) setState((before) => ({ endpoint, data: before.endpoint === endpoint ? before.data : undefined, failure: messageOf(error) }));
       }
-      if (refreshMs && !cancelled.signal.aborted) timer = setTimeout(refresh, refreshMs);
+      if (pause && !signal.aborted) timer = setTimeout(refresh, pause);
     }
     function refresh(): void {
-      if (document.hidden) document.addEventListener("visibilitychange", refresh, { once: true, signal: cancelled.signal });
-      else void load();
+      if (document.hidden) document.addEventListener("visibilitychange", refresh, { once: true, signal });
+      else if (signedIn) void load();
     }
+    session.addEventListener("ended", () => (signedIn = false), { signal });
+    session.addEventListener("resumed", reload, { signal });
     void load();
     return () => {
       cancelled.abort();
       clearTimeout(timer);
     };
   }, [endpoint, refreshMs, reloads]);
-  const loading = state.endpoint !== endpoint;
-  function reload(): void {
-    setState(({ data }) => ({ data }));
-    setReloads((count) => count + 1);
-  }
+  const loading = state.endpoint !== endpoint || state.stale === true;
   return { data: state.data, failure: loading ? undefined : state.failure, loading, reload };
 }
 

@@ -44,6 +44,8 @@ export interface Stats extends Figures {
   /** The report needs days before kept_from, which are gone. */
   incomplete: boolean;
   kept_from?: string;
+  /** How many of the views are starting values. */
+  starting_views?: number;
   series?: Period[];
 }
 
@@ -52,9 +54,16 @@ export interface Online {
   pages: { path: string; online: number }[] | null;
 }
 
+export interface Refusal {
+  at: string;
+  code: string;
+  message: string;
+  origin?: string;
+}
+
 export interface Status {
   last_visit: { at: string; path: string } | null;
-  last_refusal: { at: string; code: string; message: string } | null;
+  refusals: Refusal[];
 }
 
 export interface Key {
@@ -62,8 +71,12 @@ export interface Key {
   key_base64?: string;
   type: KeyType;
   count: number;
+  /** Set where count has lost digits. */
+  count_text?: string;
   size: number;
   expires_at: string | null;
+  /** Set where the key expires after the year 9999. */
+  expires_at_ms_text?: string;
 }
 
 export interface EventSpan {
@@ -79,6 +92,7 @@ export interface Activity {
 
 export interface Active {
   count: number;
+  to: string;
   series?: { start: string; count: number }[];
   users?: string[];
 }
@@ -95,6 +109,7 @@ export interface Calendar {
   days: string[] | null;
   current_streak: number;
   longest_streak: number;
+  known: boolean;
 }
 
 export interface UsersOnline {
@@ -121,7 +136,6 @@ export interface ServerStatus {
   uptime_seconds: number;
   ready: boolean;
   reason?: string;
-  warnings: string[];
   memory: { resident_bytes: number | null; budget_bytes: number; key_bytes: number };
   keys: number;
   disk_bytes: number;

@@ -62,11 +62,13 @@ export const presets: { id: string; label: string; dates: (now: string) => [stri
   { id: "all", label: "All time", dates: () => ["", ""] },
 ];
 
-/** The range that a page's query names. What cannot be read falls back to the last 30 days. */
-export function rangeOf(query: RangeQuery, timeZone: string): Range {
+/** The range that a page's query names. What cannot be read falls back to the last 30 days. One that ends today goes on to lastDay. */
+export function rangeOf(query: RangeQuery, timeZone: string, lastDay: string = ""): Range {
   const custom = isDate(query.from) && isDate(query.to);
   const preset = presets.find(({ id }) => id === query.range) ?? presets.find(({ id }) => id === "30d");
-  const [from = "", to = ""] = custom ? [query.from, query.to] : (preset?.dates(today(timeZone)) ?? []);
+  const now = today(timeZone);
+  const [from = "", end = ""] = custom ? [query.from, query.to] : (preset?.dates(now) ?? []);
+  const to = !custom && end === now && lastDay > now ? lastDay : end;
   const days = from ? daysBetween(from, to) : Infinity;
   const fitting = days <= 120 ? "day" : days <= 730 ? "week" : "month";
   return { preset: custom ? "custom" : (preset?.id ?? ""), from, to, by: steps.find((step) => step === query.by) ?? fitting };
@@ -75,7 +77,7 @@ export function rangeOf(query: RangeQuery, timeZone: string): Range {
 /** Like rangeOf, but "all time" is the event's first day to its last. That is the default if it has not occurred for 30 days. */
 export function rangeOfEvent(query: RangeQuery, timeZone: string, { first, last }: { first: string; last: string }): Range {
   const recent = daysBetween(last, today(timeZone)) < 30;
-  const range = rangeOf({ range: recent ? "30d" : "all", ...query }, timeZone);
+  const range = rangeOf({ range: recent ? "30d" : "all", ...query }, timeZone, last);
   return range.from ? range : { ...rangeOf({ by: query.by, from: first, to: last }, timeZone), preset: range.preset };
 }
 
@@ -91,4 +93,10 @@ export const formatTick = (start: string, by: Step): string => (by === "month" ?
 export function formatPeriod(start: string, by: Step): string {
   const moment = Date.parse(start);
   return by === "week" ? `Week of ${fullDate.format(moment)}` : (by === "day" ? weekday : month).format(moment);
+}
+
+/** The days of a period that starts on start, if the dates up to end leave out some of it. */
+export function partOfPeriod(start: string, by: Step, end: string): string | undefined {
+  const last = addDays(periodStart(start, by, 1), -1);
+  return start === periodStart(start, by) && daysBetween(last, end) >= 0 ? undefined : formatDates(start, earlier(last, end));
 }

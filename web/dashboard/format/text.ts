@@ -6,7 +6,7 @@ const days = new Intl.NumberFormat("en", { style: "unit", unit: "day", unitDispl
 const percent = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1 });
 const relative = new Intl.RelativeTimeFormat("en");
 
-export const formatCount = (count: number): string => whole.format(count);
+export const formatCount = (count: number | bigint): string => whole.format(count);
 export const formatCompact = (count: number): string => compact.format(count);
 export const formatShare = (share: number): string => percent.format(share);
 export const formatDays = (count: number): string => days.format(count);
@@ -32,3 +32,6 @@ export function formatMoment(moment: string): string {
   const unit = units.find(([, length]) => Math.abs(seconds) >= length);
   return unit ? relative.format(Math.round(seconds / unit[1]), unit[0]) : "just now";
 }
+
+/** Such as "1 view" or "1,200 views". */
+export const formatCounted = (count: number, thing: string): string => `${formatCount(count)} ${thing}${count === 1 ? "" : "s"}`;

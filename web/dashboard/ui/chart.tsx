@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 
-import { formatPeriod, formatTick, type Step } from "../format/dates.ts";
+import { formatPeriod, formatTick, partOfPeriod, type Step } from "../format/dates.ts";
 import { formatCompact, formatCount } from "../format/text.ts";
 
 export interface Line<Measure extends string> {
@@ -18,6 +18,8 @@ interface ChartProps<Measure extends string> {
   lines: Line<Measure>[];
   series: ({ start: string } & Record<Measure, number>)[];
   by: Step;
+  /** The last day of the last period. */
+  to: string;
 }
 
 /** A line through fewer periods than this would suggest a trend that is not there. */
@@ -48,7 +50,7 @@ function draw<Measure extends string>(container: HTMLElement, { lines, series, b
   const options: uPlot.Options = {
     width: container.clientWidth,
     height: container.clientHeight,
-    padding: [10, 24, 0, 0],
+    padding: [10, 32, 0, 0],
     legend: { show: false },
     cursor: { y: false, move: snap, drag: { x: false, y: false }, points: bars ? { show: false } : { size: 8, fill: (_plot, line) => colour(`--${layers[line - 1]?.colour}`)() } },
     scales: { x: { time: false, range: [-margin, series.length - 1 + margin] }, y: { range: (_plot, _least, most) => [0, Math.max(4, most * 1.08)] } },
@@ -63,7 +65,7 @@ function draw<Measure extends string>(container: HTMLElement, { lines, series, b
 }
 
 export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode {
-  const { title, lines, series, by } = props;
+  const { title, lines, series, by, to } = props;
   const container = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const [picked, pick] = useState<number>();
@@ -92,7 +94,9 @@ export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode
     plot.current.setCursor({ left: plot.current.valToPos(Math.max(0, Math.min(target, last)), "x"), top: 0 });
   }
   const counts = series[index] as (typeof series)[number];
-  const period = formatPeriod(counts.start, by);
+  const part = partOfPeriod(counts.start, by, to);
+  const period = part ? `${part} (partial ${by})` : formatPeriod(counts.start, by);
+  const parts = [...new Set([series[0], series[last]])].flatMap((end) => (end && partOfPeriod(end.start, by, to)) ?? []);
   return (
     <figure class="chart">
       <figcaption>
@@ -111,6 +115,7 @@ export function Chart<Measure extends string>(props: ChartProps<Measure>): VNode
         aria-valuetext={`${period}: ${lines.map(({ measure, name }) => `${counts[measure]} ${name.toLowerCase()}`).join(", ")}`}
         onKeyDown={step}
       />
+      {parts.length > 0 && <p class="note">Partial {parts.length === 1 ? by : `${by}s`}: {parts.join(" and ")}.</p>}
     </figure>
   );
 }

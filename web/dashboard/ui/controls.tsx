@@ -49,11 +49,18 @@ export function Pager({ summary, back, next, backLabel = "Previous" }: { summary
   );
 }
 
-export function CsvButton({ what, endpoint, name }: { what: string; endpoint: string; name: string }): VNode {
+/** Leaves out what a file's name cannot hold, or should not for its length. */
+function fileNameOf(parts: (string | undefined)[]): string {
+  const safe = parts.filter(Boolean).map((part = "") => (part === "/" ? "home" : (part.match(/[\p{L}\p{N}.]+/gu) ?? []).join("-").slice(0, 64)));
+  return `${safe.filter(Boolean).join("-")}.csv`;
+}
+
+/** The file is named for the parts of name: the site, the report, its dates and its filters. */
+export function CsvButton({ what, endpoint, name }: { what: string; endpoint: string; name: (string | undefined)[] }): VNode {
   const { busy, failure, run } = useAction();
   return (
     <>
-      <button type="button" aria-label={`Download ${what} as CSV`} aria-disabled={busy} onClick={() => run(() => download(endpoint, name))}>CSV</button>
+      <button type="button" aria-label={`Download ${what} as CSV`} aria-disabled={busy} onClick={() => run(() => download(endpoint, fileNameOf(name)))}>CSV</button>
       {failure && <p class="outcome failed" role="alert">{failure}</p>}
     </>
   );

@@ -23,7 +23,7 @@ interface FormProps {
   /** What it returns is shown beside the button. */
   submit: (values: FormValues) => Promise<string | void>;
   /** A question to confirm first, if submitting these values cannot be undone. */
-  confirm?: (values: FormValues) => string | undefined;
+  confirm?: (values: FormValues) => string | undefined | Promise<string>;
   dangerous?: boolean;
   children?: ComponentChildren;
 }
@@ -32,18 +32,20 @@ export function Form({ button, submit, confirm, dangerous, children }: FormProps
   const action = useAction();
   const dialog = useRef<HTMLDialogElement>(null);
   const questionId = useId();
-  const [pending, setAsked] = useState<FormValues>();
+  const [pending, setPending] = useState<{ values: FormValues; question: string }>();
   function begin(event: Event): void {
     event.preventDefault();
-    if (action.busy) return;
     const values = valuesOf(event.currentTarget as HTMLFormElement);
-    if (!confirm?.(values)) return void action.run(() => submit(values));
-    setAsked(values);
-    dialog.current?.showModal();
+    void action.run(async () => {
+      const question = await confirm?.(values);
+      if (!question) return submit(values);
+      setPending({ values, question });
+      dialog.current?.showModal();
+    });
   }
   function proceed(): void {
     dialog.current?.close();
-    if (pending) void action.run(() => submit(pending));
+    if (pending) void action.run(() => submit(pending.values));
   }
   return (
     <form onSubmit={begin} onInput={action.clear}>
@@ -55,7 +57,7 @@ export function Form({ button, submit, confirm, dangerous, children }: FormProps
       </div>
       {confirm && (
         <dialog ref={dialog} aria-labelledby={questionId}>
-          <h2 id={questionId}>{pending && confirm(pending)}</h2>
+          <h2 id={questionId}>{pending?.question}</h2>
           <p class="note">This cannot be undone.</p>
           <div class="actions">
             <button type="button" onClick={() => dialog.current?.close()}>Cancel</button>

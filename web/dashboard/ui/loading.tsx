@@ -3,7 +3,7 @@
 import type { ComponentChildren, VNode } from "preact";
 
 import type { Resource } from "../api/hooks.ts";
-
+import { asSentence } from "../format/text.ts";
 export function Failure({ message, retry }: { message: string; retry: () => void }): VNode {
   return (
     <div class="empty failed" role="alert">
@@ -18,9 +18,16 @@ export function Skeleton(): VNode {
   return <div class="skeleton" role="status" aria-label="Loading"><i /><i /><i /></div>;
 }
 
-/** Shows a resource's data, or that it is loading or has failed. */
-export function Loaded<Data>({ resource, children }: { resource: Resource<Data>; children: (data: Data) => ComponentChildren }): VNode {
-  if (resource.failure) return <Failure message={resource.failure} retry={resource.reload} />;
-  if (resource.data === undefined) return <Skeleton />;
-  return <div class="loaded" aria-busy={resource.loading}>{children(resource.data)}</div>;
+/** Shows a resource's data and warnings, or that it is loading or has failed. A failed refresh leaves the data in view. */
+export function Loaded<Data extends object>({ resource, children }: { resource: Resource<Data>; children: (data: Data) => ComponentChildren }): VNode {
+  const { data, failure, loading, reload } = resource;
+  if (data === undefined) return failure ? <Failure message={failure} retry={reload} /> : <Skeleton />;
+  const { warnings = [] } = data as { warnings?: string[] };
+  return (
+    <div class="loaded" aria-busy={loading}>
+      {failure && <p class="notice failed" role="alert">This may be out of date. {failure}. <button type="button" onClick={reload}>Try again</button></p>}
+      {warnings.map((warning) => <p key={warning} class="notice" role="alert">{asSentence(warning)}</p>)}
+      {children(data)}
+    </div>
+  );
 }

@@ -99,6 +99,7 @@ func (s Server) try(ctx context.Context, method, path string, body, result any) 
 		return true, fmt.Errorf("cannot reach the server: %w", err)
 	}
 	if response.StatusCode == http.StatusOK && json.Unmarshal(content, result) == nil {
+		showWarnings(content)
 		return false, nil
 	}
 	retry = response.StatusCode >= http.StatusInternalServerError

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/eraser"
 )
 
 // Secret is a site's signing key. The bytes of its text are the key.
@@ -84,4 +85,9 @@ func (s *Secrets) Rotate(ctx context.Context, site string, grace time.Duration) 
 func (s *Secrets) Forget(ctx context.Context, site string) error {
 	_, err := s.table.Remove(ctx, site)
 	return err
+}
+
+// EraseSite is Forget as a part of erasing a site.
+func (s *Secrets) EraseSite(ctx context.Context, e eraser.Eraser, site string) error {
+	return e.Record(ctx, s.table.Name(site))
 }

@@ -27,6 +27,9 @@ const (
 // saltSweep is how long a quiet site's salt can outlive its day.
 const saltSweep = 10 * time.Minute
 
+// saltRecheck is how long servers can disagree on a salt that the store has lost.
+const saltRecheck = 10 * time.Second
+
 var saltFormat = store.Binary(saltVersion,
 	func(dst []byte, s salt) []byte { return append(dst, s...) },
 	func(data []byte) (salt, bool) { return data, len(data) == saltSize })
@@ -60,23 +63,30 @@ type salts struct {
 	records store.Records
 	table   store.Table[salt]
 	mu      sync.Mutex
-	bySite  map[string]salt
+	bySite  map[string]cachedSalt
+}
+
+type cachedSalt struct {
+	salt
+	checked time.Time
 }
 
 func newSalts(records store.Records) *salts {
-	return &salts{records: records, table: store.NewTable(records, saltPrefix, saltFormat), bySite: map[string]salt{}}
+	return &salts{records: records, table: store.NewTable(records, saltPrefix, saltFormat), bySite: map[string]cachedSalt{}}
 }
 
 func (s *salts) of(ctx context.Context, site *sites.Site, now time.Time) (salt, error) {
 	s.mu.Lock()
 	cached := s.bySite[site.ID]
 	s.mu.Unlock()
-	if cached.liveAt(now) {
-		return cached, nil
+	if cached.liveAt(now) && now.Sub(cached.checked) < saltRecheck {
+		return cached.salt, nil
 	}
 	current, err := s.table.Update(ctx, site.ID, func(row store.Row[salt]) (salt, error) {
 		if row.Value.liveAt(now) {
 			return row.Value, nil
+		} else if cached.liveAt(now) {
+			return cached.salt, nil
 		}
 		return newSalt(now, site.Zone()), nil
 	})
@@ -85,7 +95,7 @@ func (s *salts) of(ctx context.Context, site *sites.Site, now time.Time) (salt, 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.bySite[site.ID] = current
+	s.bySite[site.ID] = cachedSalt{current, now}
 	return current, nil
 }
 
@@ -93,7 +103,7 @@ func (s *salts) of(ctx context.Context, site *sites.Site, now time.Time) (salt, 
 func (rc *Receiver) DropOldSalts(ctx context.Context) error {
 	s, now := rc.salts, rc.now()
 	s.mu.Lock()
-	maps.DeleteFunc(s.bySite, func(_ string, cached salt) bool { return !cached.liveAt(now) })
+	maps.DeleteFunc(s.bySite, func(_ string, cached cachedSalt) bool { return !cached.liveAt(now) })
 	s.mu.Unlock()
 	for row, err := range s.table.Scan(ctx, "") {
 		if err == nil && !row.Value.liveAt(now) {

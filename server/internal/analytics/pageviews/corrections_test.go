@@ -198,7 +198,7 @@ func TestSweepRemovesDaysAndReportsSaySo(t *testing.T) {
 	for dates, want := range map[calendar.Dates]struct {
 		count      int64
 		incomplete bool
-	}{{}: {4, false}, {From: "2025-01-01", To: "2025-02-28"}: {4, false}, {From: "2025-02-08", To: "2025-02-10"}: {2, false}, {From: "2025-01-15", To: "2025-02-09"}: {1, true}} {
+	}{{}: {4, false}, {From: "2025-01-01", To: "2025-02-28"}: {4, false}, {From: "2025-02-08", To: "2025-02-10"}: {2, false}, {From: "2025-01-15", To: "2025-02-09"}: {2, true}} {
 		if got := b.stats(dates, ""); got.Figures != (Figures{want.count, want.count}) || got.Incomplete != want.incomplete || got.KeptFrom != "2025-02-08" {
 			t.Errorf("%v: got %+v, want %+v", dates, got, want)
 		}

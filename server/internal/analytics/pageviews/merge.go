@@ -25,10 +25,10 @@ type openMerge struct {
 // Merge moves all of a page's past and later visits to another page, and returns their names.
 // Repeating it changes nothing. The sweep moves what was under way, or was left by a crash.
 func (t *Traffic) Merge(ctx context.Context, site *sites.Site, fromPath, intoPath string) (from, into string, err error) {
-	if from, err = t.listedName(ctx, site, fromPath); err != nil {
+	if from, _, err = t.onePage(ctx, site, fromPath); err != nil {
 		return "", "", err
 	}
-	if into, err = t.listedName(ctx, site, intoPath); err != nil {
+	if into, _, err = t.onePage(ctx, site, intoPath); err != nil {
 		return "", "", err
 	}
 	if from == Other || into == Other {

@@ -54,7 +54,7 @@ type addition struct {
 
 // names keeps the lists of all sites.
 type names struct {
-	records store.Records
+	records store.Store
 	heads   store.Table[head]
 	// edits runs this server's edits of a list in turn, so that they do not conflict with each other.
 	// The additions that wait meanwhile share a commit.
@@ -65,11 +65,14 @@ type names struct {
 	cachedBytes int
 }
 
-func newNames(records store.Records) *names {
+func newNames(records store.Store) *names {
 	n := &names{records: records, heads: store.NewTable(records, "names/", store.JSON[head](1)), cache: map[list]*cachedList{}}
 	n.edits.MaxItems = editedAtOnce
 	return n
 }
+
+// isShared says that the store may lose a name in a failover, or have it erased by another server.
+func (n *names) isShared() bool { return n.records.Traits().Shared }
 
 // tableOf has a row for each of a list's names. It holds the page that the name was merged into, or "".
 func (n *names) tableOf(l list) store.Table[string] {
@@ -96,10 +99,11 @@ func (n *names) noteHead(l list, h head) *cachedList {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	c := n.cache[l]
-	if c != nil && c.head.Revision > h.Revision {
+	if c != nil && c.head.Revision > h.Revision && time.Now().Before(c.expires) {
 		return &cachedList{head: h, targets: map[string]string{}}
 	}
-	if c == nil || c.head.Revision < h.Revision {
+	// A shared store can go back to an earlier state, and then come to the same head with other names.
+	if c == nil || c.head.Revision != h.Revision || n.isShared() && !time.Now().Before(c.expires) {
 		c = &cachedList{targets: map[string]string{}}
 		n.cache[l] = c
 	}
@@ -124,6 +128,24 @@ func (n *names) resolve(ctx context.Context, l list, name string) (target string
 		return "", err
 	}
 	return n.remember(c, name, row.Value), nil
+}
+
+// resolveNow is resolve for several names, without the cache.
+func (n *names) resolveNow(ctx context.Context, l list, wanted []string) (targets []string, err error) {
+	rows, err := n.tableOf(l).GetAll(ctx, wanted)
+	targets = make([]string, len(wanted))
+	for i, row := range rows {
+		if row.Exists() {
+			targets[i] = cmp.Or(row.Value, row.ID)
+		}
+	}
+	return targets, err
+}
+
+func (n *names) dropCache() {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	n.cache, n.cachedBytes = map[list]*cachedList{}, 0
 }
 
 // remember caches a listed name, which was read no earlier than c's head.

@@ -3,6 +3,7 @@ package pageviews
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/headcount/headcount/server/internal/calendar"
@@ -101,7 +102,7 @@ func (c *periodIndex) cover(ctx context.Context, dates calendar.Dates) (periods 
 			}
 			hits = 0
 			for _, day := range active {
-				if dates.Contains(day.period) && day.period != removedDaysOf(month.period) {
+				if c.holds(dates, day.period) {
 					hits, days = hits+day.hits, append(days, day.period)
 				}
 			}
@@ -111,13 +112,22 @@ func (c *periodIndex) cover(ctx context.Context, dates calendar.Dates) (periods 
 			periods = append(periods, month.period)
 		} else {
 			periods = append(periods, days...)
-			incomplete = incomplete || max(dates.From, whole.From) < c.keptFrom
+			incomplete = incomplete || max(dates.From, whole.From) < c.keptFrom && !c.holds(dates, removedDaysOf(month.period))
 		}
 	}
 	if covered == c.hits && len(periods) > 1 {
 		periods = []string{allTime}
 	}
 	return periods, incomplete, nil
+}
+
+// holds reports whether some dates hold a day, or all the days that a month's removedDaysOf stands for.
+func (c *periodIndex) holds(dates calendar.Dates, period string) bool {
+	month := calendar.MonthOf(period)
+	if period != removedDaysOf(month) {
+		return dates.Contains(period)
+	}
+	return strings.HasPrefix(c.keptFrom, month) && dates.Contains(calendar.Month(month).From) && dates.Contains(calendar.AddDays(c.keptFrom, -1))
 }
 
 // resolve closes open ends at the first and the last active day, or month where the days are gone.

@@ -82,20 +82,23 @@ func (t *Traffic) Plan(ctx context.Context, site *sites.Site, hits ...Hit) (*Pla
 		p.add(&hits[i])
 	}
 	// A name may have sums on several days. It is looked up once, so that it is new only once.
-	targets := map[subject]string{{}: ""}
+	targets, subjects := map[subject]string{{}: ""}, make([]subject, 0, cellsOfHit)
 	for i := range p.days.ordered {
-		day := &p.days.ordered[i]
-		target, seen := targets[day.subject]
-		if !seen {
-			var err error
-			if target, err = p.resolve(ctx, day.subject); err != nil {
-				return nil, err
-			}
-			targets[day.subject] = target
+		s := p.days.ordered[i].subject
+		if _, seen := targets[s]; !seen {
+			targets[s], subjects = "", append(subjects, s)
 		}
-		day.target = target
 	}
-	return p, nil
+	err := p.resolve(ctx, subjects, targets)
+	for i := 0; i < len(subjects) && err == nil; i++ {
+		if targets[subjects[i]] == "" {
+			err = p.noteUnlisted(ctx, subjects[i])
+		}
+	}
+	for i := range p.days.ordered {
+		p.days.ordered[i].target = targets[p.days.ordered[i].subject]
+	}
+	return p, err
 }
 
 func (p *Plan) add(hit *Hit) {
@@ -111,17 +114,41 @@ func (p *Plan) add(hit *Hit) {
 	}
 }
 
-// resolve returns the name under which a subject is counted, or "" if it is not listed.
-func (p *Plan) resolve(ctx context.Context, s subject) (target string, err error) {
-	l := list{p.site.ID, s.dimension}
-	if target, err = p.names.resolve(ctx, l, s.name); err != nil || target != "" || s.name == Other {
-		return target, err
+// resolve finds the name under which each subject is counted, or "" if it is not listed. It asks a shared
+// store each time: views under a name that the store has lost would be in no report.
+func (p *Plan) resolve(ctx context.Context, subjects []subject, targets map[subject]string) (err error) {
+	if !p.names.isShared() {
+		for i := 0; i < len(subjects) && err == nil; i++ {
+			targets[subjects[i]], err = p.names.resolve(ctx, list{p.site.ID, subjects[i].dimension}, subjects[i].name)
+		}
+		return err
 	}
-	full, err := p.names.isFull(ctx, l, capOf(p.site, s.dimension))
+	wanted := map[Dimension][]string{}
+	for _, s := range subjects {
+		wanted[s.dimension] = append(wanted[s.dimension], s.name)
+	}
+	for dimension, names := range wanted {
+		found, err := p.names.resolveNow(ctx, list{p.site.ID, dimension}, names)
+		if err != nil {
+			return err
+		}
+		for i, name := range names {
+			targets[subject{dimension, name}] = found[i]
+		}
+	}
+	return nil
+}
+
+// noteUnlisted makes a subject a new name, if its list has room.
+func (p *Plan) noteUnlisted(ctx context.Context, s subject) error {
+	if s.name == Other {
+		return nil
+	}
+	full, err := p.names.isFull(ctx, list{p.site.ID, s.dimension}, capOf(p.site, s.dimension))
 	if !full {
 		p.NewNames = append(p.NewNames, NewName{s, weights[s.dimension]})
 	}
-	return "", err
+	return err
 }
 
 // Page returns what Traffic.PageOf would for the first page view, or "" if the hits are all events.

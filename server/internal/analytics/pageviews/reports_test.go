@@ -204,3 +204,24 @@ func TestGeneratedHistoryIsToppedUpAndNeverDoubled(t *testing.T) {
 		t.Errorf("got %d days ending in %v, want 368 with %d views on 1 June", len(series), series[len(series)-3:], want)
 	}
 }
+
+func TestAMonthSoFarIncludesItsRemovedDays(t *testing.T) {
+	t.Parallel()
+	b := newBlog(t, sites.Patch{KeepDays: new(int64(14))})
+	b.count(view("2024-05-02", "/", "ann"), view("2024-05-03", "/", "bob"), view("2024-05-20", "/", "ann"), view("2024-05-27", "/", "cy"))
+	succeed(b.sweep(t.Context(), b.site, calendar.Midnight("2024-05-29")))
+	for dates, want := range map[calendar.Dates]Stats{
+		{From: "2024-05-01", To: "2024-05-29"}: {Figures: Figures{3, 4}},
+		{From: "2024-04-01", To: "2024-05-21"}: {Figures: Figures{2, 3}},
+		{From: "2024-05-01", To: "2024-05-15"}: {Figures: Figures{2, 2}},
+		{From: "2024-05-01", To: "2024-05-14"}: {Caveats: Caveats{Incomplete: true}},
+		{From: "2024-05-02", To: "2024-05-29"}: {Figures: Figures{2, 2}, Caveats: Caveats{Incomplete: true}},
+	} {
+		if got := b.stats(dates, ""); got.Figures != want.Figures || got.Incomplete != want.Incomplete {
+			t.Errorf("%v: got %+v, want %+v", dates, got, want)
+		}
+	}
+	if series := b.stats(calendar.Dates{}, "month").Series; len(series) != 1 || series[0].Views != 4 {
+		t.Errorf("all time by month is %+v", series)
+	}
+}

@@ -77,14 +77,23 @@ func (t *Traffic) SetStarting(ctx context.Context, site *sites.Site, value Start
 	s := wholeSite(site.ID)
 	if value.Path != "" {
 		s.dimension = Pages
-		if value.Path, err = t.pageNamed(ctx, site, value.Path); err == nil && value.Views > 0 && value.Path != Other {
-			err = t.listPage(ctx, site, value.Path)
-		}
-		if err != nil {
+		if value.Path, err = t.pageForStarting(ctx, site, value); err != nil {
 			return value, err
 		}
 	}
 	return value, t.rewrite(ctx, site.ID, func(*state) ([]store.Change, error) { return s.setStarting(value.Path, value.Figures), nil })
+}
+
+func (t *Traffic) pageForStarting(ctx context.Context, site *sites.Site, value Starting) (string, error) {
+	page, target, err := t.onePage(ctx, site, value.Path)
+	switch {
+	case err != nil:
+	case value.Views == 0 && page != target:
+		err = fault.New(wire.CodeNotFound, "%.80q was merged into %.80q, which now has the starting values of both", page, target)
+	case value.Views > 0 && target != Other:
+		err = t.listPage(ctx, site, target)
+	}
+	return target, err
 }
 
 func (t *Traffic) listPage(ctx context.Context, site *sites.Site, page string) error {

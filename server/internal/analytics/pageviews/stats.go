@@ -3,8 +3,6 @@ package pageviews
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/calendar"
@@ -36,6 +34,8 @@ type Caveats struct {
 	// Incomplete says that the report needs days before KeptFrom, which are gone.
 	Incomplete bool   `json:"incomplete"`
 	KeptFrom   string `json:"kept_from,omitempty"`
+	// StartingViews is how many of the views are starting values, which have no dates.
+	StartingViews int64 `json:"starting_views,omitempty"`
 }
 
 // Bucket is a day, an ISO week or a month, cut to the report's dates.
@@ -123,9 +123,9 @@ func (t *Traffic) Stats(ctx context.Context, site *sites.Site, query StatsQuery)
 	var most int64
 	for _, figures := range starting {
 		// How they overlap is unknown, and a sum would count people twice.
-		most, stats.Views = max(most, figures.Visitors), stats.Views+figures.Views
+		most, stats.StartingViews = max(most, figures.Visitors), stats.StartingViews+figures.Views
 	}
-	stats.Visitors += most
+	stats.Visitors, stats.Views = stats.Visitors+most, stats.Views+stats.StartingViews
 	return stats, err
 }
 
@@ -173,65 +173,4 @@ func (t *Traffic) addSeries(ctx context.Context, c *periodIndex, s selection, by
 		}
 	}
 	return err
-}
-
-// pagesAt returns the distinct pages that some paths stand for, in order.
-func (t *Traffic) pagesAt(ctx context.Context, site *sites.Site, paths []string) (pages []string, err error) {
-	if len(paths) > maxPaths {
-		return nil, fault.New(wire.CodeTooLarge, "a report may have at most %d paths", maxPaths)
-	}
-	for _, path := range paths {
-		found := []string{""}
-		if prefix, isPrefix := strings.CutSuffix(path, "*"); isPrefix {
-			found, err = t.pagesUnder(ctx, site, prefix)
-		} else {
-			found[0], err = t.pageNamed(ctx, site, path)
-		}
-		if err != nil {
-			return nil, err
-		}
-		pages = append(pages, found...)
-		slices.Sort(pages)
-		pages = slices.Compact(pages)
-	}
-	return pages, nil
-}
-
-func (t *Traffic) pagesUnder(ctx context.Context, site *sites.Site, prefix string) ([]string, error) {
-	l := list{site.ID, Pages}
-	prefix = cut(readable(prefix, "/?#"), maxPath)
-	if prefix != "" && prefix[0] != '/' {
-		prefix = "/" + prefix
-	}
-	pages, err := t.names.all(ctx, l, prefix)
-	// The page /blog/ is named /blog, and belongs to /blog/*.
-	if folder, isFolder := strings.CutSuffix(prefix, "/"); err == nil && isFolder && folder != "" {
-		var target string
-		if target, err = t.names.resolve(ctx, l, folder); target == folder {
-			pages = append(pages, folder)
-		}
-	}
-	return pages, err
-}
-
-// listedName also finds a page whose name has a query parameter that the site no longer keeps.
-func (t *Traffic) listedName(ctx context.Context, site *sites.Site, path string) (string, error) {
-	if path == Other {
-		return Other, nil
-	} else if len(path) <= maxPath {
-		if target, err := t.names.resolve(ctx, list{site.ID, Pages}, path); err != nil || target != "" {
-			return path, err
-		}
-	}
-	return normalizePage(path, site.QueryParameters), nil
-}
-
-// pageNamed is PageOf for a name that may have come from a report.
-func (t *Traffic) pageNamed(ctx context.Context, site *sites.Site, path string) (string, error) {
-	page, err := t.listedName(ctx, site, path)
-	if err != nil {
-		return "", err
-	}
-	target, err := t.names.resolve(ctx, list{site.ID, Pages}, page)
-	return cmp.Or(target, page), err
 }

@@ -13,7 +13,7 @@ import (
 // TopQuery asks for a part of the ranking of a dimension's names.
 type TopQuery struct {
 	calendar.Dates
-	// Search keeps the names that contain it, in any case.
+	// Search keeps the names that match it: see searchFor.
 	Search        string
 	ByViews       bool
 	Offset, Limit int
@@ -67,10 +67,8 @@ func (t *Traffic) Top(ctx context.Context, site *sites.Site, d Dimension, query 
 	if err != nil {
 		return top, err
 	}
-	search := strings.ToLower(readable(query.Search, "/?#"))
-	s := selection{site.ID, d, slices.DeleteFunc(names, func(name string) bool {
-		return search != "" && !strings.Contains(strings.ToLower(name), search)
-	})}
+	matches := searchFor(site, d, query.Search)
+	s := selection{site.ID, d, slices.DeleteFunc(names, func(name string) bool { return !matches(name) })}
 	periods, err := c.periodsFor(ctx, s, query.Dates, &top.Dates, &top.Caveats)
 	if err != nil {
 		return top, err
@@ -78,6 +76,9 @@ func (t *Traffic) Top(ctx context.Context, site *sites.Site, d Dimension, query 
 	ranked, err := t.rankByViews(ctx, s, periods, d == Pages && query.IsAllTime())
 	start, end := query.Offset, min(query.Offset+query.Limit, len(ranked))
 	top.Total = len(ranked)
+	for i := range ranked {
+		top.StartingViews += ranked[i].starting.Views
+	}
 	if err != nil || start >= end {
 		return top, err
 	}

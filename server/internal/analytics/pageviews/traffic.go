@@ -6,7 +6,10 @@
 package pageviews
 
 import (
+	"context"
+
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/eraser"
 )
 
 // Traffic is the visits of all sites in a store.
@@ -24,4 +27,17 @@ func New(keys store.Store) *Traffic {
 		states: store.NewTable(keys, "traffic/", store.JSON[state](1)),
 		merges: store.NewTable(keys, "merge/", store.JSON[openMerge](1)),
 	}
+}
+
+// EraseSite deletes the records of a site whose keys are gone.
+func (t *Traffic) EraseSite(ctx context.Context, e eraser.Eraser, site string) error {
+	defer t.names.dropCache()
+	prefixes := []string{t.merges.Name(site + "/")}
+	for _, d := range dimensions {
+		prefixes = append(prefixes, t.names.tableOf(list{site, d}).Name(""))
+	}
+	if err := e.Records(ctx, append(prefixes, t.names.heads.Name(site+"/"))...); err != nil {
+		return err
+	}
+	return e.Record(ctx, t.states.Name(site))
 }

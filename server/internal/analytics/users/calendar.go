@@ -18,6 +18,16 @@ type Calendar struct {
 	Today         string `json:"today"`
 }
 
+// Knows tells whether a user has ever done an event on the site, and was not erased since.
+func (a *Activity) Knows(ctx context.Context, site *sites.Site, user string) (bool, error) {
+	offset, known, err := a.Offset(ctx, site, user)
+	if !known || !site.HasIntegerIDs() {
+		return known, err
+	}
+	set, err := a.store.Bits(ctx, offset, sites.UsersKey(site.ID))
+	return err == nil && set[0], err
+}
+
 // Did tells whether a user did an event on a day.
 func (a *Activity) Did(ctx context.Context, site *sites.Site, user, event, day string) (bool, error) {
 	days, err := a.daysOf(ctx, site, user, event, calendar.Dates{From: day, To: day})

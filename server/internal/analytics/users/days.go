@@ -26,21 +26,40 @@ func (a *Activity) historyOf(ctx context.Context, site *sites.Site, event string
 		return history{}, err
 	}
 	row, err := a.spansOf(site.ID).Get(ctx, event)
-	span := row.Value
-	h := history{a, site.ID, span}
-	if err != nil || span.First == "" {
-		return h, err
+	h := history{a, site.ID, row.Value}
+	if err == nil && row.Exists() {
+		_, err = h.narrow(ctx)
 	}
-	// The span never narrows, so a stray date that was undone would stretch every open range.
-	first, last := calendar.Number(span.First), calendar.Number(span.Last)
-	if first, err = h.nearestActive(ctx, first, last, 1); err == nil {
-		last, err = h.nearestActive(ctx, last, first, -1)
-	}
-	h.First, h.Last = calendar.Numbered(first), calendar.Numbered(last)
 	return h, err
 }
 
-// nearestActive steps from one day towards another, until it finds anyone.
+// narrow moves the span's ends to the first and the last day that have anyone, or else to its last day.
+// The stored span never narrows, so a stray date that was undone would stretch every open range.
+func (h *history) narrow(ctx context.Context) (anyone bool, err error) {
+	first, last := calendar.Number(h.First), calendar.Number(h.Last)
+	if first, err = h.nearestActive(ctx, first, last+1, 1); err != nil || first > last {
+		h.First = h.Last
+		return false, err
+	}
+	last, err = h.nearestActive(ctx, last, first, -1)
+	h.First, h.Last = calendar.Numbered(first), calendar.Numbered(last)
+	return err == nil, err
+}
+
+func (h history) deleteDays(ctx context.Context) error {
+	for days := range slices.Chunk(h.days(calendar.Dates{}), keysAtOnce) {
+		changes := make([]store.Change, len(days))
+		for i, day := range days {
+			changes[i] = store.Change{Op: store.Delete, Key: sites.ActiveKey(h.site, h.Name, day)}
+		}
+		if _, err := h.apply(ctx, store.Batch{Changes: changes}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nearestActive steps from one day towards another, which it returns if no day before has anyone.
 func (h history) nearestActive(ctx context.Context, from, to, step int) (int, error) {
 	for count := 1; from != to; count = min(8*count, keysAtOnce) {
 		keys := make([]string, min(count, (to-from)*step))

@@ -8,6 +8,7 @@ import (
 	"github.com/headcount/headcount/server/internal/calendar"
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/eraser"
 )
 
 // Erase clears a user's bit everywhere, and only then takes them out of the dictionary, so that a
@@ -75,19 +76,27 @@ func (a *Activity) clear(ctx context.Context, offset uint32, keys ...string) err
 // finishErasing clears the offsets that its last call returned, which no check-in can still be
 // holding, and returns those that have been erased since.
 func (a *Activity) finishErasing(ctx context.Context, site *sites.Site, due *bitmap.Bitmap) (*bitmap.Bitmap, error) {
-	if due != nil {
-		for offset := range due.All() {
-			if _, err := a.clearEverywhere(ctx, site, offset); err != nil {
-				return nil, err
-			} else if err := a.clear(ctx, offset, sites.ErasingKey(site.ID)); err != nil {
-				return nil, err
-			}
-		}
-	}
 	// This bitmap has only the erasures of the last few minutes.
 	erased := new(bitmap.Bitmap)
-	if err := store.WalkBitmap(ctx, a.store, sites.ErasingKey(site.ID), func(part *bitmap.Bitmap) { erased.Merge(part) }); err != nil {
-		return nil, err
+	if err := store.WalkBitmap(ctx, a.store, sites.ErasingKey(site.ID), func(part *bitmap.Bitmap) { erased.Merge(part) }); err != nil || due == nil {
+		return erased, err
 	}
-	return erased, nil
+	// An offset that has left it may be a new user's, if the whole site was erased meanwhile.
+	for offset := range bitmap.And(due, erased).All() {
+		if _, err := a.clearEverywhere(ctx, site, offset); err != nil {
+			return nil, err
+		} else if err := a.clear(ctx, offset, sites.ErasingKey(site.ID)); err != nil {
+			return nil, err
+		}
+	}
+	return bitmap.AndNot(erased, due), nil
+}
+
+// EraseSite deletes the events and the dictionary of a site whose keys are gone.
+func (a *Activity) EraseSite(ctx context.Context, e eraser.Eraser, site string) error {
+	defer a.spans.clear()
+	if err := e.Records(ctx, a.spansOf(site).Name(""), a.offsetsOf(site).Name(""), a.idsOf(site).Name("")); err != nil {
+		return err
+	}
+	return e.Record(ctx, sites.UserCounters(a.store).Name(site))
 }

@@ -1,9 +1,10 @@
 package users
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,7 +22,6 @@ const (
 	maxEvents    = 1000
 	// Users can make up names only this far, which leaves the rest to the site's backend.
 	maxEventsOfUsers = 100
-	maxCachedSpans   = 10_000
 )
 
 // CheckEvent refuses a name that an event cannot have.
@@ -32,8 +32,8 @@ func CheckEvent(event string) error {
 	return nil
 }
 
-// Span is an event with the first and the last day that may have anyone. It only ever widens, and
-// does so before the bits are set.
+// Span is an event with the first and the last day that may have anyone. It only ever widens, until
+// the event is deleted, and does so before the bits are set.
 type Span struct {
 	Name  string `json:"name"`
 	First string `json:"first"`
@@ -52,6 +52,68 @@ func (a *Activity) Events(ctx context.Context, site *sites.Site) ([]Span, error)
 	return a.spansOf(site.ID).Values(ctx)
 }
 
+// ActiveEvents is Events for a reader. It leaves out the days at either end that have nobody left, and
+// the events that have no other days.
+func (a *Activity) ActiveEvents(ctx context.Context, site *sites.Site) ([]Span, error) {
+	spans, err := a.Events(ctx, site)
+	active := []Span{}
+	for i := 0; i < len(spans) && err == nil; i++ {
+		h := history{a, site.ID, spans[i]}
+		var anyone bool
+		if anyone, err = h.narrow(ctx); anyone {
+			active = append(active, h.Span)
+		}
+	}
+	return active, err
+}
+
+// UnknownEvents returns those of some events that a site does not have.
+func (a *Activity) UnknownEvents(ctx context.Context, site *sites.Site, events ...string) (unknown []string, err error) {
+	rows, err := a.spansOf(site.ID).GetAll(ctx, events)
+	for _, row := range rows {
+		if !row.Exists() && !slices.Contains(unknown, row.ID) {
+			unknown = append(unknown, row.ID)
+		}
+	}
+	return unknown, err
+}
+
+// DeleteEvent removes an event's days and then its name, so that a repeat after a crash finds the rest.
+// Its users stay among the site's. A check-in that comes meanwhile may start the event anew.
+func (a *Activity) DeleteEvent(ctx context.Context, site *sites.Site, event string) (existed bool, err error) {
+	if err := CheckEvent(event); err != nil {
+		return false, err
+	}
+	spans := a.spansOf(site.ID)
+	for {
+		row, err := spans.Get(ctx, event)
+		if err != nil || !row.Exists() {
+			return existed, err
+		}
+		existed = true
+		h := history{a, site.ID, row.Value}
+		if err := h.deleteDays(ctx); err != nil {
+			return true, err
+		}
+		deleted, err := a.store.Swap(ctx, spans.Delete(row))
+		a.spans.clear()
+		if err != nil {
+			return true, err
+		} else if deleted {
+			return true, a.keepLateCheckIns(ctx, site, h)
+		}
+	}
+}
+
+// keepLateCheckIns lists a deleted event again if it has anyone, since no bit may lie outside a span.
+func (a *Activity) keepLateCheckIns(ctx context.Context, site *sites.Site, h history) error {
+	ctx = context.WithoutCancel(ctx)
+	if anyone, err := h.narrow(ctx); !anyone {
+		return err
+	}
+	return cmp.Or(a.widen(ctx, site, h.Name, h.First, maxEvents), a.widen(ctx, site, h.Name, h.Last, maxEvents))
+}
+
 // widen makes an event's span hold a day.
 func (a *Activity) widen(ctx context.Context, site *sites.Site, event, day string, limit int) error {
 	name := site.ID + "/" + event
@@ -67,7 +129,8 @@ func (a *Activity) widen(ctx context.Context, site *sites.Site, event, day strin
 		}
 		return Span{event, min(row.Value.First, day), max(row.Value.Last, day)}, nil
 	})
-	if err == nil {
+	// A shared store can lose a span in a failover, or have it deleted by another server.
+	if err == nil && !a.store.Traits().Shared {
 		a.spans.put(name, span)
 	}
 	return err
@@ -84,24 +147,4 @@ func (a *Activity) admitEvent(ctx context.Context, site *sites.Site, limit int) 
 	// Integer ids need no counter, but its row is what keeps the site's kind of id from changing.
 	_, err = a.store.Swap(ctx, sites.UserCounters(a.store).Insert(site.ID, 0))
 	return err
-}
-
-type spanCache struct {
-	mutex sync.Mutex
-	spans map[string]Span
-}
-
-func (c *spanCache) holds(name, day string) bool {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return c.spans[name].First <= day && day <= c.spans[name].Last
-}
-
-func (c *spanCache) put(name string, span Span) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.spans == nil || len(c.spans) >= maxCachedSpans {
-		c.spans = map[string]Span{}
-	}
-	c.spans[name] = span
 }

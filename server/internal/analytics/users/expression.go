@@ -3,6 +3,7 @@ package users
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
@@ -42,6 +43,20 @@ type planner struct {
 	site        *sites.Site
 	keys        queryKeys
 	parts, days int
+}
+
+// Events returns the event of each of the expression's terms.
+func (e Expression) Events() (events []string) {
+	if e.Not != nil {
+		return e.Not.Events()
+	}
+	for _, operand := range slices.Concat(e.And, e.Or) {
+		events = append(events, operand.Events()...)
+	}
+	if events == nil {
+		return []string{e.term().Event}
+	}
+	return events
 }
 
 func (e Expression) term() Term {

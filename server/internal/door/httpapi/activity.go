@@ -36,6 +36,7 @@ func (a *API) addActivityRoutes(e *echo.Echo, reports queue) {
 		return reports.serve(a.calendar)(c)
 	}))
 	site.POST("/activity", a.withAccess(routeAccess{writes: true}, edits.serve(a.backfill)))
+	site.DELETE("/activity", a.withAccess(routeAccess{writes: true}, edits.serve(a.deleteEvent)))
 	site.DELETE("/users", a.withAccess(routeAccess{writes: true}, edits.serve(a.erase)))
 	site.GET("/activity", a.withAccess(routeAccess{}, reports.serve(a.listEvents)))
 	site.GET("/active", a.withAccess(routeAccess{}, reports.serve(a.active)))
@@ -75,9 +76,22 @@ func userID(value any) (string, error) {
 	return "", malformed("a user id must be a string or a whole number")
 }
 
-func (c siteCall) subject() (string, error) { return c.caller.Subject(c.query.Get("user")) }
+func (c siteCall) subject() (string, error) { return c.caller.Subject(c.query.first("user")) }
 
-func (c siteCall) event() string { return cmp.Or(c.query.Get("event"), users.DefaultEvent) }
+func (c siteCall) event() string { return cmp.Or(c.query.first("event"), users.DefaultEvent) }
+
+// warnOfUnknownEvents keeps a mistyped event from passing for one that nobody did. A user is not told
+// which events there are.
+func (a *API) warnOfUnknownEvents(c siteCall, events ...string) error {
+	if c.caller.Anonymous() {
+		return nil
+	}
+	unknown, err := a.Activity.UnknownEvents(c.ctx, c.site, events...)
+	for _, event := range unknown {
+		c.query.warn("site %q has no event %q, so nobody has done it", c.site.ID, event)
+	}
+	return err
+}
 
 func (a *API) checkIn(c siteCall) error {
 	var body struct {
@@ -111,8 +125,11 @@ func (a *API) undoCheckIn(c siteCall) error {
 	if err != nil {
 		return err
 	}
-	undo := access.CheckIn{Site: c.site.ID, Event: c.event(), Own: c.caller.User() != "", User: user, Date: c.query.Get("date"), Undo: true}
+	undo := access.CheckIn{Site: c.site.ID, Event: c.event(), Own: c.caller.User() != "", User: user, Date: c.query.first("date"), Undo: true}
 	existed, _, err := a.Gate.CheckIn(c.ctx, c.caller, undo, "")
+	if err == nil {
+		err = a.warnOfUnknownEvents(c, c.event())
+	}
 	if err != nil {
 		return err
 	}
@@ -157,6 +174,19 @@ func (a *API) erase(c siteCall) error {
 		return err
 	}
 	existed, err := a.Gate.EraseUser(c.ctx, c.caller, c.site, user)
+	if err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"existed": existed})
+}
+
+func (a *API) deleteEvent(c siteCall) error {
+	events := c.query.all("event")
+	if len(events) != 1 {
+		return malformed("event is required, once")
+	}
+	c.allowLongWork()
+	existed, err := a.Gate.DeleteEvent(c.ctx, c.caller, c.site, events[0])
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,11 @@ func (a *API) didCheckIn(c siteCall) error {
 	if err != nil {
 		return err
 	}
-	date := cmp.Or(c.query.Get("date"), c.site.DayOf(time.Now()))
+	date := cmp.Or(c.query.first("date"), c.site.DayOf(time.Now()))
 	done, err := a.Activity.Did(c.ctx, c.site, user, c.event(), date)
+	if err == nil {
+		err = a.warnOfUnknownEvents(c, c.event())
+	}
 	if err != nil {
 		return err
 	}
@@ -38,10 +41,23 @@ func (a *API) calendar(c siteCall) error {
 		return err
 	}
 	found, err := a.Activity.Calendar(c.ctx, c.site, user, c.event(), c.dates(), time.Now())
+	if err == nil {
+		err = a.warnOfUnknownEvents(c, c.event())
+	}
 	if err != nil {
 		return err
 	}
-	return c.answerEither(found, "calendar", func() [][]string {
+	answer := struct {
+		users.Calendar
+		Known *bool `json:"known,omitempty"`
+	}{Calendar: found}
+	if !c.caller.Anonymous() {
+		answer.Known = new(bool)
+		if *answer.Known, err = a.Activity.Knows(c.ctx, c.site, user); err != nil {
+			return err
+		}
+	}
+	return c.answerEither(answer, "calendar", func() [][]string {
 		records := [][]string{{"user", "date", "current_streak", "longest_streak"}}
 		for _, day := range found.Days {
 			records = append(records, cells(user, day, found.CurrentStreak, found.LongestStreak))
@@ -51,7 +67,7 @@ func (a *API) calendar(c siteCall) error {
 }
 
 func (a *API) listEvents(c siteCall) error {
-	events, err := a.Activity.Events(c.ctx, c.site)
+	events, err := a.Activity.ActiveEvents(c.ctx, c.site)
 	if err != nil {
 		return err
 	}
@@ -72,16 +88,19 @@ func (a *API) listEvents(c siteCall) error {
 func (a *API) active(c siteCall) error {
 	every, badEvery := c.either("every", "false", "true")
 	wanted, badList := c.either("list", "false", "true")
-	list, err := c.listing(wanted, c.query.Get("limit"), c.query.Get("after"))
+	list, err := c.listing(wanted, c.query.first("limit"), c.query.first("after"))
 	if err = cmp.Or(badEvery, badList, err); err != nil {
 		return err
 	}
-	by := c.query.Get("by")
+	by := c.query.first("by")
 	active, err := a.Activity.Active(c.ctx, c.site, users.Term{Event: c.event(), Dates: c.dates(), Every: every}, by)
 	if err != nil {
 		return err
 	}
 	defer active.Users.Close()
+	if err := a.warnOfUnknownEvents(c, c.event()); err != nil {
+		return err
+	}
 	answer := echo.Map{"count": active.Users.Count(), "from": active.From, "to": active.To}
 	records := [][]string{{"from", "to", "count"}, cells(active.From, active.To, active.Users.Count())}
 	if by != "" {
@@ -116,6 +135,9 @@ func (a *API) selectUsers(c siteCall) error {
 		return err
 	}
 	defer users.Close()
+	if err := a.warnOfUnknownEvents(c, body.Where.Events()...); err != nil {
+		return err
+	}
 	answer := echo.Map{"count": users.Count()}
 	if body.List {
 		return c.listUsers(users, list, answer)
@@ -179,11 +201,14 @@ func (c siteCall) exportUsers(selected *users.Selection, list listing) error {
 }
 
 func (a *API) retention(c siteCall) (err error) {
-	query := users.RetentionQuery{Event: c.event(), Dates: c.dates(), Period: cmp.Or(c.query.Get("period"), "day")}
+	query := users.RetentionQuery{Event: c.event(), Dates: c.dates(), Period: cmp.Or(c.query.first("period"), "day")}
 	if query.Periods, err = c.optionalNumber("periods", 0, 0, users.MaxCohorts); err != nil {
 		return err
 	}
 	cohorts, err := a.Activity.Retention(c.ctx, c.site, query, time.Now())
+	if err == nil {
+		err = a.warnOfUnknownEvents(c, c.event())
+	}
 	if err != nil {
 		return err
 	}

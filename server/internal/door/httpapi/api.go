@@ -172,11 +172,12 @@ func allowAnyOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		header.Set(echo.HeaderAccessControlAllowOrigin, "*")
 		if c.Request().Method != http.MethodOptions {
+			header.Set(echo.HeaderAccessControlExposeHeaders, "ETag, "+warningHeader)
 			header.Set(echo.HeaderCacheControl, "no-store")
 			return next(c)
 		}
 		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, PUT, DELETE")
-		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type, "+idempotencyHeader)
+		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type, If-Match, If-None-Match, "+idempotencyHeader)
 		header.Set(echo.HeaderAccessControlMaxAge, "86400")
 		return c.NoContent(http.StatusNoContent)
 	}

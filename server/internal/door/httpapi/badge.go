@@ -19,7 +19,7 @@ import (
 const maxBadgeLabel = 100
 
 func (a *API) counts(c siteCall) error {
-	figures, err := a.Figures.All(c.ctx, c.site, c.query.Get("url"))
+	figures, err := a.Figures.All(c.ctx, c.site, c.query.first("url"))
 	if err != nil {
 		return err
 	}
@@ -27,12 +27,12 @@ func (a *API) counts(c siteCall) error {
 }
 
 func (a *API) badge(c siteCall) error {
-	path, figure := c.query.Get("path"), "site-visitors"
+	path, figure := c.query.first("path"), "site-visitors"
 	if path != "" {
 		figure = "page-visitors"
 	}
-	figure = cmp.Or(c.query.Get("figure"), figure)
-	label := cmp.Or(c.query.Get("label"), figure[strings.IndexByte(figure, '-')+1:])
+	figure = cmp.Or(c.query.first("figure"), figure)
+	label := cmp.Or(c.query.first("label"), figure[strings.IndexByte(figure, '-')+1:])
 	figures, err := a.Figures.All(c.ctx, c.site, path)
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (a *API) getbit(c *call) error {
 	if err != nil {
 		return err
 	}
-	offset, err := wholeNumber("offset", c.query.Get("offset"), 0, math.MaxUint32)
+	offset, err := wholeNumber("offset", c.query.first("offset"), 0, math.MaxUint32)
 	if err != nil {
 		return err
 	}
@@ -75,6 +75,7 @@ func (a *API) bitcount(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.query.allow("site")
 	if err := a.Gate.MayCount(c.ctx, c.caller, key); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
@@ -27,21 +26,21 @@ type call struct {
 	echo.Context
 	ctx    context.Context
 	caller *access.Caller
-	query  url.Values
+	query  *query
 }
 
 func (a *API) identified(handle func(*call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request := c.Request()
-		query, err := url.ParseQuery(request.URL.RawQuery)
+		query, err := queryOf(c)
 		if err != nil {
-			return malformed("the query string cannot be parsed: %v", err)
+			return err
 		}
 		token, err := bearerToken(request)
 		if err != nil {
 			return err
 		}
-		site := query.Get("site")
+		site := query.values.Get("site")
 		if token != "" {
 			// A JWT is checked against the site that the route is about.
 			site = cmp.Or(c.Param("site"), site)
@@ -49,6 +48,9 @@ func (a *API) identified(handle func(*call) error) echo.HandlerFunc {
 		caller, err := a.callerOf(request, token, site)
 		if err != nil {
 			return err
+		}
+		if site == query.values.Get("site") && (c.Param("site") == site || caller.Anonymous()) {
+			query.allow("site")
 		}
 		return handle(&call{Context: c, ctx: request.Context(), caller: caller, query: query})
 	}
@@ -64,21 +66,42 @@ func bearerToken(request *http.Request) (string, error) {
 	return token, nil
 }
 
-func (c *call) answer(value any) error { return c.JSON(http.StatusOK, value) }
+// answer sends a JSON object, with any warnings. The route must have read all its parameters.
+func (c *call) answer(object any) error {
+	body, err := json.Marshal(object)
+	if warnings := c.query.warnings(); err == nil && len(warnings) > 0 {
+		body, err = withWarnings(body, warnings)
+	}
+	if err != nil {
+		return errors.Join(errEncoding, err)
+	}
+	return c.JSONBlob(http.StatusOK, append(body, '\n'))
+}
+
+func withWarnings(object []byte, warnings []string) (_ []byte, err error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(object, &fields); err != nil {
+		return nil, err
+	}
+	if fields["warnings"], err = json.Marshal(warnings); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}
 
 // keys returns the query's keys, of which there is at least one.
 func (c *call) keys() ([]string, error) {
-	if len(c.query["key"]) == 0 {
+	if len(c.query.all("key")) == 0 {
 		return nil, required("key")
 	}
-	return c.query["key"], nil
+	return c.query.all("key"), nil
 }
 
 func (c *call) key() (string, error) {
-	if len(c.query["key"]) != 1 {
+	if len(c.query.all("key")) != 1 {
 		return "", malformed("key is required, once")
 	}
-	return c.query.Get("key"), nil
+	return c.query.first("key"), nil
 }
 
 // wholeNumber reads a field's value, whether it came from the query or from JSON.
@@ -151,6 +174,7 @@ func describe(wanted reflect.Type) string {
 
 // write makes one change, and tells what it did to a caller who may know.
 func (a *API) write(c *call, change store.Change, format func(store.Result) echo.Map) error {
+	c.query.allow("site") // a client may send it with a token too
 	receipts, err := a.Gate.Apply(c.ctx, c.caller, access.Batch{Entries: []access.Entry{{Change: change}}})
 	if err != nil {
 		return err

@@ -49,9 +49,13 @@ func (a *API) mergePages(c siteCall) error {
 	return c.answer(pages)
 }
 
+// allowLongWork is for work that can take longer on a large site than the server gives an answer.
+func (c *call) allowLongWork() {
+	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(time.Hour)) // a failure loses only the answer
+}
+
 func (a *API) discardDay(c siteCall) error {
-	// A large site can take longer than the server gives an answer. Failing to extend that loses only the answer.
-	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(time.Hour))
+	c.allowLongWork()
 	views, err := a.Gate.DiscardDay(c.ctx, c.caller, c.site, c.Param("date"))
 	if err != nil {
 		return err

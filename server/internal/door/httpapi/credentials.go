@@ -52,6 +52,7 @@ func (a *API) createToken(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.query.warnOfWildcards(scope.Prefixes...)
 	return c.answer(struct {
 		apitoken.Token
 		Text string `json:"token"`

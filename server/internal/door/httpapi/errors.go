@@ -11,6 +11,14 @@ import (
 	"github.com/headcount/headcount/server/internal/observe/metrics"
 )
 
+// These codes are HTTP's alone.
+const (
+	codeChanged  wire.Code = "precondition_failed"
+	codeInternal wire.Code = "internal"
+)
+
+var errEncoding = fault.New(codeInternal, "the server cannot encode its answer; its log has the cause")
+
 func statusOf(failure *fault.Error) int {
 	switch failure.Code {
 	case wire.CodeUnauthorized, wire.CodeCredentialsExpired:
@@ -21,6 +29,10 @@ func statusOf(failure *fault.Error) int {
 		return http.StatusNotFound
 	case wire.CodeWrongType:
 		return http.StatusConflict
+	case codeChanged:
+		return http.StatusPreconditionFailed
+	case codeInternal:
+		return http.StatusInternalServerError
 	case wire.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
 	case wire.CodeOverBudget, wire.CodeOverQuota:
@@ -44,6 +56,8 @@ func (a *API) answerError(err error, c echo.Context) {
 		status, failure = http.StatusNotFound, fault.New(wire.CodeNotFound, "there is no route %.80q", request.URL.Path)
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		status, failure = http.StatusMethodNotAllowed, fault.New(wire.CodeUnsupported, "%.80q does not take %.20s", request.URL.Path, request.Method)
+	case failure.Code == codeInternal:
+		a.Log.Error("an answer cannot be encoded", "route", c.Path(), "error", err)
 	case failure.Code == wire.CodeStorageFailed && request.Context().Err() == nil:
 		a.Log.Error("storage failed", "route", c.Path(), "error", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -21,6 +22,9 @@ const (
 	// cursorMark versions cursors, and tells one from a key that is passed by mistake.
 	cursorMark       = "c1."
 	maxExpirySeconds = 100 * 365 * 24 * 60 * 60
+	// lastMoment is the end of the year 9999 in Unix milliseconds. RFC 3339 has no later time.
+	lastMoment     = 253_402_300_799_999
+	maxExactDouble = 1<<53 - 1
 )
 
 type keyAnswer struct {
@@ -31,6 +35,9 @@ type keyAnswer struct {
 	Count     int64      `json:"count"`
 	Size      int64      `json:"size"`
 	ExpiresAt *time.Time `json:"expires_at"`
+	// These are exact where Count is too large for a double, and where ExpiresAt has been cut to lastMoment.
+	CountText     string `json:"count_text,omitempty"`
+	ExpiresAtText string `json:"expires_at_ms_text,omitempty"`
 }
 
 func describeKey(info store.Info) keyAnswer {
@@ -39,7 +46,13 @@ func describeKey(info store.Info) keyAnswer {
 		answer.Bytes = []byte(info.Key)
 	}
 	if info.Deadline != 0 {
-		answer.ExpiresAt = new(time.UnixMilli(info.Deadline).UTC())
+		answer.ExpiresAt = new(time.UnixMilli(min(info.Deadline, lastMoment)).UTC())
+	}
+	if info.Deadline > lastMoment {
+		answer.ExpiresAtText = strconv.FormatInt(info.Deadline, 10)
+	}
+	if info.Count > maxExactDouble || info.Count < -maxExactDouble {
+		answer.CountText = strconv.FormatInt(info.Count, 10)
 	}
 	return answer
 }
@@ -53,21 +66,24 @@ func (a *API) readableKey(c *call) (string, error) {
 }
 
 func (a *API) listKeys(c *call) error {
-	if err := a.Gate.MayUsePrefix(c.caller, c.query.Get("prefix"), false); err != nil {
+	if err := a.Gate.MayUsePrefix(c.caller, c.query.first("prefix"), false); err != nil {
 		return err
 	}
-	limit, err := wholeNumber("limit", cmp.Or(c.query.Get("limit"), defaultPage), 1, maxPage)
+	limit, err := wholeNumber("limit", cmp.Or(c.query.first("limit"), defaultPage), 1, maxPage)
 	if err != nil {
 		return err
 	}
-	encoded, marked := strings.CutPrefix(cmp.Or(c.query.Get("after"), cursorMark), cursorMark)
+	encoded, marked := strings.CutPrefix(cmp.Or(c.query.first("after"), cursorMark), cursorMark)
 	after, err := base64.RawURLEncoding.DecodeString(encoded)
 	if err != nil || !marked {
 		return malformed("after must be the next cursor of an earlier page")
 	}
-	infos, err := a.Store.Scan(c.ctx, c.query.Get("prefix"), string(after), int(limit)+1)
+	infos, err := a.Store.Scan(c.ctx, c.query.first("prefix"), string(after), int(limit)+1)
 	if err != nil {
 		return err
+	}
+	if len(infos) == 0 {
+		c.query.warnOfWildcards(c.query.first("prefix"))
 	}
 	var next *string
 	if len(infos) > int(limit) {

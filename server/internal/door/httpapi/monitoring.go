@@ -25,7 +25,8 @@ type serverStatus struct {
 	metrics.Summary
 	Ready bool `json:"ready"`
 	// Reason says why the server is not ready.
-	Reason   string   `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Warnings is there even when it is empty. answer fills it.
 	Warnings []string `json:"warnings"`
 }
 
@@ -43,7 +44,7 @@ func (a *API) serverStatus(c *call) error {
 	}
 	status := serverStatus{Summary: summary, Ready: true, Warnings: []string{}}
 	if warning := a.proxyWatch.Warning(); warning != "" {
-		status.Warnings = append(status.Warnings, warning)
+		c.query.warn("%s", warning)
 	}
 	if err := a.readiness(c.ctx); err != nil {
 		status.Ready, status.Reason = false, fault.Of(err).Message

@@ -26,11 +26,11 @@ func (a *API) addOnlineRoutes(e *echo.Echo) {
 }
 
 func (a *API) onlineUsers(c siteCall) error {
-	limit, err := wholeNumber("limit", cmp.Or(c.query.Get("limit"), defaultPage), 1, maxPage)
+	limit, err := wholeNumber("limit", cmp.Or(c.query.first("limit"), defaultPage), 1, maxPage)
 	if err != nil {
 		return err
 	}
-	from, err := strconv.ParseUint(cmp.Or(c.query.Get("after"), "0"), 10, 32)
+	from, err := strconv.ParseUint(cmp.Or(c.query.first("after"), "0"), 10, 32)
 	if err != nil {
 		return malformed("after must be the next cursor of an earlier page")
 	}
@@ -48,13 +48,13 @@ func (a *API) onlineUsers(c siteCall) error {
 	if next != 0 {
 		answer["next"] = strconv.FormatUint(uint64(next), 10)
 	}
-	if c.query.Has("user") {
-		if offset, known, err := a.Activity.Offset(c.ctx, c.site, c.query.Get("user")); err != nil {
+	if c.query.values.Has("user") {
+		if offset, known, err := a.Activity.Offset(c.ctx, c.site, c.query.first("user")); err != nil {
 			return err
 		} else if known {
 			answer["offset"] = offset
 		}
-		answer["online"] = a.OnlineUsers.Has(c.site, c.query.Get("user"))
+		answer["online"] = a.OnlineUsers.Has(c.site, c.query.first("user"))
 	}
 	return c.answer(answer)
 }

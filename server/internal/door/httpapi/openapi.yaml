@@ -10,6 +10,10 @@ info:
     A JSON body is one UTF-8 object, under any content type. An unknown field in it is an error, but answers may gain
     fields. A write is answered once it is stored. A missing key reads as empty. The Redis port serves the same keys.
 
+    An answer gains `"warnings": ["…"]` if it may not be what was meant: the request has a query parameter that it does
+    not use, a second value for one that takes only one, or an event that the site does not have. There are at most 10.
+    Each is also in a `Headcount-Warning` header, as a quoted string, for the answers that are not JSON.
+
     Every route under `/v1/` allows cross-origin calls, on which no cookie counts. The key routes that may be called
     with no token serve an anonymous page that sends `?site=ID` and an allowed `Origin`. Its writes are answered with
     `{}`. A user's JWT also needs `?site=` on a route that has no site in its path.
@@ -197,8 +201,24 @@ paths:
     get:
       summary: Read a site's settings
       responses: &theSite {"200": {description: The site, content: &siteJSON {application/json: {schema: {$ref: "#/components/schemas/Site"}}}}, default: *error}
-    put: {summary: "Create a site, or change the settings given", description: An omitted setting keeps its value., requestBody: {content: *siteJSON}, responses: *theSite}
-    delete: {summary: "Delete a site, and leave its keys", responses: *existed}
+    put:
+      summary: Create a site, or change the settings given
+      description: |
+        An omitted setting keeps its value. A new site takes the `user_ids` of any users that a deleted one has left.
+      parameters:
+        - {name: If-Match, in: header, description: "Change the site only if it has this ETag, which a GET or a PUT gave; `*` for any", schema: *string}
+        - {name: If-None-Match, in: header, description: "With `*`, only create the site", schema: *string}
+      requestBody: {content: *siteJSON}
+      responses: *theSite
+    delete:
+      summary: Delete a site
+      description: |
+        Its data stays, for a new site with the same id, unless `erase` is true. That deletes its figures, its users and
+        events, and the keys under its public prefixes. It takes at least 3 seconds, and finishes by itself if it is cut
+        short. Until then, creating the site gets `busy`. It also erases what an earlier deletion left, but for public
+        prefixes, which are no longer known then.
+      parameters: [{name: erase, in: query, schema: *boolean}]
+      responses: *existed
   /v1/sites/{site}/status:
     parameters: *ofSite
     get:
@@ -216,6 +236,10 @@ paths:
                 properties:
                   last_visit: {type: object, nullable: true, properties: {at: &moment {type: string, format: date-time}, path: *string}}
                   last_refusal: {type: object, nullable: true, properties: {at: *moment, code: *string, message: *string}}
+                  refusals:
+                    type: array
+                    description: The last refusal for each reason, newest first, but for that of an origin which is now allowed
+                    items: {type: object, properties: {at: *moment, code: *string, message: *string, origin: *string}}
         default: *error
   /v1/sites/{site}/secret:
     parameters: *ofSite
@@ -287,8 +311,9 @@ paths:
           in: query
           description: |
             It may repeat. A final `*` makes it a prefix, and `/blog/*` includes `/blog`. For several pages, `online` is
-            the sum of theirs, but at most the site's.
+            the sum of theirs, but at most the site's. A whole address may stand for a path.
           schema: *strings
+        - {name: rest, in: query, description: "For a series as CSV, adds rows for starting values and for days that are no longer kept, so that the views add up to the total", schema: *boolean}
       responses:
         "200":
           description: The figures
@@ -314,7 +339,7 @@ paths:
       - {name: limit, in: query, description: "100 by default, or the maximum for CSV. Past that it gets out_of_range.", schema: {type: integer, minimum: 1, maximum: 100000}}
       - *format
       - {name: offset, in: query, description: Past the maximum it gets out_of_range., schema: {type: integer, minimum: 0, maximum: 1000000}}
-      - {name: search, in: query, description: "Matches any part of a name, in any case", schema: *string}
+      - {name: search, in: query, description: "Matches any part of a name, in any case. `/blog/*` matches the start of a path.", schema: *string}
       - {name: sort, in: query, schema: {type: string, enum: [visitors, views]}}
     get:
       summary: Rank pages
@@ -418,7 +443,7 @@ paths:
       summary: Set the starting totals of a page, or without a path of the site
       description: |
         Starting values carry over another counter's totals, and are added only to figures without dates. Zeros remove
-        them. A value may be up to 10¹², with no more visitors than views; otherwise it gets `out_of_range`.
+        them, but not under the old name of a merged page. A value may be up to 10¹², with no more visitors than views; otherwise it gets `out_of_range`.
 
         The site's values are separate from its pages'. Across several pages, and in a merge, starting views are summed
         and the largest starting visitors stand for all.
@@ -501,12 +526,13 @@ paths:
           content:
             text/csv: *text
             application/json:
-              schema: {type: object, properties: {user: *string, days: {type: array, nullable: true, items: *date}, current_streak: *integer, longest_streak: *integer, today: *date}}
+              schema: {type: object, properties: {user: *string, days: {type: array, nullable: true, items: *date}, current_streak: *integer, longest_streak: *integer, today: *date, known: {type: boolean, description: Whether the site has this user; not given to a JWT}}}
         default: *error
   /v1/sites/{site}/activity:
     parameters: *ofSite
     get:
       summary: List the events that users have done
+      description: Days and events that have nobody left, after undoing or erasing, are left out.
       parameters: [*format]
       responses:
         "200":
@@ -533,6 +559,13 @@ paths:
       responses:
         "200": {description: How many pairs of user and day were new, content: {application/json: {schema: {type: object, required: [added], properties: {added: *integer}}}}}
         default: *error
+    delete:
+      summary: Delete an event
+      description: |
+        This removes all of its days, and frees its place under the limit on events. Its users stay. If it is
+        interrupted, send it again.
+      parameters: [{name: event, in: query, required: true, schema: *string}]
+      responses: *existed
   /v1/sites/{site}/active:
     parameters: *ofSite
     get:
@@ -772,8 +805,10 @@ components:
         | 403 | `forbidden` | This caller may not do that |
         | 404 | `not_found`, `unknown_site` | There is no such route, key or site |
         | 409 | `wrong_type` | The key holds another type |
+        | 412 | `precondition_failed` | The site does not match `If-Match` or `If-None-Match` |
         | 413, 431 | `too_large` | A size or a count is past its limit; 431 is for headers |
         | 429 | `over_budget`, `over_quota` | The address's budget or the prefix's key quota is used up |
+        | 500 | `internal` | The server cannot encode its answer |
         | 503 | `busy`, `storage_failed` | Try again. A write may or may not have been stored. |
       content: {application/json: {schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Failure"}}}}}
     Changed: {description: "The outcome, or {} for a page. Creating a key counts as a change.", content: {application/json: {schema: {type: object, properties: {changed: *boolean, count: *integer}}}}}
@@ -803,7 +838,9 @@ components:
         type: *keyType
         count: *integer
         size: {type: integer, format: int64, description: About how many bytes the key takes in memory}
-        expires_at: {type: string, format: date-time, nullable: true, description: Null for a key that does not expire}
+        expires_at: {type: string, format: date-time, nullable: true, description: "Null for a key that does not expire, and at most the end of the year 9999"}
+        expires_at_ms_text: {type: string, description: "Only for a later expiry: its Unix milliseconds"}
+        count_text: {type: string, description: "Only for a count of 2⁵³ or more either side of 0, which a double cannot hold"}
     UserID:
       description: Up to 256 bytes, with no control characters. A JSON integer is taken by its digits. Answers give ids as strings.
       oneOf: [*string, *integer]
@@ -880,6 +917,7 @@ components:
         overcounts: {type: boolean, description: "The dates span several days and hold storage-free visits, whose visitors count once a day."}
         incomplete: {type: boolean, description: "The report needs single days before kept_from, which keep_days has removed."}
         kept_from: *date
+        starting_views: {type: integer, format: int64, description: "How many of the views are starting values, if any"}
     Starting: {type: object, properties: {path: *string, visitors: *integer, views: *integer}}
     Where:
       type: object

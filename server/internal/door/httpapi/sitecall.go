@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"strconv"
 
 	"github.com/labstack/echo/v4"
@@ -46,7 +45,7 @@ func (a *API) forAnyone(handle func(siteCall) error) echo.HandlerFunc {
 		if owner || request.Header.Get(echo.HeaderAuthorization) != "" {
 			return refusal
 		}
-		query, err := url.ParseQuery(request.URL.RawQuery)
+		query, err := queryOf(c)
 		if err != nil {
 			return refusal
 		}
@@ -60,7 +59,7 @@ func (a *API) forAnyone(handle func(siteCall) error) echo.HandlerFunc {
 }
 
 func (c siteCall) serve(handle func(siteCall) error) error {
-	for name, values := range c.query {
+	for name, values := range c.query.values {
 		for _, value := range values {
 			if len(value) > maxReportText {
 				return fault.New(wire.CodeTooLarge, "%.40s may be at most %d bytes", name, maxReportText)
@@ -71,12 +70,12 @@ func (c siteCall) serve(handle func(siteCall) error) error {
 }
 
 func (c siteCall) dates() calendar.Dates {
-	return calendar.Dates{From: c.query.Get("from"), To: c.query.Get("to")}
+	return calendar.Dates{From: c.query.first("from"), To: c.query.first("to")}
 }
 
 // either tells whether a parameter has its second value, and not its first, which is the default.
-func (c siteCall) either(name, first, second string) (bool, error) {
-	value := cmp.Or(c.query.Get(name), first)
+func (c *call) either(name, first, second string) (bool, error) {
+	value := cmp.Or(c.query.first(name), first)
 	if value != first && value != second {
 		return false, malformed("%s must be %s or %s", name, first, second)
 	}
@@ -84,6 +83,6 @@ func (c siteCall) either(name, first, second string) (bool, error) {
 }
 
 func (c siteCall) optionalNumber(name string, usual, lowest, highest int64) (int, error) {
-	number, err := wholeNumber(name, cmp.Or(c.query.Get(name), strconv.FormatInt(usual, 10)), lowest, highest)
+	number, err := wholeNumber(name, cmp.Or(c.query.first(name), strconv.FormatInt(usual, 10)), lowest, highest)
 	return int(number), err
 }

@@ -20,7 +20,7 @@ type sketchFormat struct {
 }
 
 func (c *call) sketchFormat() (sketchFormat, error) {
-	switch name := c.query.Get("format"); name {
+	switch name := c.query.first("format"); name {
 	case "", "delta":
 		return sketchFormat{"application/vnd.headcount.sketch.v1", (*hll.Sketch).AppendDelta, hll.ParseDelta}, nil
 	case "redis":
@@ -82,6 +82,7 @@ func (a *API) pfcount(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.query.allow("site")
 	if err := a.Gate.MayCount(c.ctx, c.caller, keys...); err != nil {
 		return err
 	}
@@ -145,6 +146,9 @@ func (a *API) mergeSketch(c *call) error {
 	body, err := c.body()
 	if err != nil {
 		return err
+	}
+	if len(body) == 0 {
+		c.query.warn("the body is empty, which stands for a sketch with nothing in it")
 	}
 	registers, err := format.parse(body)
 	if err != nil {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -45,9 +46,9 @@ type topTable struct {
 var topTables = []topTable{{"pages", "path", pageviews.Pages}, {"referrers", "host", pageviews.Referrers}, {"events", "name", pageviews.Events}}
 
 func (a *API) stats(c siteCall) error {
-	query := pageviews.StatsQuery{Dates: c.dates(), By: c.query.Get("by")}
-	for _, path := range c.query["path"] {
-		if path != "" {
+	query := pageviews.StatsQuery{Dates: c.dates(), By: c.query.first("by")}
+	for _, path := range c.query.all("path") {
+		if strings.TrimSpace(path) != "" {
 			query.Paths = append(query.Paths, path)
 		}
 	}
@@ -62,15 +63,10 @@ func (a *API) stats(c siteCall) error {
 	if err != nil {
 		return err
 	}
-	if asCSV {
-		rows := make([]pageviews.Row, len(stats.Series))
-		for i, bucket := range stats.Series {
-			rows[i] = pageviews.Row{Name: bucket.Start, Figures: bucket.Figures}
-		}
-		if query.By == "" {
-			rows = []pageviews.Row{{Name: stats.From, Figures: stats.Figures}}
-		}
-		return c.answerCSV("stats", "start", rows)
+	if asCSV && query.By == "" {
+		return c.answerCSV("stats", "start", []pageviews.Row{{Name: stats.From, Figures: stats.Figures}})
+	} else if asCSV {
+		return c.answerSeriesCSV(stats)
 	}
 	online := a.OnlineVisitors.Online(c.site.ID, "")
 	if query.Paths != nil {
@@ -82,8 +78,27 @@ func (a *API) stats(c siteCall) error {
 	}{stats, online})
 }
 
+// answerSeriesCSV can add rows for the views that are in no bucket, so that the column adds up to the total.
+func (c siteCall) answerSeriesCSV(stats pageviews.Stats) error {
+	withRest, err := c.either("rest", "false", "true")
+	if err != nil {
+		return err
+	}
+	records, removed := [][]string{{"start", "visitors", "views"}}, stats.Views-stats.StartingViews
+	for _, bucket := range stats.Series {
+		records, removed = append(records, cells(bucket.Start, bucket.Visitors, bucket.Views)), removed-bucket.Views
+	}
+	if withRest && stats.Incomplete && removed > 0 {
+		records = append(records, cells("(days no longer kept)", "", removed))
+	}
+	if withRest && stats.StartingViews > 0 {
+		records = append(records, cells("(starting values)", "", stats.StartingViews))
+	}
+	return c.writeCSV("stats", records)
+}
+
 func (c siteCall) topQuery(asCSV bool) (query pageviews.TopQuery, err error) {
-	query.Dates, query.Search = c.dates(), c.query.Get("search")
+	query.Dates, query.Search = c.dates(), c.query.first("search")
 	usual := int64(100)
 	if asCSV {
 		usual = maxTopRows
@@ -124,6 +139,9 @@ func (a *API) top(table topTable) func(siteCall) error {
 		answer := echo.Map{
 			table.name: rows, "total": top.Total, "from": top.From, "to": top.To,
 			"standard_error": top.StandardError, "overcounts": top.Overcounts, "incomplete": top.Incomplete,
+		}
+		if top.StartingViews > 0 {
+			answer["starting_views"] = top.StartingViews
 		}
 		if top.KeptFrom != "" {
 			answer["kept_from"] = top.KeptFrom

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/eraser"
 	"github.com/headcount/headcount/server/internal/store/rewrite"
 )
 
@@ -68,10 +69,22 @@ type fingerprintSet struct {
 	buckets    map[bucketID]*loadedBucket
 }
 
+func bucketsOf(records store.Records) store.Table[bucket] {
+	return store.NewTable(records, "log/", bucketFormat)
+}
+
+// EraseSite forgets which requests a site has had.
+func (im *Importer) EraseSite(ctx context.Context, e eraser.Eraser, site string) error {
+	if err := e.Records(ctx, bucketsOf(im.store).Name(site+"/")); err != nil {
+		return err
+	}
+	return e.Record(ctx, bucketsOf(im.store).Name(site))
+}
+
 // openFingerprints starts a new generation if the site's ImportedKey is gone. FLUSHALL removes that
 // key along with the figures, but leaves the records.
 func openFingerprints(ctx context.Context, keys store.Store, writer *rewrite.Writer, site string) (*fingerprintSet, error) {
-	table := store.NewTable(keys, "log/", bucketFormat)
+	table := bucketsOf(keys)
 	for {
 		// The record is read before the key, so that of two who find no key only one can swap it.
 		head, err := table.Get(ctx, site)

@@ -47,7 +47,7 @@ func TestABackupAmidWritesIsOfOneMoment(t *testing.T) {
 	for round := range int64(5) {
 		eventually(t, "more is written", func() bool { return acked.Load() > 250*round })
 		before, dir := acked.Load(), filepath.Join(t.TempDir(), "store")
-		storetest.Must(Restore(dir, bytes.NewReader(backUp(t, s)), false, minMemory))(t)
+		storetest.Must(Restore(dir, bytes.NewReader(backUp(t, s)), false, 0))(t)
 		restored, model := open(t, Options{Dir: dir}), storetest.Model{}
 		held := storetest.Must(restored.Stat(t.Context(), "batches"))(t)[0].Count
 		for _, batch := range batches[:held] {
@@ -82,7 +82,7 @@ func TestABackupAndCloseEndWhileTheManifestCannotBeWritten(t *testing.T) {
 		}()
 		eventually(t, "the backup and Close end", ended.Load)
 		dir := filepath.Join(t.TempDir(), "store")
-		storetest.Must(Restore(dir, &file, false, minMemory))(t)
+		storetest.Must(Restore(dir, &file, false, 0))(t)
 		if count := storetest.Must(open(t, Options{Dir: dir}).Stat(t.Context(), "n"))(t)[0].Count; count != 7 {
 			t.Errorf("after %v the backup holds %d, not 7", cause, count)
 		}
@@ -102,16 +102,16 @@ func TestRestoreLosesNothingThatWasThere(t *testing.T) {
 	file, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
 	s := open(t, options)
 	storetest.Apply(t, s, storetest.Raise("old", "a"))
-	if _, err := Restore(options.Dir, bytes.NewReader(file), true, minMemory); err == nil || s.Close() != nil {
+	if _, err := Restore(options.Dir, bytes.NewReader(file), true, 0); err == nil || s.Close() != nil {
 		t.Fatal("a store in use was replaced")
 	}
-	if _, err := Restore(options.Dir, bytes.NewReader(file), false, minMemory); !errors.Is(err, ErrOccupied) {
+	if _, err := Restore(options.Dir, bytes.NewReader(file), false, 0); !errors.Is(err, ErrOccupied) {
 		t.Fatalf("unasked: %v", err)
 	}
-	if _, err := Restore(options.Dir, bytes.NewReader(file[:len(file)-1]), true, minMemory); err == nil {
+	if _, err := Restore(options.Dir, bytes.NewReader(file[:len(file)-1]), true, 0); err == nil {
 		t.Fatal("a cut backup was restored")
 	}
-	aside := storetest.Must(Restore(options.Dir, bytes.NewReader(file), true, minMemory))(t)
+	aside := storetest.Must(Restore(options.Dir, bytes.NewReader(file), true, 0))(t)
 	if restored, old := keyCount(open(t, options)), keyCount(open(t, Options{Dir: aside})); restored != 20 || old != 1 {
 		t.Errorf("%d keys restored and %d set aside", restored, old)
 	}
@@ -120,11 +120,11 @@ func TestRestoreLosesNothingThatWasThere(t *testing.T) {
 func TestAnUnfinishedRestoreIsNotTakenForAnEmptyStore(t *testing.T) {
 	t.Parallel()
 	file, options := smallBackup(t), Options{Dir: filepath.Join(t.TempDir(), "store")}
-	storetest.Must(Restore(options.Dir+".restoring", bytes.NewReader(file), false, minMemory))(t)
+	storetest.Must(Restore(options.Dir+".restoring", bytes.NewReader(file), false, 0))(t)
 	if _, err := Open(options); err == nil || !strings.Contains(err.Error(), "has not finished") {
 		t.Fatal(err)
 	}
-	storetest.Must(Restore(options.Dir, bytes.NewReader(file), false, minMemory))(t)
+	storetest.Must(Restore(options.Dir, bytes.NewReader(file), false, 0))(t)
 	if restored := keyCount(open(t, options)); restored != 20 {
 		t.Errorf("%d keys restored", restored)
 	}

@@ -188,7 +188,7 @@ func TestABackupAmidWritesToLargeBitmapsIsOfOneMoment(t *testing.T) {
 			moments = append(moments, maps.Clone(model))
 		}
 		dir := filepath.Join(t.TempDir(), "store")
-		storetest.Must(Restore(dir, bytes.NewReader(<-file), false, minMemory))(t)
+		storetest.Must(Restore(dir, bytes.NewReader(<-file), false, 0))(t)
 		restored := open(t, Options{Dir: dir})
 		if !slices.ContainsFunc(moments, func(moment flatModel) bool { return moment.equals(t, restored) }) {
 			t.Fatal("the backup is of no one moment")

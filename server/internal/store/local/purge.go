@@ -2,21 +2,23 @@ package local
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/headcount/headcount/server/internal/store"
 	"github.com/headcount/headcount/server/internal/store/local/disk"
 	"github.com/headcount/headcount/server/internal/store/local/journal"
 )
 
-// After a purge comes a pause of this many times its length, since one may rewrite all the records.
+// After a purge comes a pause of this many times its compactions, which may rewrite whole tables.
 const purgePause = 10
 
-// purge removes the bytes of deleted records from the files. Records hold users' ids, salts and secrets,
-// and a deletion alone only hides them. purgeKey is on disk while one is due, so a restart does not forget it.
+// purge removes the old contents of store.SensitiveTables from the files, where deleting or overwriting a
+// record only hides them. purgeKey is on disk while one is due, so a restart does not forget it.
 type purge struct {
-	// wanted counts the deletions that have been written back, and done is how many of them are purged.
-	wanted, done atomic.Uint64
+	// wanted counts each table's changes that have been written back, and done is how many of them are purged.
+	wanted, done [len(store.SensitiveTables)]atomic.Uint64
 	// marked says that purgeKey is on disk or in the flusher's batch. It belongs to the flusher.
 	marked bool
 	// notBefore belongs to the reclaimer.
@@ -26,24 +28,39 @@ type purge struct {
 // resume reads whether a purge was due when the store last stopped.
 func (p *purge) resume(from disk.Reader) (err error) {
 	p.marked, err = from.Get(purgeKey, func([]byte) error { return nil })
-	if p.marked {
-		p.wanted.Add(1)
+	for i := 0; p.marked && i < len(p.wanted); i++ {
+		p.wanted[i].Add(1)
 	}
 	return err
 }
 
-// requestPurge goes with a record's deletion in the flusher's batch.
-func (f *flusher) requestPurge() {
-	p := &f.store.purge
-	if !p.marked {
-		disk.Set(f.openBatch(), purgeKey, nil)
-		p.marked = true
+func (p *purge) isDue() bool {
+	for i := range p.wanted {
+		if p.done[i].Load() != p.wanted[i].Load() {
+			return true
+		}
 	}
-	p.wanted.Add(1)
+	return false
+}
+
+// notePrivateChange goes with a private name's write-back in the flusher's batch.
+func (f *flusher) notePrivateChange(key string, deleted bool) {
+	p := &f.store.purge
+	name, isRecord := strings.CutPrefix(key, recordPrefix)
+	for i, table := range store.SensitiveTables {
+		if !isRecord || !deleted && !table.Replaced || !strings.HasPrefix(name, table.Prefix) {
+			continue
+		}
+		if !p.marked {
+			disk.Set(f.openBatch(), purgeKey, nil)
+			p.marked = true
+		}
+		p.wanted[i].Add(1)
+	}
 }
 
 func (f *flusher) unmarkFinishedPurge() error {
-	if p := &f.store.purge; p.marked && p.done.Load() == p.wanted.Load() {
+	if p := &f.store.purge; p.marked && !p.isDue() {
 		disk.Delete(f.openBatch(), purgeKey)
 		p.marked = false
 	}
@@ -53,18 +70,24 @@ func (f *flusher) unmarkFinishedPurge() error {
 // purgeIfDue runs on the reclaimer's goroutine.
 func (s *Store) purgeIfDue(ctx context.Context) error {
 	p := &s.purge
-	wanted := p.wanted.Load()
-	if wanted == p.done.Load() || time.Now().Before(p.notBefore) {
+	if !p.isDue() || time.Now().Before(p.notBefore) {
 		return nil
+	}
+	var wanted [len(p.wanted)]uint64
+	var prefixes [][]byte
+	for i, table := range store.SensitiveTables {
+		if wanted[i] = p.wanted[i].Load(); wanted[i] != p.done[i].Load() {
+			prefixes = append(prefixes, appendValueKey(nil, privateSpace, recordPrefix+table.Prefix))
+		}
 	}
 	if trimmed, err := s.purgeJournal(); !trimmed {
 		return err
 	}
-	work, err := s.disk.Purge(ctx, appendValueKey(nil, privateSpace, recordPrefix))
-	if err == nil {
-		p.done.Store(wanted)
+	compacting, err := s.disk.Purge(ctx, prefixes)
+	for i := 0; err == nil && i < len(wanted); i++ {
+		p.done[i].Store(wanted[i])
 	}
-	p.notBefore = time.Now().Add(purgePause * work)
+	p.notBefore = time.Now().Add(purgePause * compacting)
 	return err
 }
 

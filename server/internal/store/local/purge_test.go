@@ -69,7 +69,7 @@ func TestDeletedRecordsLeaveTheFiles(t *testing.T) {
 				t.Fatal("no file shows the record before its deletion")
 			}
 			mustSwap(t, s, store.Swap{Name: "user/" + id, Old: value})
-			eventually(t, "the name has left", func() bool { return s.purge.done.Load() > 0 && filesWith(dir, id) == nil })
+			eventually(t, "the name has left", func() bool { return s.purge.done[0].Load() > 0 && filesWith(dir, id) == nil })
 			if left := filesWith(dir, string(value)); left != nil {
 				t.Errorf("the value is still in %v", left)
 			}
@@ -100,8 +100,26 @@ func TestPurgeSurvivesARestartAndWaitsForABackup(t *testing.T) {
 	storetest.Must(reader.Read(make([]byte, 1)))(t)
 	view := s.disk.View()
 	mustSwap(t, s, store.Swap{Name: "user/" + id, Old: []byte("x")})
-	eventually(t, "a purge is due", func() bool { return s.purge.wanted.Load() > s.purge.done.Load() })
+	eventually(t, "a purge is due", s.purge.isDue)
 	storetest.Must(io.ReadAll(reader))(t)
 	view.Release()
 	eventually(t, "the id has left after the backup", func() bool { return filesWith(dir, id) == nil })
+}
+
+func TestAReplacedSaltLeavesTheFilesAndOtherDeletionsCostNoPurge(t *testing.T) {
+	t.Parallel()
+	dir, old := t.TempDir(), rand.Text()
+	s := open(t, Options{Dir: dir, tune: tiny})
+	mustSwap(t, s, store.Swap{Name: "session/a", Value: []byte("x")})
+	mustSwap(t, s, store.Swap{Name: "session/a", Old: []byte("x")})
+	if err := s.flusher.waitForCheckpoint(); err != nil || s.purge.wanted[0].Load()+s.purge.wanted[2].Load() > 0 {
+		t.Fatal("a purge is wanted", err)
+	}
+	mustSwap(t, s, store.Swap{Name: "salt/blog", Value: []byte(old)})
+	eventually(t, "the first salt is in a table", func() bool { return s.purge.done[2].Load() > 0 })
+	if filesWith(dir, old) == nil {
+		t.Fatal("no file shows the salt while it is in use")
+	}
+	mustSwap(t, s, store.Swap{Name: "salt/blog", Old: []byte(old), Value: []byte("new")})
+	eventually(t, "the old salt has left", func() bool { return filesWith(dir, old) == nil })
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"log/slog"
@@ -17,11 +18,11 @@ import (
 var ErrOccupied = backup.ErrOccupied
 
 // Restore builds a store in dir from a backup. It touches what is there only once the whole backup
-// has been verified. With replace, that is moved aside, to the folder that it returns. Memory is as in
-// Options.
+// has been verified. With replace, that is moved aside, to the folder that it returns. Memory is the
+// budget of the whole process. With 0 it uses the least, and leaves Go's memory limit alone.
 func Restore(dir string, source io.Reader, replace bool, memory int64) (aside string, err error) {
 	return backup.ReplaceFolder(vfs.Default, dir, replace, func(draft string) error {
-		return buildFromBackup(Options{Dir: draft, FS: vfs.Default, Memory: memory}, source)
+		return buildFromBackup(Options{Dir: draft, FS: vfs.Default, Memory: cmp.Or(memory, minMemory), OwnsProcess: memory != 0}, source)
 	})
 }
 

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -116,12 +115,12 @@ func (f *flusher) save(index int, n namespace, entry table.Entry) *largeSave {
 		return newLargeSave(index, space, key, v, replaced)
 	}
 	f.deleteChunks(replaced)
+	if n == private {
+		f.notePrivateChange(key, !v.exists())
+	}
 	f.key = appendValueKey(f.key[:0], space, key)
 	if !v.exists() {
 		disk.Delete(batch, f.key)
-		if n == private && strings.HasPrefix(key, recordPrefix) {
-			f.requestPurge()
-		}
 		return nil
 	}
 	f.value = appendValue(f.value[:0], v)

@@ -83,7 +83,9 @@ func (q *Queue[Key, Item, Result]) lead(key Key, previous, r *round[Item, Result
 	if previous != nil {
 		<-previous.done
 	}
-	runtime.Gosched() // so that callers who are ready to run can join
+	if r.open {
+		runtime.Gosched() // so that callers who are ready to run can join
+	}
 	q.mutex.Lock()
 	r.open = false
 	q.mutex.Unlock()

@@ -3,26 +3,37 @@
 import type { VNode } from "preact";
 
 import { call, siteEndpoint } from "../../api/client.ts";
-import { useAction, useResource } from "../../api/hooks.ts";
-import type { Figures, Site } from "../../api/responses.ts";
-import { formatDates, today } from "../../format/dates.ts";
-import { formatCount } from "../../format/text.ts";
+import { type Resource, useAction, useResource } from "../../api/hooks.ts";
+import type { Figures, Site, Stats } from "../../api/responses.ts";
+import { useLastDay } from "../../api/visits.ts";
+import { formatDates } from "../../format/dates.ts";
+import { formatCount, formatCounted } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Field, Form, type FormValues } from "../../ui/forms.tsx";
 import { Card } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
 
 type Starting = Figures & { path: string };
+type StartingList = { starting: Starting[] };
 
-function StartingValues({ site }: { site: Site }): VNode {
+function StartingValues({ site, resource }: { site: Site; resource: Resource<StartingList> }): VNode {
   const endpoint = siteEndpoint(site.id, "/starting");
-  const resource = useResource<{ starting: Starting[] | null }>(endpoint);
   const removal = useAction();
-  const put = (values: Starting): Promise<void> => call("PUT", endpoint, values).then(resource.reload);
   async function set(values: FormValues): Promise<string> {
-    await put({ path: values.text("path"), visitors: Number(values.text("visitors")), views: Number(values.text("views")) });
+    const typed = values.text("path");
+    const { path } = await call<Starting>("PUT", endpoint, { path: typed, visitors: Number(values.text("visitors")), views: Number(values.text("views")) });
+    resource.reload();
     values.reset();
-    return "Saved";
+    return path === typed ? "Saved" : `Saved for ${path}`;
+  }
+  async function remove({ path, visitors, views }: Starting): Promise<void> {
+    try {
+      const current = (await call<StartingList>("GET", endpoint)).starting.find((each) => each.path === path);
+      if (current?.visitors !== visitors || current.views !== views) throw new Error("Nothing was removed: those values had changed elsewhere. These are the ones now.");
+      await call("PUT", endpoint, { path, visitors: 0, views: 0 });
+    } finally {
+      resource.reload();
+    }
   }
   const row = ({ path, visitors, views }: Starting): VNode => (
     <li key={path}>
@@ -30,12 +41,12 @@ function StartingValues({ site }: { site: Site }): VNode {
         {path ? <code>{path}</code> : "The whole site"}
         <small>{formatCount(visitors)} visitors, {formatCount(views)} views</small>
       </span>
-      <button type="button" aria-label={`Remove the starting values of ${path || "the site"}`} onClick={() => removal.run(() => put({ path, visitors: 0, views: 0 }))}>Remove</button>
+      <button type="button" aria-label={`Remove the starting values of ${path || "the site"}`} onClick={() => removal.run(() => remove({ path, visitors, views }))}>Remove</button>
     </li>
   );
   return (
     <Card kind="split" title="Starting values" note="Totals from an earlier counter. They are added to the all-time counts on pages and badges.">
-      <Loaded resource={resource}>{({ starting }) => (starting?.length ? <ul class="rows">{starting.map(row)}</ul> : null)}</Loaded>
+      <Loaded resource={resource}>{({ starting }) => (starting.length ? <ul class="rows">{starting.map(row)}</ul> : null)}</Loaded>
       {removal.failure && <p class="outcome failed" role="alert">{removal.failure}</p>}
       <Form button="Set the values" submit={set}>
         <div class="fields">
@@ -50,19 +61,26 @@ function StartingValues({ site }: { site: Site }): VNode {
 
 export function Corrections({ site }: TabProps): VNode {
   const dayOf = (values: FormValues): string => formatDates(values.text("day"), values.text("day"));
+  const starting = useResource<StartingList>(siteEndpoint(site.id, "/starting"), 15_000);
+  const lastDay = useLastDay(site);
   async function merge(values: FormValues): Promise<string> {
-    await call("POST", siteEndpoint(site.id, "/merge"), { from: values.text("from"), into: values.text("into") });
+    const { from, into } = await call<{ from: string; into: string }>("POST", siteEndpoint(site.id, "/merge"), { from: values.text("from"), into: values.text("into") });
+    starting.reload();
     values.reset();
-    return `Merged ${values.text("from")} into ${values.text("into")}`;
+    return `Merged ${from} into ${into}`;
+  }
+  async function askToDiscard(values: FormValues): Promise<string> {
+    const { views } = await call<Stats>("GET", siteEndpoint(site.id, "/stats", { from: values.text("day"), to: values.text("day") }));
+    return `Discard ${dayOf(values)}, with its ${formatCounted(views, "view")} and any events?`;
   }
   async function discard(values: FormValues): Promise<string> {
-    await call("DELETE", siteEndpoint(site.id, `/days/${values.text("day")}`));
+    const { views } = await call<{ views: number }>("DELETE", siteEndpoint(site.id, `/days/${values.text("day")}`));
     values.reset();
-    return `Discarded ${dayOf(values)}`;
+    return views > 0 ? `Discarded ${formatCounted(views, "view")} of ${dayOf(values)}` : `${dayOf(values)} had 0 views to discard`;
   }
   return (
     <div class="stack">
-      <StartingValues site={site} />
+      <StartingValues site={site} resource={starting} />
       <Card kind="split" title="Merge two pages" note="For a page that has moved. Someone who visited both counts once.">
         <Form button="Merge" dangerous confirm={(values) => `Merge ${values.text("from")} into ${values.text("into")}?`} submit={merge}>
           <div class="fields">
@@ -72,9 +90,9 @@ export function Corrections({ site }: TabProps): VNode {
         </Form>
       </Card>
       <Card kind="split" title="Discard a day" note="For a day spoiled by spam or a test. The totals are rebuilt from the other days.">
-        <Form button="Discard the day" dangerous confirm={(values) => `Discard all visits of ${dayOf(values)}?`} submit={discard}>
+        <Form button="Discard the day" dangerous confirm={askToDiscard} submit={discard}>
           <div class="fields">
-            <Field label="Day"><input name="day" type="date" required max={today(site.timezone)} /></Field>
+            <Field label="Day"><input name="day" type="date" required max={lastDay} /></Field>
           </div>
         </Form>
       </Card>

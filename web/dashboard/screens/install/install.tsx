@@ -4,7 +4,8 @@ import type { VNode } from "preact";
 
 import { siteEndpoint } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
-import type { Status } from "../../api/responses.ts";
+import type { Refusal, Stats, Status } from "../../api/responses.ts";
+import { formatDates } from "../../format/dates.ts";
 import { asSentence, formatMoment, formatOrigins } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Snippet } from "../../ui/controls.tsx";
@@ -12,13 +13,44 @@ import { Card } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
 
 const remedies: Record<string, string> = {
-  origin_not_allowed: "If that page is yours, add its origin in the settings.",
   bot: "Crawlers and automated browsers are not counted. Open the page in an ordinary browser.",
   over_budget: "If many visitors share one address, raise the views per address in the settings. Behind a proxy, start the server with --trusted-proxy.",
 };
 
+function explain({ code, message, origin = "" }: Refusal): [cause: string, remedy: string | undefined] {
+  if (code !== "origin_not_allowed") return [asSentence(message), remedies[code]];
+  if (origin.includes("://")) return [asSentence(message), "If that page is yours, add its origin in the settings."];
+  return ["The request did not say which site's page it came from", "A page that is opened from a file, or in a sandboxed frame, does not. Serve it over http or https."];
+}
+
+/** The server remembers the latest visit only while it runs. The figures tell of those before. */
+function EarlierVisits({ id }: { id: string }): VNode {
+  const stats = useResource<Stats>(siteEndpoint(id, "/stats"));
+  return (
+    <Loaded resource={stats}>
+      {({ to, views, starting_views: starting = 0 }) => (
+        <div class="notice plain">
+          {views > starting ? <strong class="live">The latest visit was on {formatDates(to, to)}</strong> : <strong class="live waiting">Waiting for a visit</strong>}
+          <p>{views > starting && "None has come from a page since the server started. "}Open a page that has the tag. If nothing shows here, that page's console says why.</p>
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+function RefusalNotice({ refusal }: { refusal: Refusal }): VNode {
+  const [cause, remedy] = explain(refusal);
+  return (
+    <div class="notice">
+      <strong>A visit was refused {formatMoment(refusal.at)}</strong>
+      <p>{cause} (<code>{refusal.code}</code>).</p>
+      <p>{remedy}</p>
+    </div>
+  );
+}
+
 function LatestVisit({ id, status }: { id: string; status: Status }): VNode {
-  const { last_visit: visit, last_refusal: refusal } = status;
+  const { last_visit: visit, refusals } = status;
   return (
     <div class="arrivals" aria-live="polite">
       {visit ? (
@@ -27,18 +59,9 @@ function LatestVisit({ id, status }: { id: string; status: Status }): VNode {
           <p>The latest was to <code>{visit.path}</code>, {formatMoment(visit.at)}. <a href={`#/sites/${id}/overview`}>See the figures</a></p>
         </div>
       ) : (
-        <div class="notice plain">
-          <strong class="live waiting">Waiting for a visit</strong>
-          <p>Open a page that has the tag. If nothing shows here, that page's console says why.</p>
-        </div>
+        <EarlierVisits id={id} />
       )}
-      {refusal && (
-        <div class="notice">
-          <strong>A visit was refused {formatMoment(refusal.at)}</strong>
-          <p>{asSentence(refusal.message)} (<code>{refusal.code}</code>).</p>
-          <p>{remedies[refusal.code]}</p>
-        </div>
-      )}
+      {refusals.map((refusal) => <RefusalNotice key={refusal.message} refusal={refusal} />)}
     </div>
   );
 }

@@ -6,6 +6,7 @@ import { useRef } from "preact/hooks";
 import { withQuery } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
 import type { Key } from "../../api/responses.ts";
+import { typedPrefix } from "../../format/prefixes.ts";
 import { formatCount, formatMoment, formatSize } from "../../format/text.ts";
 import { linkWith, navigate, replaceQuery, type Route } from "../../routing/route.ts";
 import { Pager, Search } from "../../ui/controls.tsx";
@@ -26,10 +27,14 @@ function KeyRow({ info }: { info: Key }): VNode {
       <th scope="row">
         <code>{info.key}</code>
         {info.key_base64 && <small>Not UTF-8. In base64: {info.key_base64}</small>}
-        {info.expires_at && <small title={info.expires_at}>Expires {formatMoment(info.expires_at).replace("just now", "within a minute")}</small>}
+        {info.expires_at && (
+          <small title={info.expires_at_ms_text ?? info.expires_at}>
+            Expires {info.expires_at_ms_text ? "after the year 9999" : formatMoment(info.expires_at).replace("just now", "within a minute")}
+          </small>
+        )}
       </th>
       <td><span class={`label ${info.type}`}>{typeNames[info.type]}</span></td>
-      <td class="number">{formatCount(info.count)}</td>
+      <td class="number">{formatCount(BigInt(info.count_text ?? info.count))}</td>
       <td class="number">{formatSize(info.size)}</td>
     </tr>
   );
@@ -37,7 +42,7 @@ function KeyRow({ info }: { info: Key }): VNode {
 
 export function Keys({ query }: Route): VNode {
   const { prefix = "", after = "" } = query;
-  const resource = useResource<Listing>(withQuery("keys", { prefix, after, limit: pageSize }));
+  const resource = useResource<Listing>(withQuery("keys", { prefix: typedPrefix(prefix), after, limit: pageSize }), 5000);
   // Cursors only go forward, so each page's predecessor is remembered. After a reload, the back button goes to the first page.
   const cursorBefore = useRef(new Map<string, string>()).current;
   function advance(next: string): void {
@@ -46,7 +51,7 @@ export function Keys({ query }: Route): VNode {
   }
   function table({ keys, next }: Listing): VNode {
     if (keys.length === 0 && !after) {
-      return prefix ? <Empty title={`No keys start with “${prefix}”`} /> : <Empty title="No keys yet"><p>Visits, the SDK, the HTTP API and Redis clients all write here.</p></Empty>;
+      return prefix ? <Empty title={`No keys start with “${typedPrefix(prefix)}”`} /> : <Empty title="No keys yet"><p>Visits, the SDK, the HTTP API and Redis clients all write here.</p></Empty>;
     }
     const before = cursorBefore.get(prefix + after);
     return (

@@ -20,7 +20,7 @@ const kinds = {
 
 type Kind = keyof typeof kinds;
 type Row = Figures & { path?: string; host?: string; name?: string; online?: number };
-type Listing = Partial<Record<Kind, Row[] | null>> & { total: number };
+type Listing = Partial<Record<Kind, Row[] | null>> & { total: number; starting_views?: number };
 
 const pageSize = 10;
 
@@ -52,7 +52,7 @@ export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site
       <button type="button" onClick={() => change("sort", measure)}>{label}</button>
     </th>
   );
-  function table({ [kind]: rows, total }: Listing): VNode {
+  function table({ [kind]: rows, total, starting_views: starting }: Listing): VNode {
     if (!rows?.length) {
       if (total > 0) return <Empty title="The list ends before this row"><button type="button" onClick={() => change("offset", 0)}>Go to the top</button></Empty>;
       return search ? <Empty title={`No ${kind} match “${search}”`} /> : <Empty title={`No ${kind} in these dates`}><p>{none}</p></Empty>;
@@ -73,6 +73,7 @@ export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site
             ))}
           </tbody>
         </table>
+        {starting && <p class="note">These include starting values.</p>}
         <Pager
           summary={`${formatCount(offset + 1)}–${formatCount(end)} of ${formatCount(total)}`}
           back={offset > 0 ? () => change("offset", Math.max(0, offset - pageSize)) : undefined}
@@ -84,7 +85,7 @@ export function Breakdown({ kind, site, range, query }: { kind: Kind; site: Site
   const actions = (
     <>
       <Search label={`Search ${kind}`} placeholder="Search" value={search} search={(text) => change("search", text)} />
-      <CsvButton what={kind} name={`${site.id}-${kind}.csv`} endpoint={siteEndpoint(site.id, `/${kind}`, { ...params, format: "csv" })} />
+      <CsvButton what={kind} name={[site.id, kind, range.from || "all-time", range.to, search]} endpoint={siteEndpoint(site.id, `/${kind}`, { ...params, format: "csv" })} />
     </>
   );
   return (

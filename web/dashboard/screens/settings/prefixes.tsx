@@ -2,9 +2,11 @@
 
 import type { VNode } from "preact";
 
-import { call, siteEndpoint, withQuery } from "../../api/client.ts";
+import { withQuery } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
-import type { KeyType, Prefix, Site } from "../../api/responses.ts";
+import type { KeyType, Prefix } from "../../api/responses.ts";
+import { editSite } from "../../api/sites.ts";
+import { checkedPrefix } from "../../format/prefixes.ts";
 import { formatCount, formatDays } from "../../format/text.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Field, Form, type FormValues } from "../../ui/forms.tsx";
@@ -15,14 +17,12 @@ const daySeconds = 86_400;
 
 export function Prefixes({ site, changed }: TabProps): VNode {
   const removal = useAction();
-  // PUT replaces the whole list, so load it again first: this page's copy may be stale.
   async function edit(change: (prefixes: Prefix[]) => Prefix[]): Promise<void> {
-    const current = await call<Site>("GET", siteEndpoint(site.id));
-    await call("PUT", siteEndpoint(site.id), { public: change(current.public) });
+    await editSite(site.id, (current) => ({ public: change(current.public) }));
     changed();
   }
   async function add(values: FormValues): Promise<string> {
-    const added = { prefix: values.text("prefix"), type: values.text("type") as KeyType, ttl_seconds: Number(values.text("days")) * daySeconds };
+    const added = { prefix: checkedPrefix(values.text("prefix")), type: values.text("type") as KeyType, ttl_seconds: Number(values.text("days")) * daySeconds };
     await edit((prefixes) => [...prefixes, added]);
     values.reset();
     return "Added";

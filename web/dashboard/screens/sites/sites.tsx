@@ -2,9 +2,11 @@
 
 import type { VNode } from "preact";
 
-import { call, siteEndpoint } from "../../api/client.ts";
+import { siteEndpoint } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
-import type { Period, Site, Stats } from "../../api/responses.ts";
+import type { Activity, Period, Site, Stats } from "../../api/responses.ts";
+import { createSite } from "../../api/sites.ts";
+import { useLastDay } from "../../api/visits.ts";
 import { rangeOf } from "../../format/dates.ts";
 import { formatCount, formatOrigins } from "../../format/text.ts";
 import { navigate } from "../../routing/route.ts";
@@ -24,10 +26,12 @@ function Sparkline({ series }: { series: Period[] }): VNode {
 }
 
 function SiteCard({ site }: { site: Site }): VNode {
-  const { from, to } = rangeOf({}, site.timezone);
+  const { from, to } = rangeOf({}, site.timezone, useLastDay(site));
   const { data: stats, failure } = useResource<Stats>(siteEndpoint(site.id, "/stats", { from, to, by: "day" }), 30_000);
+  const users = useResource<Activity>(siteEndpoint(site.id, "/activity")).data?.users ?? 0;
+  const onlyUsers = users > 0 && stats?.views === 0;
   return (
-    <a class="card site" href={`#/sites/${site.id}/overview`}>
+    <a class="card site" href={`#/sites/${site.id}/${onlyUsers ? "users" : "overview"}`}>
       <header>
         <h2>{site.id}</h2>
         <GeneratedLabel site={site} />
@@ -39,7 +43,11 @@ function SiteCard({ site }: { site: Site }): VNode {
         <>
           <Sparkline series={stats.series ?? []} />
           <footer>
-            <span><b>{formatCount(stats.visitors)}</b> {stats.visitors === 1 ? "visitor" : "visitors"} in 30 days</span>
+            {onlyUsers ? (
+              <span><b>{formatCount(users)}</b> {users === 1 ? "user" : "users"}</span>
+            ) : (
+              <span><b>{formatCount(stats.visitors)}</b> {stats.visitors === 1 ? "visitor" : "visitors"} in 30 days</span>
+            )}
             {stats.online > 0 && <span class="live on">{formatCount(stats.online)} online</span>}
           </footer>
         </>
@@ -49,7 +57,7 @@ function SiteCard({ site }: { site: Site }): VNode {
 }
 
 export function Sites(): VNode {
-  const resource = useResource<{ sites: Site[] | null }>("sites");
+  const resource = useResource<{ sites: Site[] | null }>("sites", 15_000);
   const add = <a class="button primary" href="#/sites?new">Add a site</a>;
   return (
     <>
@@ -77,10 +85,7 @@ export function Sites(): VNode {
 
 async function create(values: FormValues): Promise<void> {
   const id = values.text("site");
-  // PUT would replace the settings of a site that has this id.
-  const { sites } = await call<{ sites: Site[] | null }>("GET", "sites");
-  if (sites?.some((site) => site.id === id)) throw new Error(`There is already a site named ${id}`);
-  await call("PUT", siteEndpoint(id), basicsOf(values));
+  await createSite(id, basicsOf(values));
   navigate(`#/sites/${id}/install`);
 }
 

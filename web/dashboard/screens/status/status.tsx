@@ -75,16 +75,15 @@ function EngineFigures({ round_trips, commands }: { round_trips: number; command
   );
 }
 
-function Report({ status }: { status: ServerStatus }): VNode {
+function Report({ status, answering }: { status: ServerStatus; answering: boolean }): VNode {
   const { memory, engine, connections, batches } = status;
   return (
     <div class="stack">
-      <p class={status.ready ? "notice good" : "notice failed"} role="status">
-        <strong>{status.ready ? "Ready." : "Not ready."}</strong> {status.reason && `${asSentence(status.reason)}. `}
-        Version {status.version}, up for {formatUptime(status.uptime_seconds)}.
+      <p class={answering && status.ready ? "notice good" : "notice failed"} role="status">
+        <strong>{answering ? (status.ready ? "Ready." : "Not ready.") : "Not answering."}</strong> {status.reason && `${asSentence(status.reason)}. `}
+        Version {status.version}, up for {formatUptime(status.uptime_seconds)}{!answering && " at its last answer"}.
         {engine && " The data is in Redis or Valkey, and these figures are of this server alone."}
       </p>
-      {status.warnings.map((warning) => <p key={warning} class="notice" role="alert">{warning}</p>)}
       <div class="figures">
         <Figure name="Memory" value={memory.resident_bytes === null ? undefined : formatMemory(memory.resident_bytes)}>of {formatMemory(memory.budget_bytes)}</Figure>
         {engine ? <EngineFigures {...engine} /> : <StoreFigures {...status} />}
@@ -104,7 +103,7 @@ export function StatusPage(): VNode {
   return (
     <div class="stack">
       <div class="heading"><h1>Status</h1></div>
-      <Loaded resource={resource}>{(status) => <Report status={status} />}</Loaded>
+      <Loaded resource={resource}>{(status) => <Report status={status} answering={!resource.failure} />}</Loaded>
     </div>
   );
 }

@@ -4,9 +4,10 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { sitePrefix } from "../../../sdk/keys.ts";
-import { call } from "../../api/client.ts";
+import { type ApiError, call } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
 import type { Site, Token } from "../../api/responses.ts";
+import { checkedPrefix } from "../../format/prefixes.ts";
 import { formatMoment } from "../../format/text.ts";
 import { Snippet } from "../../ui/controls.tsx";
 import { Field, Form, type FormValues } from "../../ui/forms.tsx";
@@ -41,8 +42,8 @@ function ShownOnce({ created, done }: { created: Created; done: () => void }): V
 }
 
 export function Tokens(): VNode {
-  const resource = useResource<{ tokens: Token[] | null }>("tokens");
-  const sites = useResource<{ sites: Site[] | null }>("sites").data?.sites;
+  const resource = useResource<{ tokens: Token[] | null }>("tokens", 5000);
+  const sites = useResource<{ sites: Site[] | null }>("sites", 15_000).data?.sites;
   // Each stays until it is dismissed, so that making a second does not lose the first.
   const [newTokens, setNewTokens] = useState<Created[]>([]);
   const [outcome, setOutcome] = useState("");
@@ -54,7 +55,7 @@ export function Tokens(): VNode {
     status.current?.focus();
   }
   async function create(values: FormValues): Promise<void> {
-    const prefixes = [values.text("site"), ...values.text("prefixes").split("\n")].map((line) => line.trim()).filter(Boolean);
+    const prefixes = [values.text("site"), ...values.text("prefixes").split(/[\n,]/)].filter((text) => text.trim()).map(checkedPrefix);
     if (prefixes.length === 0) throw new Error("Choose a site, or give at least one key prefix");
     const created = await call<Created>("POST", "tokens", { name: values.text("name"), prefixes, write: values.text("write") !== "" });
     setNewTokens((tokens) => [...tokens, created]);
@@ -63,8 +64,8 @@ export function Tokens(): VNode {
     resource.reload();
   }
   async function revoke({ id, name }: Token): Promise<void> {
-    await call("DELETE", `tokens/${encodeURIComponent(id)}`);
-    dismiss(id, `Revoked “${name}”`);
+    const revoked = await call("DELETE", `tokens/${encodeURIComponent(id)}`).catch((error: ApiError) => (error.status === 404 ? undefined : Promise.reject(error)));
+    dismiss(id, revoked ? `Revoked “${name}”` : `“${name}” had already been revoked`);
     resource.reload();
   }
   return (
@@ -91,7 +92,7 @@ export function Tokens(): VNode {
               </select>
             </Field>
           </div>
-          <Field label="Key prefixes" hint="One a line. The token reaches the keys that start with these.">
+          <Field label="Key prefixes" hint="One a line, or with commas between. The token reaches the keys that start with these, and with * every key.">
             <textarea name="prefixes" rows={2} placeholder="shop:" />
           </Field>
           <label class="check">

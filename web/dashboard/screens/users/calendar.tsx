@@ -54,15 +54,17 @@ function UserDays({ selection, user, erase }: { selection: Selection; user: stri
   const to = range.to < now ? earlier(addDays(monthStart(range.to, 1), -1), now) : range.to;
   const params = { user, event: event.name, from, to };
   const resource = useResource<Calendar>(siteEndpoint(site.id, "/calendar", params), 15_000);
-  const presence = useResource<UsersOnline>(siteEndpoint(site.id, "/users/online", { user, limit: 1 }), 3000).data;
+  const online = useResource<UsersOnline>(siteEndpoint(site.id, "/users/online", { user, limit: 1 }), 3000);
+  const presence = online.failure ? undefined : online.data;
   function days(calendar: Calendar): VNode {
+    if (!calendar.known) return <Empty title="No such user"><p>{site.id} has no user “<bdi>{user}</bdi>”.</p></Empty>;
     const active = new Set(calendar.days);
     return (
       <div class="stack">
         <div class="heading">
           <h3><bdi>{user}</bdi></h3>
           {presence && <span class={presence.online ? "live on" : "live"} role="status">{presence.online ? "Online" : "Offline"}</span>}
-          <CsvButton what="the calendar" name={`${site.id}-calendar.csv`} endpoint={siteEndpoint(site.id, "/calendar", { ...params, format: "csv" })} />
+          <CsvButton what="the calendar" name={[site.id, "calendar", from, to, event.name, user]} endpoint={siteEndpoint(site.id, "/calendar", { ...params, format: "csv" })} />
         </div>
         <dl class="streaks">
           <div><dt>Current streak</dt><dd>{formatDays(calendar.current_streak)}</dd></div>
@@ -89,15 +91,21 @@ function Suggestions({ site, event, range }: Selection): VNode | null {
   return <p class="note suggestions">Some who were active: {users.map((user) => <a key={user} href={linkWith({ user })}><bdi>{user}</bdi></a>)}</p>;
 }
 
+function isKnown(site: string, user: string): Promise<boolean> {
+  return call<Calendar>("GET", siteEndpoint(site, "/calendar", { user })).then(({ known }) => known, () => false);
+}
+
 export function UserCard({ selection, erased }: { selection: Selection; erased: () => void }): VNode {
   const user = selection.query.user ?? "";
   const input = useRef<HTMLInputElement>(null);
   const [outcome, setOutcome] = useState("");
-  function find(event: Event): void {
+  async function find(event: Event): Promise<void> {
     event.preventDefault();
     setOutcome("");
-    // An id may start or end with a space, so it is not trimmed.
-    navigate(linkWith({ user: input.current?.value }));
+    const typed = input.current?.value ?? "";
+    // An id may start or end with a space, but more often that was pasted with it.
+    const exact = typed === typed.trim() || (await isKnown(selection.site.id, typed));
+    navigate(linkWith({ user: exact ? typed : typed.trim() }));
   }
   async function erase(): Promise<void> {
     const { existed } = await call<{ existed: boolean }>("DELETE", siteEndpoint(selection.site.id, "/users", { user }));

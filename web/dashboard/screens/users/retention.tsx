@@ -71,7 +71,7 @@ export function Retention({ site, event, range, query }: Selection): VNode {
   const actions = (
     <div class="toolbar">
       <Toggle label="Cohorts" choices={steps} chosen={period} choose={(cohorts) => navigate(linkWith({ cohorts }))} />
-      <CsvButton what="retention" name={`${site.id}-retention-by-${period}.csv`} endpoint={siteEndpoint(site.id, "/retention", { ...params, format: "csv" })} />
+      <CsvButton what="retention" name={[site.id, `retention-by-${period}`, from, to, event.name]} endpoint={siteEndpoint(site.id, "/retention", { ...params, format: "csv" })} />
     </div>
   );
   return (

@@ -3,15 +3,16 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 
-import { siteEndpoint } from "../../api/client.ts";
+import { call, siteEndpoint } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
 import type { Active, Activity, EventSpan, Site, UsersOnline } from "../../api/responses.ts";
 import { addDays, earlier, formatDates, rangeOfEvent, type Step, steps, today } from "../../format/dates.ts";
 import { formatCount } from "../../format/text.ts";
-import { linkWith, navigate } from "../../routing/route.ts";
+import { linkWith, navigate, replaceQuery } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Chart, type Line } from "../../ui/chart.tsx";
 import { CsvButton, Snippet, Toggle } from "../../ui/controls.tsx";
+import { Form } from "../../ui/forms.tsx";
 import { Card, Empty, Figure } from "../../ui/layout.tsx";
 import { Loaded } from "../../ui/loading.tsx";
 import { RangePicker } from "../../ui/range-picker.tsx";
@@ -21,18 +22,19 @@ import type { Selection } from "./selection.ts";
 
 const lines: Line<"count">[] = [{ measure: "count", name: "Active users", colour: "visitors" }];
 
-/** The active users of the range's last few days. A range that ends in the future is cut off at today. */
+/** The active users of the range's last few days. A range that ends in the future is cut off at today, or at the event's last day. */
 function ActiveFigure({ selection: { site, event, range }, name, days }: { selection: Selection; name: string; days: number }): VNode {
-  const to = earlier(range.to, today(site.timezone));
+  const now = today(site.timezone);
+  const to = earlier(range.to, event.last > now ? event.last : now);
   const from = addDays(to, 1 - days);
   const { data, failure, loading } = useResource<Active>(siteEndpoint(site.id, "/active", { event: event.name, from, to }), 15_000);
-  return <Figure name={name} value={data && !loading ? formatCount(data.count) : undefined}>{failure ? "could not be loaded" : formatDates(from, to)}</Figure>;
+  return <Figure name={name} value={data && !loading ? formatCount(data.count) : undefined}>{failure ? (data ? "may be out of date" : "could not be loaded") : formatDates(from, to)}</Figure>;
 }
 
 function OnlineFigure({ site }: { site: Site }): VNode {
   const { data, failure } = useResource<UsersOnline>(siteEndpoint(site.id, "/users/online", { limit: 1 }), 3000);
   return (
-    <Figure name="Users online" value={data && formatCount(data.count)}>
+    <Figure name="Users online" value={data && !failure ? formatCount(data.count) : undefined}>
       {failure ? "could not be loaded" : data && <span class={data.count ? "live on" : "live"}>live</span>}
     </Figure>
   );
@@ -47,11 +49,11 @@ function ActiveUsers({ site, event, range }: Selection): VNode {
   const actions = (
     <div class="toolbar">
       <Toggle label="Period" choices={steps} chosen={range.by} choose={(by) => navigate(linkWith({ by }))} />
-      <CsvButton what="active users" name={`${site.id}-active-by-${range.by}.csv`} endpoint={siteEndpoint(site.id, "/active", { ...params, format: "csv" })} />
+      <CsvButton what="active users" name={[site.id, `active-by-${range.by}`, range.from, range.to, event.name]} endpoint={siteEndpoint(site.id, "/active", { ...params, format: "csv" })} />
     </div>
   );
-  function chart({ count, series }: Active): VNode {
-    if (count > 0 && series?.length) return <Chart title="Active users" lines={lines} series={series} by={shownBy.current} />;
+  function chart({ count, series, to }: Active): VNode {
+    if (count > 0 && series?.length) return <Chart title="Active users" lines={lines} series={series} by={shownBy.current} to={to} />;
     return (
       <Empty title="Nobody was active in these dates">
         {range.preset !== "all" && <a class="button" href={linkWith({ range: "all", from: undefined, to: undefined, by: undefined })}>Show {formatDates(event.first, event.last)}</a>}
@@ -76,6 +78,19 @@ function NoEvents({ site }: { site: Site }): VNode {
         </Empty>
       </div>
     </div>
+  );
+}
+
+function EventDeletion({ site, event, deleted }: { site: Site; event: string; deleted: () => void }): VNode {
+  async function remove(): Promise<void> {
+    await call("DELETE", siteEndpoint(site.id, "/activity", { event }));
+    replaceQuery({ event: undefined });
+    deleted();
+  }
+  return (
+    <Card title="This event" note={`Deleting “${event}” removes who did it on every day. The users stay.`}>
+      <Form button="Delete the event" dangerous confirm={() => `Delete “${event}” from ${site.id}?`} submit={remove} />
+    </Card>
   );
 }
 
@@ -116,6 +131,7 @@ export function Users({ site, query }: TabProps): VNode {
           <Retention {...selection} />
         </div>
         <UserCard selection={selection} erased={erased} />
+        <EventDeletion key={event.name} site={site} event={event.name} deleted={erased} />
       </div>
     );
   }
