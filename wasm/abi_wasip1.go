@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/binary"
-	"errors"
 	"unsafe"
 
 	"github.com/headcount/headcount/core/replica"
@@ -80,19 +79,20 @@ func succeeded(err error) bool {
 	return err == nil
 }
 
+// codeOf compares errors directly. The core wraps none, and errors.Is needs more of a runtime than is linked.
 func codeOf(err error) wire.Code {
-	switch {
-	case errors.Is(err, replica.ErrInvalidKey):
+	switch err { //nolint:errorlint // as above
+	case replica.ErrInvalidKey:
 		return wire.CodeInvalidKey
-	case errors.Is(err, replica.ErrTooManyKeys), errors.Is(err, replica.ErrTooManyRequests):
+	case replica.ErrTooManyKeys, replica.ErrTooManyRequests:
 		return wire.CodeTooLarge
-	case errors.Is(err, replica.ErrOverflow):
+	case replica.ErrOverflow:
 		return wire.CodeOutOfRange
-	case errors.Is(err, replica.ErrTooOld):
+	case replica.ErrTooOld:
 		return wire.CodeTooOld
-	case errors.Is(err, replica.ErrNewerRecord):
+	case replica.ErrNewerRecord:
 		return wire.CodeUnsupported
-	case errors.Is(err, replica.ErrBacklogFull):
+	case replica.ErrBacklogFull:
 		return "backlog_full"
 	}
 	return wire.CodeMalformed

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/headcount/headcount/web/internal/wasmbuild"
 )
 
 func must[T any](value T, err error) T {
@@ -23,7 +24,7 @@ func TestModuleLinksNothingHeavy(t *testing.T) {
 	t.Parallel()
 	const ours = "github.com/headcount/headcount/"
 	heavy := []string{"fmt", "time", "reflect", "os", "encoding/json"}
-	listing := must(goOutput(must(moduleRoot()), "list", "-deps", "-f", `{{if not .Standard}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, "./wasm"))
+	listing := must(wasmbuild.GoOutput(must(moduleRoot()), "list", "-deps", "-f", `{{if not .Standard}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, "./wasm"))
 	if !strings.Contains(listing, ours+"core/replica ") {
 		t.Fatalf("the module does not link core/replica:\n%s", listing)
 	}
@@ -99,12 +100,14 @@ func TestSourcesIncludeSubfolders(t *testing.T) {
 func TestModuleSizeLimit(t *testing.T) {
 	t.Parallel()
 	dist := folder(t.TempDir())
-	for size, fits := range map[int]bool{640_000: true, 640_001: false} {
-		if err := errors.Join(os.WriteFile(dist.path("a.wasm"), nil, 0o644), os.WriteFile(dist.path("a.wasm.gz"), make([]byte, size), 0o644)); err != nil {
-			t.Fatal(err)
+	for sizes, fits := range map[[2]int]bool{{125_000, 100_000}: true, {125_001, 100_000}: false, {125_000, 100_001}: false} {
+		for name, size := range map[string]int{"a.wasm": 0, "a.wasm.gz": sizes[0], "a.wasm.br": sizes[1]} {
+			if err := os.WriteFile(dist.path(name), make([]byte, size), 0o644); err != nil {
+				t.Fatal(err)
+			}
 		}
 		if err := dist.checkModuleSize(io.Discard); (err == nil) != fits {
-			t.Errorf("%d bytes: %v", size, err)
+			t.Errorf("%d bytes: %v", sizes, err)
 		}
 	}
 }
@@ -120,35 +123,4 @@ func TestTagSizeLimit(t *testing.T) {
 			t.Errorf("%d bytes: %v", size, err)
 		}
 	}
-}
-
-// A memory section, and data with "c" at address 5 and "ab" at address 1.
-const twoSegments = "\x00asm\x01\x00\x00\x00" + "\x05\x03\x01\x00\x01" + "\x0b\x0e\x02" + "\x00\x41\x05\x0b\x01c" + "\x00\x41\x01\x0b\x02ab"
-
-func TestJoinSegments(t *testing.T) {
-	t.Parallel()
-	const want = "\x00asm\x01\x00\x00\x00" + "\x05\x03\x01\x00\x01" + "\x0b\x0c\x01" + "\x00\x41\x00\x0b\x06\x00ab\x00\x00c"
-	if got, err := joinSegments([]byte(twoSegments)); err != nil || string(got) != want {
-		t.Errorf("got %q, %v", got, err)
-	}
-	passive := strings.Replace(twoSegments, "\x00\x41\x05", "\x01\x41\x05", 1)
-	for _, module := range []string{twoSegments[:len(twoSegments)-1], passive} {
-		if _, err := joinSegments([]byte(module)); !errors.Is(err, errModuleLayout) {
-			t.Errorf("%q gave %v", module, err)
-		}
-	}
-}
-
-func FuzzJoinSegments(f *testing.F) {
-	f.Add([]byte(twoSegments))
-	f.Add([]byte("00000000\xf31\x03\x0200")) // a section's id is one byte, whatever its top bit
-	f.Fuzz(func(t *testing.T, module []byte) {
-		joined, err := joinSegments(module)
-		if err != nil {
-			return
-		}
-		if again, err := joinSegments(joined); err == nil && !bytes.Equal(again, joined) {
-			t.Error("a second join changed the module")
-		}
-	})
 }

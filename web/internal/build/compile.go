@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/headcount/headcount/web/internal/wasmbuild"
 )
 
 // files maps a name inside dist to its content.
@@ -27,9 +29,9 @@ func (f files) addHashed(name string, content []byte) string {
 	return hashed
 }
 
-func buildFiles(root string) (files, error) {
+func buildFiles(root string, runtime wasmbuild.Runtime) (files, error) {
 	built := files{}
-	module, err := compileModule(root)
+	module, err := wasmbuild.Build(root, "./wasm", runtime)
 	if err != nil {
 		return nil, err
 	}
@@ -69,27 +71,6 @@ func (f files) addPage(web, template, name string, constants, sources map[string
 	}
 	f[name] = page
 	return nil
-}
-
-func compileModule(root string) ([]byte, error) {
-	scratch, err := os.MkdirTemp("", "headcount-wasm")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // a leftover temporary folder harms nothing
-	output := filepath.Join(scratch, "headcount.wasm")
-	_, err = goOutput(root, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=",
-		// Inlining costs about 50 kB of gzip, so it stays on only where each element passes.
-		"-gcflags=all=-l", "-gcflags=./core/hll=", "-gcflags=./wasm=", "-gcflags=math/bits=", "-gcflags=encoding/binary=",
-		"-o", output, "./wasm")
-	if err != nil {
-		return nil, err
-	}
-	module, err := os.ReadFile(output)
-	if err != nil {
-		return nil, err
-	}
-	return joinSegments(module)
 }
 
 // servedSDK makes a page under assets/ import the SDK as any other page does, not bundle a copy.

@@ -18,8 +18,8 @@ import (
 	"github.com/andybalholm/brotli"
 )
 
-// maxModuleBytes bounds the gzipped module, which every visitor downloads.
-const maxModuleBytes = 640_000
+// These bound the compressed module, which every visitor downloads.
+const maxModuleGzip, maxModuleBrotli = 125_000, 100_000
 
 var errStale = errors.New("web/dist is stale: run `go run ./web/internal/build`")
 
@@ -183,11 +183,12 @@ func (f folder) checkModuleSize(out io.Writer) error {
 		if path.Ext(name) != ".wasm" {
 			continue
 		}
-		gzipped := len(found[name+".gz"])
-		if gzipped > maxModuleBytes {
-			return fmt.Errorf("the module is %d bytes gzipped, over the limit of %d", gzipped, maxModuleBytes)
+		gzipped, withBrotli := len(found[name+".gz"]), len(found[name+".br"])
+		sizes := fmt.Sprintf("%d bytes, %d with gzip (limit %d), %d with brotli (limit %d)", len(module), gzipped, maxModuleGzip, withBrotli, maxModuleBrotli)
+		if gzipped > maxModuleGzip || withBrotli > maxModuleBrotli {
+			return errors.New("the module is too large: " + sizes)
 		}
-		_, err := fmt.Fprintf(out, "headcount.wasm: %d bytes, %d with gzip (limit %d), %d with brotli\n", len(module), gzipped, maxModuleBytes, len(found[name+".br"]))
+		_, err := fmt.Fprintln(out, "headcount.wasm:", sizes)
 		return err
 	}
 	return errStale

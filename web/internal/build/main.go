@@ -2,7 +2,7 @@
 // more than Go: its libraries, which `npm ci` fetches.
 //
 // The same sources and Go version give the same bytes. With -check it writes nothing, and fails
-// if dist is stale or the module or the tag is too large.
+// if dist is stale or the module or the tag is too large. With -module it builds only the module.
 package main
 
 import (
@@ -10,56 +10,56 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
+
+	"github.com/headcount/headcount/web/internal/wasmbuild"
 )
 
 func main() {
 	check := flag.Bool("check", false, "fail if dist is stale or the module is too large, and write nothing")
+	runtime := flag.String("runtime", string(wasmbuild.Mini), "the module's runtime: mini; stock, which is Go's own; or stress, which collects at each allocation")
+	module := flag.String("module", "", "write only the module, to this file")
+	program := flag.String("program", "./wasm", "the package that -module builds")
 	flag.Parse()
-	if err := run(*check); err != nil {
+	root, err := moduleRoot()
+	if err == nil && *module != "" {
+		err = writeModule(root, *program, wasmbuild.Runtime(*runtime), *module)
+	} else if err == nil {
+		err = run(root, wasmbuild.Runtime(*runtime), *check)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "build:", err)
 		os.Exit(1)
 	}
 }
 
-func run(check bool) error {
-	root, err := moduleRoot()
+func writeModule(root, program string, runtime wasmbuild.Runtime, path string) error {
+	module, err := wasmbuild.Build(root, program, runtime)
 	if err != nil {
 		return err
 	}
+	return os.WriteFile(path, module, 0o644)
+}
+
+func run(root string, runtime wasmbuild.Runtime, check bool) error {
 	dist := folder(filepath.Join(root, "web", "dist"))
 	want, err := currentStamp(root)
 	if err != nil {
 		return err
 	}
-	build := func() (files, error) { return buildFiles(root) }
+	build := func() (files, error) { return buildFiles(root, runtime) }
 	if check {
 		err = dist.check(want, build, os.Stdout)
 	} else {
 		err = dist.update(want, build)
 	}
-	if err != nil {
+	// The stock runtime is for debugging, and never fits.
+	if err != nil || runtime != wasmbuild.Mini {
 		return err
 	}
 	return errors.Join(dist.checkModuleSize(os.Stdout), dist.checkTagSize(os.Stdout))
 }
 
 func moduleRoot() (string, error) {
-	return goOutput(".", "list", "-m", "-f", "{{.Dir}}")
-}
-
-// goOutput runs the go command for the module's target, free of settings that change its output.
-func goOutput(dir string, args ...string) (string, error) {
-	command := exec.Command("go", args...)
-	command.Dir = dir
-	command.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOWASM=", "GOEXPERIMENT=", "GOFLAGS=-buildvcs=false", "GOWORK=off")
-	var complaints strings.Builder
-	command.Stderr = &complaints
-	output, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("go %s: %w\n%s", args[0], err, complaints.String())
-	}
-	return strings.TrimSpace(string(output)), nil
+	return wasmbuild.GoOutput(".", "list", "-m", "-f", "{{.Dir}}")
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/headcount/headcount/web/internal/wasmbuild"
 )
 
 const stampFile = "build.json"
@@ -21,7 +23,7 @@ type stamp struct {
 }
 
 func currentStamp(root string) (stamp, error) {
-	version, err := goOutput(root, "env", "GOVERSION")
+	version, err := wasmbuild.GoOutput(root, "env", "GOVERSION")
 	if err != nil {
 		return stamp{}, err
 	}
@@ -41,15 +43,15 @@ func currentStamp(root string) (stamp, error) {
 	return stamp{Version: 1, Go: version, Sources: hex.EncodeToString(sum[:])}, nil
 }
 
-// sourceFiles lists our Go files that the module links, the web sources with the
+// sourceFiles lists our Go files that the module links, its runtime, the web sources with the
 // versions of their libraries, and this command.
 func sourceFiles(root string) ([]string, error) {
-	linked, err := goOutput(root, "list", "-deps", "-f", `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, "./wasm")
+	linked, err := wasmbuild.GoOutput(root, "list", "-deps", "-f", `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, "./wasm")
 	if err != nil {
 		return nil, err
 	}
 	sources := append(strings.Split(linked, "\n"), filepath.Join(root, "web", "package-lock.json"))
-	for _, dir := range []string{"sdk", "tag", "demo", "dashboard", "internal/build"} {
+	for _, dir := range []string{"sdk", "tag", "demo", "dashboard", "internal/build", "internal/wasmbuild", "../" + wasmbuild.RuntimeFolder} {
 		found, err := sourcesUnder(filepath.Join(root, "web", dir))
 		if err != nil {
 			return nil, err
@@ -68,7 +70,7 @@ func sourcesUnder(dir string) ([]string, error) {
 		if err != nil {
 			return err
 		}
-		hidden := strings.HasPrefix(entry.Name(), ".")
+		hidden := strings.HasPrefix(entry.Name(), ".") || entry.Name() == "testdata"
 		if entry.IsDir() && hidden {
 			return fs.SkipDir
 		}
