@@ -104,8 +104,9 @@ func New(config Config) (*Server, error) {
 	}
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	var opened *storage
+	descriptors := connlimit.ProcessDescriptors()
 	if config.Store == "" {
-		opened, err = openEmbedded(config, data, memory, recorder, log)
+		opened, err = openEmbedded(config, data, memory, descriptors.StoreFiles, recorder, log)
 	} else {
 		opened, err = openEngine(config, recorder, log)
 	}
@@ -116,24 +117,26 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("admin token: %w", err), opened.close())
 	}
-	listener, err := net.Listen("tcp", cmp.Or(config.HTTP, "127.0.0.1:8080"))
+	listener, redisPort, err := listen(config)
 	if err != nil {
 		return nil, errors.Join(err, opened.close())
 	}
 
+	// Nothing may fail from here on, since only Run ends what is started.
 	features := access.NewFeatures(opened.Store, config.Demo)
 	gate := access.NewGate(features, token)
 	share := shareOnline(features, opened.engine, log)
 	routes := &httpapi.API{
 		Store: features.Store, Sites: features.Sites, Activity: features.Activity, Traffic: features.Traffic, Visits: features.Visits,
 		OnlineVisitors: features.OnlineVisitors, OnlineUsers: features.OnlineUsers, Figures: features.Figures,
-		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory)), Ready: opened.ready, Backup: opened.backup,
+		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory).WithinDescriptors(descriptors.LongLived)),
+		Ready: opened.ready, Failure: opened.failure, Backup: opened.backup,
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Metrics: recorder, Memory: memory,
 		SharedStore: features.Store.Traits().Shared,
 	}
 	routes.Gateway.Metrics = recorder
 	recorder.WatchDoor(metrics.Sync, routes.Gateway.Sockets)
-	limited := connlimit.New(listener, memory, config.TrustedProxies, front.tls != nil)
+	limited := connlimit.New(listener, memory, descriptors, config.TrustedProxies, front.tls != nil)
 	s := &Server{front: front, routes: routes, share: share, stopDelay: config.StopDelay, store: opened, gateway: routes.Gateway, listener: limited, http: &http.Server{
 		Handler:           front.mount(routes.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -148,16 +151,26 @@ func New(config Config) (*Server, error) {
 		ErrorLog: redact.ForHTTP(log),
 	}}
 	s.maintain = func(ctx context.Context) { maintain(ctx, features, gate, log) }
-	if config.RESP != "" {
-		port, err := net.Listen("tcp", config.RESP)
-		if err != nil {
-			return nil, errors.Join(fmt.Errorf("the Redis port: %w", err), listener.Close(), opened.close())
-		}
-		s.resp = resp.New(port.(*net.TCPListener), resp.Options{Store: opened.redis, Gate: gate, Log: log, Metrics: recorder, Memory: memory, SyncsAlways: config.SyncInterval == 0})
+	if redisPort != nil {
+		s.resp = resp.New(redisPort.(*net.TCPListener), resp.Options{
+			Store: opened.redis, Gate: gate, Log: log, Metrics: recorder, Descriptors: limited, Memory: memory, SyncsAlways: config.SyncInterval == 0,
+		})
 		recorder.WatchDoor(metrics.Redis, s.resp.Connections)
-		s.respAddress = reachable(port)
+		s.respAddress = reachable(redisPort)
 	}
 	return s, nil
+}
+
+// listen binds all of the ports, or none. The Redis port is nil if the config has none.
+func listen(config Config) (httpPort, redisPort net.Listener, err error) {
+	httpPort, err = net.Listen("tcp", cmp.Or(config.HTTP, "127.0.0.1:8080"))
+	if err != nil || config.RESP == "" {
+		return httpPort, nil, err
+	}
+	if redisPort, err = net.Listen("tcp", config.RESP); err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("the Redis port: %w", err), httpPort.Close())
+	}
+	return httpPort, redisPort, nil
 }
 
 // URL is where this machine reaches the server, such as "http://127.0.0.1:8080". It ends with

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server"
+	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
 func TestGeneratedTokenAndDataOutliveARestart(t *testing.T) {
@@ -56,6 +58,24 @@ func TestFailedNewLetsGoOfTheStore(t *testing.T) {
 		t.Fatalf("an empty token file gave %v", err)
 	}
 	start(t, server.Config{Data: data, AdminToken: token}).expect(nil, "GET /readyz", "", `{"status":"ready"}`)
+}
+
+// It is not parallel, since it looks at all of the process's goroutines.
+func TestATakenRedisPortLeavesNothingRunning(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = taken.Close() }()
+	running := func() int {
+		stacks := make([]byte, 1<<22)
+		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "headcount/server/internal/")
+	}
+	before := running()
+	if _, err := server.New(server.Config{Data: t.TempDir(), AdminToken: token, HTTP: "127.0.0.1:0", RESP: taken.Addr().String()}); err == nil {
+		t.Fatal("bound a port that is in use")
+	}
+	testbed.Eventually(t, "its goroutines to end", func() bool { return running() <= before })
 }
 
 func TestStoppingClosesSocketsAsGoingAway(t *testing.T) {

@@ -29,8 +29,10 @@ type storage struct {
 	store.Store
 	io.Closer
 	// ready returns the reason why writes would fail now, if there is one.
-	ready  func(context.Context) error
-	backup func(io.Writer) error
+	ready func(context.Context) error
+	// failure returns the reason why only a restart can mend the store, if there is one.
+	failure func() error
+	backup  func(io.Writer) error
 	// redis is what the Redis port serves. It is nil over an engine.
 	redis *local.Store
 	// engine is nil for the embedded store.
@@ -39,16 +41,16 @@ type storage struct {
 	limitsMemory bool
 }
 
-func openEmbedded(config Config, data string, memory int64, recorder *metrics.Recorder, log *slog.Logger) (*storage, error) {
+func openEmbedded(config Config, data string, memory int64, openFiles int, recorder *metrics.Recorder, log *slog.Logger) (*storage, error) {
 	keys, err := local.Open(local.Options{
-		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0,
+		Dir: filepath.Join(data, "store"), Memory: memory, OwnsProcess: config.Memory != 0, OpenFiles: openFiles,
 		SyncInterval: config.SyncInterval, Logger: log, OnSync: recorder.Synced,
 	})
 	if err != nil {
 		return nil, err
 	}
 	recorder.WatchStore(keys)
-	return &storage{Store: keys, Closer: keys, ready: keys.Ready, backup: keys.Backup, redis: keys}, nil
+	return &storage{Store: keys, Closer: keys, ready: keys.Ready, failure: keys.Failure, backup: keys.Backup, redis: keys}, nil
 }
 
 func openEngine(config Config, recorder *metrics.Recorder, log *slog.Logger) (*storage, error) {
@@ -70,7 +72,9 @@ func openEngine(config Config, recorder *metrics.Recorder, log *slog.Logger) (*s
 	if config.Memory != 0 {
 		debug.SetMemoryLimit(max(config.Memory-programSize, config.Memory/2))
 	}
-	return &storage{Store: keys, Closer: keys, ready: keys.Ready, engine: keys, limitsMemory: config.Memory != 0, backup: func(io.Writer) error {
+	// Whatever is wrong with an engine, restarting this server would not mend it.
+	failure := func() error { return nil }
+	return &storage{Store: keys, Closer: keys, ready: keys.Ready, failure: failure, engine: keys, limitsMemory: config.Memory != 0, backup: func(io.Writer) error {
 		return fault.New(wire.CodeUnsupported, "a server with --store makes no backups: back up the engine instead")
 	}}, nil
 }

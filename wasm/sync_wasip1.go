@@ -22,8 +22,13 @@ func start(hasSockets, persist bool) {
 }
 
 //go:wasmexport step
-func step(now float64) {
-	switch action := local.Step(int64(now)); action.Kind {
+func step(now float64) { putAction(local.Step(int64(now))) }
+
+//go:wasmexport done
+func done(hangingUp bool) { putAction(local.Done(hangingUp)) }
+
+func putAction(action replica.Action) {
+	switch action.Kind {
 	case replica.Wait:
 		putText("wait")
 		putNumber(float64(action.WaitMillis))

@@ -75,6 +75,8 @@ type Replica struct {
 	sequence       uint64
 	ticket         uint64
 	batches, bytes int
+	// doneAt is the sequence of the last Done.
+	doneAt uint64
 
 	requests    []*request
 	lastRequest uint64

@@ -9,6 +9,7 @@ const (
 	typeUnwatch    = 0x06
 	typePing       = 0x07
 	typeHere       = 0x08
+	typeDone       = 0x09
 
 	firstServerType = 0x80
 
@@ -78,6 +79,13 @@ type Unwatch struct{ Request uint64 }
 // Ping asks for a Pong, so that a client can tell a quiet link from a dead one.
 type Ping struct{}
 
+// Done says that the batches of Writer up to Sequence are acked, and that no copy of them is left to be
+// sent. The server then forgets the writer within an hour, unless a later batch comes. It has no answer.
+type Done struct {
+	Writer   Writer
+	Sequence uint64
+}
+
 // Welcome accepts a Hello.
 type Welcome struct{}
 
@@ -137,6 +145,7 @@ func (Query) frameType() byte      { return typeQuery }
 func (Watch) frameType() byte      { return typeWatch }
 func (Unwatch) frameType() byte    { return typeUnwatch }
 func (Ping) frameType() byte       { return typePing }
+func (Done) frameType() byte       { return typeDone }
 func (Welcome) frameType() byte    { return typeWelcome }
 func (Ack) frameType() byte        { return typeAck }
 func (Retry) frameType() byte      { return typeRetry }

@@ -27,6 +27,10 @@ func (f Watch) appendPayload(dst []byte) []byte {
 	return appendText(appendNumbers(dst, f.Request), f.Key)
 }
 
+func (f Done) appendPayload(dst []byte) []byte {
+	return appendNumbers(append(dst, f.Writer[:]...), f.Sequence)
+}
+
 func (f Unwatch) appendPayload(dst []byte) []byte { return appendNumbers(dst, f.Request) }
 func (Ping) appendPayload(dst []byte) []byte      { return dst }
 func (Welcome) appendPayload(dst []byte) []byte   { return dst }
@@ -84,6 +88,8 @@ func parseFrame(frameType byte, in *reader) Frame {
 		return Ping{}
 	case typeHere:
 		return parseHere(in)
+	case typeDone:
+		return Done{Writer: in.writer(), Sequence: in.positive()}
 	case typeWelcome:
 		return Welcome{}
 	case typeAck:

@@ -28,6 +28,7 @@ var everyFrame = []wire.Frame{
 	wire.Ping{},
 	wire.Here{Token: "12345678", URL: "/a"},
 	wire.Here{},
+	wire.Done{Writer: wire.Writer{1}, Sequence: 300},
 	wire.Welcome{},
 	wire.Ack{Writer: writer, Sequence: 1, Refusals: []wire.Refusal{{Entry: wire.MaxEntries - 1, Code: wire.CodeWrongType, Message: "no"}}},
 	wire.Retry{Writer: writer, Sequence: 2, AfterMillis: 500, Code: wire.CodeBusy},

@@ -136,9 +136,15 @@ func (c *Client) Close() error {
 	c.mu.Lock()
 	batches, _ := c.replica.Backlog()
 	unflushed := c.open.Err() == nil && batches+c.replica.Unsealed() > 0
+	done, socket := c.replica.Done(true), c.socket
 	c.fail(ErrClosed)
-	c.end()
 	c.mu.Unlock()
+	if done.Kind == replica.Send {
+		giveUp := time.AfterFunc(farewellTimeout, c.end)
+		socket.write(done.Message)
+		giveUp.Stop()
+	}
+	c.end()
 	<-c.stopped
 	c.http.CloseIdleConnections()
 	if unflushed {

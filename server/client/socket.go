@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -18,11 +19,11 @@ import (
 const (
 	handshakeTimeout = 10 * time.Second
 	writeTimeout     = 30 * time.Second
-	// farewellTimeout bounds the writing of a close frame, and the reading of the server's last words.
+	// farewellTimeout bounds the writing of Done and of a close frame, and the reading of the server's last words.
 	farewellTimeout = time.Second
 )
 
-// run does what the replica asks until the client is closed. It is the socket's only writer.
+// run does what the replica asks until the client is closed.
 func (c *Client) run() {
 	defer close(c.stopped)
 	timer := time.NewTimer(0)
@@ -144,10 +145,14 @@ type socket struct {
 	conn *websocket.Conn
 	// release stops the hanging up at Close, which is there to interrupt a blocked write.
 	release func() bool
+	// writing keeps the last message, which Close writes, apart from those of run.
+	writing sync.Mutex
 }
 
 // write leaves the reporting of a failure to the reader, which may yet get the server's reason.
 func (s *socket) write(message []byte) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // only stores the time
 	if err := s.conn.WriteMessage(websocket.BinaryMessage, message); err != nil {
 		_ = s.conn.NetConn().SetReadDeadline(time.Now().Add(farewellTimeout))

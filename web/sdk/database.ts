@@ -35,12 +35,13 @@ export class Database {
     return request.result as SavedBatch[];
   }
 
-  /** Writes and deletes in one transaction. */
+  /** Writes and deletes in one transaction. A deletion must outlast a power cut, since the server may then forget the batch. */
   write(added: SavedBatch[], removed: BatchKey[]): Promise<void> {
-    return this.transact("readwrite", (store) => {
+    const change = (store: IDBObjectStore): void => {
       for (const batch of added) store.put(batch, keyOf(batch));
       for (const key of removed) store.delete(key);
-    });
+    };
+    return this.transact("readwrite", change, removed.length > 0 ? "strict" : "default");
   }
 
   /** Lets running transactions finish. */
@@ -49,9 +50,9 @@ export class Database {
     this.opened = undefined;
   }
 
-  private async transact<T>(mode: IDBTransactionMode, work: (store: IDBObjectStore) => T): Promise<T> {
+  private async transact<T>(mode: IDBTransactionMode, work: (store: IDBObjectStore) => T, durability: IDBTransactionDurability = "default"): Promise<T> {
     try {
-      const transaction = (await (this.opened ??= this.open())).transaction(storeName, mode);
+      const transaction = (await (this.opened ??= this.open())).transaction(storeName, mode, { durability });
       return await new Promise((resolve, reject) => {
         transaction.addEventListener("abort", () => reject(transaction.error));
         const result = work(transaction.objectStore(storeName));

@@ -46,6 +46,10 @@ export class Engine {
     return engine;
   }
 
+  has(name: string): boolean {
+    return this.exports?.[name] !== undefined;
+  }
+
   /** Calls an export and returns its return value. */
   call(name: string, fields: Field[], ...args: (number | bigint)[]): number {
     if (fields.length > 0) this.writeFields(fields);

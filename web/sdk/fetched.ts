@@ -60,5 +60,8 @@ export async function fetchBitmap(engine: Engine, settings: Settings, key: strin
 
 async function download(settings: Settings, route: string, keys: string[]): Promise<Uint8Array> {
   if (!settings.credentials.token) throw new HeadcountError("unauthorized", `fetching a whole ${route} needs a token`);
-  return request(settings, "GET", `${route}?${new URLSearchParams(keys.map((key) => ["key", key]))}`);
+  const query = new URLSearchParams(keys.map((key) => ["key", key]));
+  // The server can check a user's JWT only against its site.
+  if (settings.site) query.set("site", settings.site);
+  return request(settings, "GET", `${route}?${query}`);
 }

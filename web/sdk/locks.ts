@@ -5,6 +5,9 @@
  * one batch, which the server applies once.
  */
 export class WriterLocks {
+  /** False once a lock has been granted without the browser. */
+  exclusive = true;
+
   /** For each lock that is held or awaited, the controller that releases it. */
   private readonly claims = new Map<string, AbortController>();
 
@@ -25,7 +28,10 @@ export class WriterLocks {
           return new Promise<void>((release) => signal.addEventListener("abort", () => release()));
         })
         .catch(reject);
-    }).catch(() => !signal.aborted);
+    }).catch(() => {
+      this.exclusive &&= signal.aborted;
+      return !signal.aborted;
+    });
   }
 
   release(writer: string): void {

@@ -23,9 +23,12 @@ export class Outbox {
   private readonly held = new Map<string, Map<number, SavedBatch>>();
   private readonly unsaved = new Set<SavedBatch>();
   private readonly obsolete = new Set<BatchKey>();
+  private deleting: BatchKey[] = [];
   /** For each writer that may have a snapshot, the highest sequence in it that this tab has seen. */
   private readonly snapshotUpTo = new Map<string, number>();
-  private writing = false;
+  private writing: Promise<void> | undefined;
+  /** Whether a batch of its own writer may have reached another tab, or may have stayed in storage. */
+  private leaked = false;
   private active = false;
   private reported = false;
 
@@ -40,13 +43,14 @@ export class Outbox {
   activate(): Promise<void> {
     this.active = true;
     for (const writer of new Set([this.writer, ...this.held.keys()])) void this.locks.acquire(writer, true);
-    void this.write();
+    this.write();
     return this.scan();
   }
 
   /** Leaves its batches to other tabs, and releases the locks and the database, which would block the back/forward cache. */
   suspend(): void {
     this.saveSnapshot();
+    this.leaked ||= this.held.has(this.writer);
     this.active = false;
     this.locks.releaseAll();
     this.database.close();
@@ -56,7 +60,7 @@ export class Outbox {
     const batch = { version: storageVersion, owner: this.owner, writer: this.writer, sequence, createdAt: Date.now(), record };
     this.hold(batch);
     this.unsaved.add(batch);
-    void this.write();
+    this.write();
   }
 
   drop(writer: string, sequence: number): void {
@@ -70,13 +74,25 @@ export class Outbox {
       this.held.delete(writer);
       this.finish(writer);
     }
-    void this.write();
+    this.write();
+  }
+
+  /** Resolves once the writes and deletions so far have ended. */
+  async written(): Promise<void> {
+    await this.writing;
+  }
+
+  /** Whether any tab could still come by a batch of this one's writer, other than those that it holds. */
+  mayHaveCopies(): boolean {
+    return this.leaked || !this.locks.exclusive || [...this.obsolete, ...this.deleting].some(([writer]) => writer === this.writer);
   }
 
   /** Writes the unsaved batches to localStorage, synchronously. Other tabs are notified even if there are none. */
   saveSnapshot(): void {
     for (const [writer, held] of this.held) {
       const batches = [...held.values()].filter((batch) => this.unsaved.has(batch));
+      // Other tabs may see a snapshot even after it is removed.
+      this.leaked ||= writer === this.writer && batches.length > 0;
       const whole = batches.length === held.size;
       this.noteSnapshot(writer, held.values());
       this.tryStorage(() => writeSnapshot(writer, { batches: [...batches, ...this.lateBatches(writer)], whole }));
@@ -100,7 +116,7 @@ export class Outbox {
       if (owner === this.owner) writers.add(writer);
       else if (createdAt < oldest) this.obsolete.add(key);
     }
-    void this.write();
+    this.write();
     await Promise.all([...writers].map((writer) => (this.locks.claimed(writer) ? undefined : this.claim(writer, false))));
   }
 
@@ -136,7 +152,7 @@ export class Outbox {
       }
     });
     if (reasons.every((reason) => !reason || permanentCodes.includes(reason.code))) this.noteSnapshot(writer, batches);
-    void this.write();
+    this.write();
   }
 
   private hold(batch: SavedBatch): void {
@@ -164,22 +180,30 @@ export class Outbox {
     this.snapshotUpTo.delete(writer);
   }
 
-  private async write(): Promise<void> {
-    if (this.writing) return;
-    this.writing = true;
+  private hasWrites(): boolean {
+    return this.active && this.unsaved.size + this.obsolete.size > 0;
+  }
+
+  private write(): void {
+    if (this.hasWrites()) this.writing ??= this.writeAll();
+  }
+
+  private async writeAll(): Promise<void> {
     try {
-      while (this.active && this.unsaved.size + this.obsolete.size > 0) {
+      while (this.hasWrites()) {
         const added = [...this.unsaved];
-        const removed = [...this.obsolete];
+        this.deleting = [...this.obsolete];
         // A deletion that fails is not tried again: the batch is sent once more, to no effect.
         this.obsolete.clear();
-        await this.database.write(added, removed);
+        await this.database.write(added, this.deleting);
         for (const batch of added) this.unsaved.delete(batch);
       }
     } catch (cause) {
+      this.leaked = true;
       this.reportOnce(cause);
     }
-    this.writing = false;
+    this.deleting = [];
+    this.writing = undefined;
   }
 
   private tryStorage(work: () => void): void {

@@ -51,6 +51,11 @@ export class Replica {
     return this.engine.collect<Action>("step", [], Date.now());
   }
 
+  /** The module may come from a server that is older than this script. */
+  done(hangingUp: boolean): Action {
+    return this.engine.has("done") ? this.engine.collect<Action>("done", [], Number(hangingUp)) : ["wait", -1];
+  }
+
   events(): ReplicaEvent[] {
     const rows = this.engine.collect("events", []);
     return Array.from({ length: rows.length / eventRowLength }, (_, i) => {

@@ -12,8 +12,8 @@ import { Transport } from "./transport.ts";
 
 /** Browsers give all of a page's beacons 64 KiB, and the page may have its own to send. */
 const beaconBytes = 56 * 1024;
-/** Storage can hang, and must not hold up connect(). */
-const adoptionMillis = 1000;
+/** Storage can hang, and must not hold up connect() or close(). */
+const storageMillis = 1000;
 const closingMillis = 3000;
 
 export interface Status {
@@ -75,7 +75,7 @@ export class Session {
   async start(): Promise<void> {
     watchLifecycle(
       {
-        hidden: () => this.saveAndBeacon(),
+        hidden: () => this.hide(),
         left: () => this.unload(),
         returned: () => this.restore(),
         online: () => this.reconnect(),
@@ -83,7 +83,7 @@ export class Session {
       },
       this.lifetime.signal,
     );
-    if (this.outbox) await waitAtMost(adoptionMillis, this.outbox.activate());
+    if (this.outbox) await waitAtMost(storageMillis, this.outbox.activate());
     this.run();
   }
 
@@ -174,6 +174,8 @@ export class Session {
     if (this.unackedBatches > 0 && !this.outbox) {
       this.settings.report(new HeadcountError("closed", `closed before the server confirmed ${this.unackedBatches} of its batches`));
     }
+    if (this.outbox) await waitAtMost(storageMillis, this.outbox.written());
+    this.sayDone(true);
     this.stop(stopReason);
   }
 
@@ -276,12 +278,30 @@ export class Session {
       const ticket = this.replica.seal();
       if (!this.maySend() || ticket === this.beaconedTicket) return;
       const message = this.replica.beacon(beaconBytes);
-      if (message.length > 0 && this.transport.beacon(message)) this.beaconedTicket = ticket;
+      if (message.length === 0) return;
+      this.beaconedTicket = ticket;
+      void this.transport.beacon(message).then((sent) => sent || (this.beaconedTicket = 0));
     });
     this.outbox?.saveSnapshot();
   }
 
+  /** Lets the server forget this writer, if no tab can send one of its batches again. */
+  private sayDone(hangingUp: boolean): void {
+    if (this.outbox?.mayHaveCopies()) return;
+    this.run(() => {
+      const action = this.replica.done(hangingUp);
+      if (action[0] === "send") this.transport.send(action[1]);
+      else if (action[0] === "post") void this.transport.beacon(action[1]);
+    });
+  }
+
+  private hide(): void {
+    this.saveAndBeacon();
+    this.sayDone(false);
+  }
+
   private unload(): void {
+    this.sayDone(true);
     this.pageUnloaded = true;
     this.transport.closeRetired();
     this.run(() => this.replica.pause());

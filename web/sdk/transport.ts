@@ -74,15 +74,21 @@ export class Transport {
     exchange().then(end, end);
   }
 
-  /** Returns whether the browser took it. */
-  beacon(message: Bytes): boolean {
+  /**
+   * Makes a POST that outlives the page, and resolves to whether it went out.
+   *
+   * Only a request in CORS mode names its origin under every referrer policy, and sendBeacon makes none.
+   * So that is left for browsers without keepalive, such as Firefox before 133.
+   */
+  async beacon(message: Bytes): Promise<boolean> {
+    this.bytesSent += message.length;
     try {
-      if (!navigator.sendBeacon(this.url, message)) return false;
+      if (!("keepalive" in Request.prototype)) return navigator.sendBeacon(this.url, message);
+      await fetch(this.url, { method: "POST", body: message, credentials: "omit", keepalive: true });
+      return true;
     } catch {
       return false;
     }
-    this.bytesSent += message.length;
-    return true;
   }
 
   hangup(): void {

@@ -10,8 +10,8 @@ import { eventually, startServer, token } from "./programs.mjs";
 describe("a page on another origin", { skip, timeout: 300_000 }, () => {
   let server, browser, backend, origin, insecureOrigin;
   const host = createServer((request, response) => {
-    const policy = new URL(request.url, origin).searchParams.get("policy");
-    response.writeHead(200, { "Content-Type": "text/html", ...(policy && { "Content-Security-Policy": policy }) });
+    const { policy, referrer } = Object.fromEntries(new URL(request.url, origin).searchParams);
+    response.writeHead(200, { "Content-Type": "text/html", ...(referrer && { "Referrer-Policy": referrer }), ...(policy && { "Content-Security-Policy": policy }) });
     response.end("<!doctype html><title>Blog</title>");
   });
 
@@ -106,7 +106,6 @@ describe("a page on another origin", { skip, timeout: 300_000 }, () => {
       if (sessionStorage.online) return;
       const { fetch } = window;
       window.WebSocket = undefined;
-      navigator.sendBeacon = () => true;
       window.fetch = (url, ...rest) => (String(url).endsWith("/sync") ? Promise.reject(new TypeError("offline")) : fetch(url, ...rest));
     };
     await page.addInitScript(cutOff);
@@ -143,6 +142,33 @@ describe("a page on another origin", { skip, timeout: 300_000 }, () => {
     await page.evaluate(() => addEventListener("pagehide", () => hc.hll("blog:q:beacon").add("last")));
     await page.close({ runBeforeUnload: true });
     await eventually(() => server.pfcount("blog:q:beacon"), 1);
+  });
+
+  test("a beacon goes in CORS mode, which names its origin under any referrer policy", async (t) => {
+    const requests = [];
+    const listener = createServer((request, response) => (requests.push(request), response.end()));
+    await once(listener.listen(0, "127.0.0.1"), "listening");
+    t.after(() => listener.close().closeAllConnections());
+    const page = await (await newProfile(t, browser)).newPage();
+    await page.goto(`${origin}/?referrer=no-referrer`);
+    await page.evaluate(
+      async ([sdk, options]) => {
+        window.hc = await (await import(sdk)).connect({ ...options, WebSocket: class extends EventTarget { close() {} } });
+        addEventListener("pagehide", () => hc.hll("blog:q:private").add("last"));
+      },
+      [`${server.url}/headcount.mjs`, { server: `http://127.0.0.1:${listener.address().port}`, site: "blog" }],
+    );
+    await page.close({ runBeforeUnload: true });
+    await eventually(() => requests.length > 0, true);
+    const [{ method, headers }] = requests;
+    assert.deepEqual([method, headers.origin, headers["sec-fetch-mode"]], ["POST", origin, "cors"]);
+  });
+
+  test("a user's JWT may not fetch a whole key", async (t) => {
+    const { token: jwt } = await server.call("POST", "/demo/sign-in", { user: "satori" });
+    const page = await openTab(await newProfile(t, browser), { site: "demo", token: jwt });
+    const codes = await page.evaluate(() => Promise.all([hc.fetchBitmap("a"), hc.fetchSketch("a")].map((call) => call.catch(({ code }) => code))));
+    assert.deepEqual(codes, ["forbidden", "forbidden"]);
   });
 
   test("a tab's batches are adopted once it closes, and only by their owner", async (t) => {

@@ -67,4 +67,7 @@ type Mark struct {
 	Sequence uint64
 	// Settled is the number up to which the writer will send no batch again.
 	Settled uint64
+	// Done makes its batch, which must be empty, say that no batch up to Sequence will be sent again. The
+	// store then soon forgets the writer, unless it has or gets a later batch.
+	Done bool
 }

@@ -37,6 +37,8 @@ type conn struct {
 	// queued is its element of the waiting list, and is set while it waits for a request.
 	queued atomic.Pointer[list.Element]
 	header usage.Allowance
+	// upgraded says that it is a websocket, and holds a descriptor until Close.
+	upgraded atomic.Bool
 }
 
 func (c *conn) Read(into []byte) (int, error) {
@@ -60,6 +62,20 @@ func (c *conn) Write(data []byte) (int, error) {
 		return len(data), err
 	}
 	return c.TCPConn.Write(data)
+}
+
+func (c *conn) Close() error {
+	if c.upgraded.Swap(false) {
+		defer c.listener.ReleaseDescriptor()
+	}
+	return c.TCPConn.Close()
+}
+
+// evict closes the connection, if there is one.
+func (c *conn) evict() {
+	if c != nil {
+		_ = c.Close()
+	}
 }
 
 // reject ignores failures: they mean that nobody is listening.

@@ -1,8 +1,9 @@
 // Package connlimit bounds what HTTP connections cost before a handler sees their requests: their
-// number, and the memory of their headers.
+// number, and the memory of their headers. It also keeps the connections of all doors together below
+// the process's limit on open files.
 //
 // A connection holds a slot from when it is accepted until it closes or becomes a websocket. When
-// all slots are taken, the one that has waited longest for a request is closed.
+// all slots or descriptors are taken, the one that has waited longest for a request is closed.
 package connlimit
 
 import (
@@ -28,18 +29,21 @@ type Listener struct {
 	// encrypted says that TLS is laid over the connections, so that no answer can be written here.
 	encrypted      bool
 	capacity       int
+	descriptors    Descriptors
 	slots, headers *usage.Counter
 
 	mu sync.Mutex
 	// waiting has the connections with no whole request, the longest waiting first.
 	waiting list.List
+	// longLived counts the websockets and the Redis connections.
+	longLived int
 }
 
-// New takes a TCP listener over. Its limits follow from the process's memory budget.
-func New(listener net.Listener, memory int64, proxies access.Proxies, encrypted bool) *Listener {
-	capacity := int(memory / (64 << 10))
+// New takes a TCP listener over. Its limits follow from the process's memory budget and descriptors.
+func New(listener net.Listener, memory int64, descriptors Descriptors, proxies access.Proxies, encrypted bool) *Listener {
+	capacity := min(int(memory/(64<<10)), descriptors.Connections)
 	return &Listener{
-		Listener: listener, proxies: proxies, encrypted: encrypted, capacity: capacity,
+		Listener: listener, proxies: proxies, encrypted: encrypted, capacity: capacity, descriptors: descriptors,
 		slots:   usage.New(usage.Limit{Total: math.MaxInt, PerAddress: capacity / 4}),
 		headers: usage.New(usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)}),
 	}
@@ -70,19 +74,30 @@ func (l *Listener) addressOf(accepted net.Conn) netip.Addr {
 
 func (l *Listener) admit(c *conn) bool {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	c.hasSlot = l.slots.Acquire(c.header.Address, 1, 0)
-	if !c.hasSlot || l.slots.Total() <= l.capacity {
-		return c.hasSlot
+	evicted, fits := l.makeRoom()
+	if !fits {
+		l.setState(c, http.StateClosed)
 	}
-	evicted := c
-	if first := l.waiting.Front(); first != nil {
-		evicted = first.Value.(*conn)
-		// Close would wait for the connection's reader, which may be waiting for the lock.
-		go func() { _ = evicted.Close() }()
+	admitted := c.hasSlot
+	l.mu.Unlock()
+	evicted.evict()
+	return admitted
+}
+
+// makeRoom reports whether the connections are within the limits, if need be without the one that it returns.
+// The caller evicts that one once it has unlocked.
+func (l *Listener) makeRoom() (evicted *conn, fits bool) {
+	if l.slots.Total() <= min(l.capacity, l.descriptors.Connections-l.longLived) {
+		return nil, true
 	}
+	first := l.waiting.Front()
+	if first == nil {
+		return nil, false
+	}
+	evicted = first.Value.(*conn)
 	l.setState(evicted, http.StateClosed)
-	return c.hasSlot
+	return evicted, true
 }
 
 // Track follows a connection from state to state.
@@ -90,10 +105,14 @@ func (l *Listener) Track(tracked net.Conn, state http.ConnState) {
 	if secured, ok := tracked.(*tls.Conn); ok {
 		tracked = secured.NetConn()
 	}
-	if c, ok := tracked.(*conn); ok {
+	switch c, ok := tracked.(*conn); {
+	case !ok:
+	case state != http.StateHijacked:
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.setState(c, state)
+	case !l.upgrade(c):
+		c.reject(tooManyConnections)
 	}
 }
 

@@ -20,7 +20,7 @@ func serve(t *testing.T, proxies access.Proxies) func(text string) net.Conn {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener := New(port, slots*64<<10, proxies, false)
+	listener := New(port, slots*64<<10, ProcessDescriptors(), proxies, false)
 	server := &http.Server{Handler: http.NotFoundHandler(), ConnState: listener.Track}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })

@@ -48,6 +48,8 @@ type API struct {
 	Proxies access.Proxies
 	// Ready returns the reason why writes would fail now, if there is one.
 	Ready func(context.Context) error
+	// Failure returns the reason why only a restart can mend the store, if there is one.
+	Failure func() error
 	// SharedStore says that other servers write to Store, whose snapshots then do not hold still.
 	SharedStore bool
 	// Backup writes a backup of the store.
@@ -111,7 +113,7 @@ func (a *API) Handler() http.Handler {
 
 	reads := []string{http.MethodGet, http.MethodHead}
 	e.Match(reads, "/", a.home)
-	e.Match(reads, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, echo.Map{"status": "ok"}) })
+	e.Match(reads, "/healthz", a.health)
 	e.Match(reads, "/readyz", a.ready)
 	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/dashboard", "/assets/*"}
 	if a.Demo {

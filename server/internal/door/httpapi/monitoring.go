@@ -29,6 +29,13 @@ type serverStatus struct {
 	Warnings []string `json:"warnings"`
 }
 
+func (a *API) health(c echo.Context) error {
+	if err := a.Failure(); err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, echo.Map{"status": "ok"})
+}
+
 func (a *API) readiness(ctx context.Context) error {
 	if a.Stopping.Load() {
 		return fault.New(wire.CodeBusy, "the server is stopping")

@@ -685,9 +685,9 @@ paths:
     get: {summary: Metrics, security: [], responses: {"200": {description: Prometheus's text format, content: {text/plain: *text}}, "503": {description: Four other scrapes are under way}}}
   /healthz:
     get:
-      summary: Succeed while the process serves
+      summary: Succeed unless the server needs a restart
       security: []
-      responses: {"200": &well {description: All is well, content: {application/json: {schema: {type: object, required: [status], properties: {status: *string}}}}}}
+      responses: {"200": &well {description: All is well, content: {application/json: {schema: {type: object, required: [status], properties: {status: *string}}}}}, default: *error}
   /readyz:
     get: {summary: Succeed while the store takes writes and the server is not stopping, security: [], responses: {"200": *well, default: *error}}
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
+	"github.com/headcount/headcount/server/internal/door/connlimit"
 	"github.com/headcount/headcount/server/internal/door/usage"
 	"github.com/headcount/headcount/server/internal/observe/metrics"
 	"github.com/headcount/headcount/server/internal/store/local"
@@ -33,6 +34,8 @@ type Options struct {
 	Gate    *access.Gate
 	Log     *slog.Logger
 	Metrics *metrics.Recorder
+	// Descriptors counts the connections of all doors.
+	Descriptors *connlimit.Listener
 	// Memory is the budget of the whole process, which sets the size of the pools.
 	Memory int64
 	// SyncsAlways is only reported, by CONFIG GET.
@@ -62,7 +65,7 @@ type Server struct {
 func New(listener *net.TCPListener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, started: time.Now(), sessions: map[*session]struct{}{}}
 	limit := int(min(maxConnections, options.Memory/(32<<10)))
-	s.connectionLimit = usage.New(usage.Limit{Total: limit, PerAddress: limit / 4})
+	s.connectionLimit = usage.New(usage.Limit{Total: limit, PerAddress: min(limit, connlimit.ProcessDescriptors().LongLived) / 4})
 	s.requestPool.free.Store(options.Memory / 4)
 	s.replyPool.free.Store(options.Memory / 8)
 	return s
@@ -103,12 +106,17 @@ func (s *Server) start(conn *net.TCPConn) bool {
 	if s.closed.Load() || !s.connectionLimit.Acquire(address, 1, 0) {
 		return false
 	}
+	if !s.Descriptors.AcquireDescriptor() {
+		s.connectionLimit.Release(address, 1)
+		return false
+	}
 	s.lastID++
 	s.accepted.Add(1)
 	session := newSession(s, conn, s.lastID)
 	s.sessions[session] = struct{}{}
 	s.running.Go(func() {
 		session.run()
+		s.Descriptors.ReleaseDescriptor()
 		s.connectionLimit.Release(address, 1)
 		s.mutex.Lock()
 		defer s.mutex.Unlock()

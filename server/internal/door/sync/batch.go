@@ -84,6 +84,14 @@ func (s *session) submit(ctx context.Context, steps []step) ([]store.Receipt, er
 	return s.gateway.gate.Apply(ctx, s.caller, batches...)
 }
 
+// handleDone gives up when the store is busy or fails. The writer's mark then lasts its full time.
+func (s *session) handleDone(ctx context.Context, frame wire.Done) {
+	defer s.gateway.applies.Add(-1)
+	if s.gateway.applies.Add(1) <= s.gateway.limits.Applies {
+		s.gateway.logIfStorageFailed(s.gateway.gate.Done(ctx, s.caller, frame.Writer, frame.Sequence))
+	}
+}
+
 func (s *session) retry(frame wire.Batch, code wire.Code, afterMillis uint64) wire.Retry {
 	s.gateway.Metrics.Batch(metrics.Deferred)
 	s.gateway.Metrics.Refused(metrics.Sync, code)

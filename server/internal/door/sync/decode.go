@@ -138,7 +138,7 @@ func decode(message []byte, memory *allowance) ([]step, error) {
 			err = d.batch(frame)
 		case wire.Compressed:
 			err = d.compressed(frame)
-		case wire.Query, wire.Watch, wire.Unwatch, wire.Ping, wire.Here:
+		case wire.Query, wire.Watch, wire.Unwatch, wire.Ping, wire.Here, wire.Done:
 			d.steps = append(d.steps, step{frame: frame})
 		case wire.Hello:
 			err = fault.New(wire.CodeMalformed, "Hello may come only once")

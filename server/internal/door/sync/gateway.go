@@ -68,6 +68,13 @@ func LimitsFor(memory int64) Limits {
 	}
 }
 
+// WithinDescriptors lowers the limits per address to a quarter of the sockets that the process can keep open.
+func (l Limits) WithinDescriptors(sockets int) Limits {
+	l.Handshakes.PerAddress = min(l.Handshakes.PerAddress, sockets/4)
+	l.Connections.PerAddress = min(l.Connections.PerAddress, sockets/4)
+	return l
+}
+
 // pingGroups spreads the pings over their interval.
 const pingGroups = 25
 

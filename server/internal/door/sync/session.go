@@ -157,6 +157,8 @@ func (s *session) run(ctx context.Context, steps []step) error {
 			s.link.unwatch(frame.Request)
 		case wire.Here:
 			s.handleHere(ctx, frame)
+		case wire.Done:
+			s.handleDone(ctx, frame)
 		case wire.Ping:
 			s.link.send(wire.Pong{})
 		}

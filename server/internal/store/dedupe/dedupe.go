@@ -16,6 +16,8 @@ import (
 const (
 	// LifetimeMillis is a day longer than a batch may be sent, to allow for clocks.
 	LifetimeMillis = wire.MaxAgeMillis + 24*60*60*1000
+	// DoneLifetimeMillis is for a writer that is done. It outlasts the copies that are still in flight.
+	DoneLifetimeMillis = 60 * 60 * 1000
 	// maxRuns bounds what is kept of a writer's receipts to about 2 kB. The oldest go first.
 	maxRuns = 96
 	// isMemo is the code of a run of memos.
@@ -71,6 +73,11 @@ func (m *Memory) Judge(batch *store.Batch) store.Status {
 		return store.OutOfOrder
 	}
 	return store.Applied
+}
+
+// EndsBy reports whether the writer has no batch after a sequence.
+func (m *Memory) EndsBy(sequence uint64) bool {
+	return m.floor+uint64(bits.Len64(m.window)) <= sequence
 }
 
 // Remember notes that a batch was applied, unless that is known.

@@ -68,6 +68,12 @@ func (tx *Tx) applyOnce(batch *store.Batch, markName string) (store.Receipt, err
 	if err != nil {
 		return store.Receipt{}, err
 	}
+	if batch.Mark.Done {
+		if deadline := tx.Now() + dedupe.DoneLifetimeMillis; mark.exists() && deadline < mark.deadline && memory.EndsBy(batch.Mark.Sequence) {
+			tx.setDeadline(&mark, deadline)
+		}
+		return store.Receipt{}, nil
+	}
 	if status := memory.Judge(batch); status != store.Applied {
 		return memory.Recall(batch.Mark, status), nil
 	}

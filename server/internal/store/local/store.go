@@ -46,6 +46,8 @@ type Options struct {
 	Memory int64
 	// OwnsProcess lets the store set Go's memory limit, and shrink its table when the rest of the heap grows.
 	OwnsProcess bool
+	// OpenFiles is the most files that are kept open for reading, 1,000 by default.
+	OpenFiles int
 	// SyncInterval, if not 0, lets answers go out up to that long before their writes are durable.
 	SyncInterval time.Duration
 	Logger       *slog.Logger
@@ -164,7 +166,7 @@ func (s *Store) open(options Options) (err error) {
 
 // openFiles opens what a store's folder holds: Pebble, and the journal's files.
 func openFiles(options Options, budget budget, health *disk.Health) (*disk.DB, *journal.Log, error) {
-	db, err := disk.Open(disk.Options{FS: options.FS, Dir: options.Dir, CacheSize: budget.cache, MemTableSize: budget.memtable}, health)
+	db, err := disk.Open(disk.Options{FS: options.FS, Dir: options.Dir, CacheSize: budget.cache, MemTableSize: budget.memtable, OpenFiles: options.OpenFiles}, health)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -183,6 +185,9 @@ func (*Store) Traits() store.Traits { return store.Traits{} }
 
 // Ready returns the reason why writes would fail now, if there is one.
 func (s *Store) Ready(context.Context) error { return s.health.CheckWritable() }
+
+// Failure returns the reason why writes will fail until a restart, if there is one.
+func (s *Store) Failure() error { return s.health.Err() }
 
 // checkUsable needs a shard's lock.
 func (s *Store) checkUsable() error {

@@ -5,7 +5,11 @@
 -- ARGV has, for each part: the index in KEYS of its dedupe key, or 0; that key's TTL; the number of
 -- changes; and six arguments for each change.
 -- The reply has a line for each part, with a word for each change. A word is a digit (1 for changed,
--- plus 2 for created) and perhaps a count, or an error: w (wrong type), o (overflow) or h (HYLL).
+-- plus 2 for created) and perhaps a count, or an error: w (wrong type), o (overflow), h (HYLL),
+-- l (longer than the engine allows) or e (any other error of the engine's).
+--
+-- The engine does not undo a script that fails, and a part without its dedupe key is applied again. So no
+-- change may raise an error.
 
 local function raise(key, elements)
   local changed = false
@@ -21,7 +25,7 @@ local function raise(key, elements)
 end
 
 local function grow(key, length)
-  if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, length - 1, '\0') end
+  if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, decimal(length - 1), '\0') end
 end
 
 -- A bitmap that starts with HYLL would be read as an HLL. encodeBits in bits.go describes the payload.
@@ -34,13 +38,13 @@ local function wouldStartWithHYLL(key, payload, value)
 end
 
 local function changeSpan(key, offset, bytes, value)
-  local span, bits, before = KEYS[1], KEYS[2], redis.call('GETRANGE', key, offset, offset + #bytes - 1)
+  local span, bits, before = KEYS[1], KEYS[2], redis.call('GETRANGE', key, decimal(offset), decimal(offset + #bytes - 1))
   redis.call('MSET', span, before, bits, bytes)
   redis.call('BITOP', 'OR', span, span, bits)
   if value == 0 then redis.call('BITOP', 'XOR', span, span, bits) end
   local after = redis.call('GET', span)
   redis.call('DEL', span, bits)
-  if after ~= before then redis.call('SETRANGE', key, offset, after) end
+  if after ~= before then redis.call('SETRANGE', key, decimal(offset), after) end
   return after ~= before
 end
 
@@ -50,7 +54,7 @@ local function changeBits(key, payload, value)
     local place, length = struct.unpack('>I4I2', payload, at)
     at = at + 6 + length
     if length == 0 then
-      changed = redis.call('SETBIT', key, place, value) ~= value or changed
+      changed = redis.call('SETBIT', key, decimal(place), value) ~= value or changed
     else
       changed = changeSpan(key, place, string.sub(payload, at - length, at - 1), value) or changed
     end
@@ -94,7 +98,10 @@ local function apply(name, key, payload, deadline, length, counts)
   if kind ~= '' and kind ~= operation[1] then return 'w' end
   if operation[1] == 'bitmap' then
     if wouldStartWithHYLL(key, payload, operation[3]) then return 'h' end
-    grow(key, math.max(tonumber(length), MIN_BITMAP_LENGTH))
+    length = math.max(tonumber(length), MIN_BITMAP_LENGTH)
+    -- GETBIT refuses the offsets that a write would, by proto-max-bulk-len, even within a longer string.
+    if type(redis.pcall('GETBIT', key, decimal(8 * length - 1))) == 'table' then return 'l' end
+    grow(key, length)
   end
   local changed, failure = operation[2](key, payload, operation[3])
   if failure then return failure end
@@ -111,7 +118,8 @@ while at <= #ARGV do
     local words = {}
     for i = 1, changes do
       local a = at + 6 * i - 3
-      words[i] = apply(ARGV[a], KEYS[tonumber(ARGV[a + 1])], ARGV[a + 2], ARGV[a + 3], ARGV[a + 4], ARGV[a + 5])
+      local ok, word = pcall(apply, ARGV[a], KEYS[tonumber(ARGV[a + 1])], ARGV[a + 2], ARGV[a + 3], ARGV[a + 4], ARGV[a + 5])
+      words[i] = ok and word or 'e'
     end
     line = table.concat(words, ' ')
   end

@@ -1,10 +1,15 @@
 package redis
 
 import (
+	"context"
 	"encoding/binary"
 	"iter"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/headcount/headcount/core/bitmap"
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
@@ -20,6 +25,8 @@ const (
 	// spanBits is the most bits in a span. Each span is encoded by itself, so the zeros between distant bits
 	// are not sent.
 	spanBits = 1 << 16
+	// minBulkLimit is the least proto-max-bulk-len, 1 MiB, less room for the heads of a payload's pieces.
+	minBulkLimit = 1000 << 10
 )
 
 // span is the bits from one id up to another, and how many of them are set.
@@ -77,4 +84,16 @@ func encodeBits(bits *bitmap.Bitmap) []byte {
 		}
 	}
 	return payload
+}
+
+// takesBits asks whether a change's payload is within proto-max-bulk-len, which also bounds GETBIT's offset.
+// The engine hangs up on a longer argument, and so would fail the whole round at every retry.
+func (e *engine) takesBits(change *store.Change) bool {
+	probe := command("getbit", change.Key, 8*len(encodeBits(change.Bits))-1)
+	e.run(context.Background(), 0, []*request{probe})
+	return !redis.HasErrorPrefix(probe.err, "bit offset")
+}
+
+func tooLong(key string) *fault.Error {
+	return fault.New(wire.CodeOutOfRange, "these bits would make %.80q longer than the engine's proto-max-bulk-len", key)
 }

@@ -72,7 +72,7 @@ func (e *engine) dial(ctx context.Context, settings *redis.Options, seeds []stri
 	settings.DialTimeout, settings.ReadTimeout, settings.PoolTimeout, settings.PoolSize = dialTimeout, e.timeout, dialTimeout, poolSize
 	settings.MaxRetries, settings.DialerRetries, settings.ContextTimeoutEnabled, settings.MaintNotificationsConfig = -1, 1, true, quiet
 	if settings.TLSConfig != nil {
-		settings.TLSConfig.ServerName = "" // each node is checked against its own name
+		settings.Dialer = (&tlsDialer{config: settings.TLSConfig}).dial
 	}
 	for _, seed := range seeds {
 		seedSettings := *settings
@@ -94,7 +94,7 @@ func (e *engine) dial(ctx context.Context, settings *redis.Options, seeds []stri
 		return errors.New("a Cluster has only database 0")
 	}
 	e.cluster = redis.NewClusterClient(&redis.ClusterOptions{
-		Addrs: seeds, Username: settings.Username, Password: settings.Password, TLSConfig: settings.TLSConfig,
+		Addrs: seeds, Username: settings.Username, Password: settings.Password, TLSConfig: settings.TLSConfig, Dialer: settings.Dialer,
 		DialTimeout: dialTimeout, ReadTimeout: e.timeout, PoolTimeout: dialTimeout, PoolSize: poolSize,
 		MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true, MaintNotificationsConfig: quiet, DisableRoutingPolicies: true,
 	})

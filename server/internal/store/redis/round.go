@@ -41,6 +41,8 @@ func (j *job) dedupeKey(slotPrefix, infix string) (key string, ttl int64) {
 type writer struct {
 	key, stored string
 	jobs        []*job
+	// done is the sequence up to which the writer says that it is done, or 0.
+	done uint64
 }
 
 // round is the batches that are sent to the engine together.
@@ -55,9 +57,8 @@ func newRound(s *Store, submissions []*submission) *round {
 	for _, from := range submissions {
 		for i := range from.batches {
 			j := &job{Batch: &from.batches[i], submission: from, receipt: &from.receipts[i]}
-			r.jobs = append(r.jobs, j)
 			if j.Mark == nil {
-				j.id = digest(rand.Text())
+				j.id, r.jobs = digest(rand.Text()), append(r.jobs, j)
 				continue
 			}
 			name := dedupe.Name(j.Mark)
@@ -66,8 +67,12 @@ func newRound(s *Store, submissions []*submission) *round {
 				w = &writer{key: markKey(name)}
 				r.writers[name] = w
 			}
+			if j.Mark.Done {
+				w.done = max(w.done, j.Mark.Sequence)
+				continue
+			}
 			j.id = digest(strconv.FormatUint(j.Mark.Sequence, 10) + " " + name)
-			w.jobs = append(w.jobs, j)
+			r.jobs, w.jobs = append(r.jobs, j), append(w.jobs, j)
 		}
 	}
 	return r
@@ -172,8 +177,8 @@ func (r *round) updateMarks() {
 		var changed []*writer
 		var requests []*request
 		for _, w := range pending {
-			if next := w.update(); next != w.stored {
-				changed, requests = append(changed, w), append(requests, markScript.call([]string{w.key}, w.stored, next, int64(dedupe.LifetimeMillis)))
+			if next, ttl := w.update(); ttl > 0 {
+				changed, requests = append(changed, w), append(requests, markScript.call([]string{w.key}, w.stored, next, ttl))
 			} else {
 				r.releaseDedupeKeys(w)
 			}
@@ -192,12 +197,13 @@ func (r *round) updateMarks() {
 	}
 }
 
-// update returns the encoded mark with the round's batches in it. It also fills in the receipt of a batch
-// that repeats another in the same round.
-func (w *writer) update() string {
+// update returns the encoded mark with the round's batches in it, and its TTL, which is 0 if there is nothing
+// to write. It also fills in the receipt of a batch that repeats another in the same round.
+func (w *writer) update() (mark string, ttl int64) {
 	memory, err := dedupe.Decode([]byte(w.stored))
 	if err != nil {
 		w.fail(err)
+		return "", 0
 	}
 	applied := false
 	for i, j := range w.jobs {
@@ -213,10 +219,13 @@ func (w *writer) update() string {
 			*j.receipt = memory.Recall(j.Mark, store.Repeated)
 		}
 	}
-	if !applied {
-		return w.stored
+	switch {
+	case w.done > 0 && (applied || w.stored != "") && memory.EndsBy(w.done):
+		return string(memory.Encode()), dedupe.DoneLifetimeMillis
+	case applied:
+		return string(memory.Encode()), dedupe.LifetimeMillis
 	}
-	return string(memory.Encode())
+	return "", 0
 }
 
 func (w *writer) fail(err error) {

@@ -31,6 +31,8 @@ return { kind, countOf(key, kind), redis.call('MEMORY', 'USAGE', key), math.max(
 	bitScript = withTypes(" flags=no-writes", `
 local kind = typeOf(KEYS[1])
 if kind ~= '' and kind ~= 'bitmap' then return redis.error_reply('WRONGTYPE not a bitmap') end
+-- Past proto-max-bulk-len, GETBIT would fail.
+if ARGV[1] / 8 >= redis.call('STRLEN', KEYS[1]) then return 0 end
 return redis.call('GETBIT', KEYS[1], ARGV[1])`)
 
 	// outlineScript returns a bitmap's count, and then the number of each chunk of ARGV[1] bytes that has a bit.
@@ -41,7 +43,7 @@ local outline, id = { redis.call('BITCOUNT', KEYS[1]) }, redis.call('BITPOS', KE
 while id >= 0 and id < 2 ^ 32 do
   local chunk = math.floor(id / 8 / ARGV[1])
   outline[#outline + 1] = chunk
-  id = redis.call('BITPOS', KEYS[1], 1, (chunk + 1) * ARGV[1])
+  id = redis.call('BITPOS', KEYS[1], 1, decimal((chunk + 1) * ARGV[1]))
 end
 return outline`)
 

@@ -66,6 +66,10 @@ func (e *engine) plan(slots map[string]*slot, j *job) {
 			j.results[i].Err = fault.New(wire.CodeTooLarge, "with --store, a batch may hold %d MiB of flat bitmaps", maxBatchWeight>>20)
 			continue
 		}
+		if weight > minBulkLimit && !e.takesBits(change) {
+			j.results[i].Err = tooLong(change.Key)
+			continue
+		}
 		planned += weight
 		prefix := e.slotPrefix(change.Key)
 		script := prefix
@@ -214,6 +218,10 @@ func (o *operation) resultOf(word string) (result store.Result) {
 		result.Err = store.Overflow(o.Key)
 	case 'h':
 		result.Err = fault.New(wire.CodeOutOfRange, "these bits would make %.80q start with HYLL, which the engine takes for an HLL", o.Key)
+	case 'l':
+		result.Err = tooLong(o.Key)
+	case 'e':
+		result.Err = fault.New(wire.CodeUnsupported, "the engine refused a command on %.80q: check the rights of the store's user", o.Key)
 	default:
 		result.Changed, result.Created, result.Count = word[0]&1 != 0, word[0]&2 != 0, countOf(word[1:])
 	}

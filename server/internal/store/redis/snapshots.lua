@@ -48,8 +48,8 @@ for at = 7, firstKnown - 1, 3 do
   end
 end
 for at = firstKnown, #ARGV, 2 do known[ARGV[at]] = ARGV[at + 1] end
-redis.call('PEXPIRE', editions, ttl)
-redis.call('PEXPIRE', snapshots, ttl)
+redis.call('PEXPIRE', editions, ARGV[1])
+redis.call('PEXPIRE', snapshots, ARGV[1])
 redis.call('SET', secret, ARGV[4], 'NX', 'PX', ARGV[5])
 
 local reply = { redis.call('GET', secret) }

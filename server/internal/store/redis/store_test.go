@@ -158,3 +158,17 @@ func TestAnEngineThatCouldLoseDataIsRefusedByName(t *testing.T) {
 	other.ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru")
 	refused("volatile-lru")
 }
+
+func TestOnlyWritersThatAreDoneAreForgottenEarly(t *testing.T) {
+	t.Parallel()
+	s := open(t, "redis://"+testbed.StartRedis(t))
+	storetest.CheckDone(t, s, func() {
+		ctx, node := t.Context(), s.engine.single
+		for _, key := range node.Keys(ctx, "*hc:*").Val() {
+			// Dedupe keys go two minutes after their marks are written.
+			if ttl := node.TTL(ctx, key).Val(); ttl > 0 && ttl <= time.Hour || strings.Contains(key, dedupeInfix) {
+				node.Del(ctx, key)
+			}
+		}
+	})
+}

@@ -3,6 +3,9 @@
 -- longer than any integer, so that none can be read as one.
 local MIN_BITMAP_LENGTH = 24
 
+-- Numbers go to commands as text, since Redis 7.2.4 would write 100000000 as 1e+8.
+local function decimal(number) return string.format('%.0f', number) end
+
 local function typeOf(key)
   local start = redis.pcall('GETRANGE', key, 0, MIN_BITMAP_LENGTH - 1)
   if type(start) == 'table' then return 'other' end
@@ -18,5 +21,5 @@ local function countOf(key, kind)
   local count = redis.pcall(kind == 'hll' and 'PFCOUNT' or 'BITCOUNT', key)
   if type(count) ~= 'number' then return '0' end
   -- A forged sketch makes the engine's count overflow.
-  return count < 0 and '9223372036854775807' or string.format('%.0f', count)
+  return count < 0 and '9223372036854775807' or decimal(count)
 end

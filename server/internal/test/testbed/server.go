@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -22,6 +23,8 @@ type Server struct {
 	flags []string
 	// variables are added to its environment.
 	variables []string
+	// openFiles, if not 0, is its ulimit -n.
+	openFiles int
 }
 
 var (
@@ -32,7 +35,13 @@ var (
 // StartServer starts a server on free ports, with an empty data folder.
 func StartServer(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	s := &Server{URL: "http://127.0.0.1:" + freePort(t), RESP: "127.0.0.1:" + freePort(t), Data: t.TempDir(), t: t, flags: flags}
+	return StartServerWithOpenFiles(t, 0, flags...)
+}
+
+// StartServerWithOpenFiles is StartServer under a limit on open files.
+func StartServerWithOpenFiles(t testing.TB, openFiles int, flags ...string) *Server {
+	t.Helper()
+	s := &Server{URL: "http://127.0.0.1:" + freePort(t), RESP: "127.0.0.1:" + freePort(t), Data: t.TempDir(), t: t, flags: flags, openFiles: openFiles}
 	s.Restart()
 	token, err := os.ReadFile(filepath.Join(s.Data, "admin-token"))
 	if err != nil {
@@ -67,6 +76,9 @@ func (s *Server) Restart() {
 	command := Command(s.t, arguments...)
 	command.Env = append(command.Env, "HEADCOUNT_RESP="+s.RESP)
 	command.Env = append(command.Env, s.variables...)
+	if s.openFiles != 0 {
+		command.Path, command.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n "$0" && exec "$@"`, strconv.Itoa(s.openFiles)}, command.Args...)
+	}
 	s.process = start(s.t, command, listening.MatchString)
 	s.URL = listening.FindStringSubmatch(s.Output())[1]
 	s.RESP = "off"

@@ -4,7 +4,7 @@
 // Invariants:
 //   - The first failed write is permanent: Health reports it until the process restarts.
 //   - A full disk is not a failure. The write is retried until there is space, and Health reports
-//     ErrFull meanwhile. A failed sync is never retried.
+//     ErrFull meanwhile. So it is with a shortage of file descriptors. A failed sync is never retried.
 //   - Pebble never sees a failed write, and never ends the process. The goroutine that met the
 //     failure blocks forever, so callers that must return use Health.RunUnlessFailed.
 package disk
@@ -42,6 +42,8 @@ type Options struct {
 	FS                      vfs.FS
 	Dir                     string
 	CacheSize, MemTableSize int64
+	// OpenFiles is the most tables that are kept open, or 0 for Pebble's default.
+	OpenFiles int
 }
 
 // Open locks a folder, and opens or creates the database in it.
@@ -70,6 +72,7 @@ func pebbleSettings(options Options, logger pebbleLogger) *pebble.Options {
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
 		CacheSize:             options.CacheSize,
 		MemTableSize:          uint64(options.MemTableSize),
+		MaxOpenFiles:          options.OpenFiles,
 		L0CompactionThreshold: 4,
 		L0StopWritesThreshold: 24,
 		Logger:                logger,

@@ -7,7 +7,8 @@ import (
 )
 
 // guardedFS hides failed writes from Pebble, which would panic in its own goroutines on some of them.
-// Instead the store fails, and the goroutine that met the error blocks forever.
+// Instead the store fails, and the goroutine that met the error blocks forever. Whatever needs a file
+// descriptor waits for one, since even a failed read would fail the write-back that made it.
 type guardedFS struct {
 	vfs.FS
 	health *Health
@@ -31,7 +32,7 @@ func (g guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	// Pebble creates a marker that names its new manifest before it has synced the folder, so a power
 	// cut could keep the one and lose the other.
 	if strings.HasPrefix(g.PathBase(name), "marker.") {
-		g.health.mustSync(func() error { return SyncFolder(g.FS, g.PathDir(name)) })
+		g.health.mustSync(func() error { return SyncFolder(g, g.PathDir(name)) })
 	}
 	return g.open(func() (vfs.File, error) { return g.FS.Create(name, category) })
 }
@@ -40,8 +41,24 @@ func (g guardedFS) ReuseForWrite(oldName, newName string, category vfs.DiskWrite
 	return g.open(func() (vfs.File, error) { return g.FS.ReuseForWrite(oldName, newName, category) })
 }
 
+func (g guardedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	return withDescriptor(g.health, func() (vfs.File, error) { return g.FS.Open(name, options...) })
+}
+
+func (g guardedFS) List(folder string) ([]string, error) {
+	return withDescriptor(g.health, func() ([]string, error) { return g.FS.List(folder) })
+}
+
+func withDescriptor[T any](health *Health, attempt func() (T, error)) (result T, err error) {
+	err = health.RetryWhileFull(func() (err error) {
+		result, err = attempt()
+		return err
+	})
+	return result, err
+}
+
 func (g guardedFS) OpenDir(name string) (vfs.File, error) {
-	directory, err := g.FS.OpenDir(name)
+	directory, err := withDescriptor(g.health, func() (vfs.File, error) { return g.FS.OpenDir(name) })
 	if err != nil {
 		return nil, err
 	}

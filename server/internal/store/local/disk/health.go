@@ -16,12 +16,13 @@ import (
 // fullDiskRetryInterval is the time between attempts to write to a full disk.
 const fullDiskRetryInterval = 200 * time.Millisecond
 
-// ErrFull is what callers get while the disk is full.
-var ErrFull = fault.New(wire.CodeStorageFailed, "the disk is full; writes will be taken again once there is room")
+// ErrFull is what callers get while the disk, or the table of open files, is full.
+var ErrFull = fault.New(wire.CodeStorageFailed, "the disk is full, or too many files are open; writes will be taken again once there is room")
 
 // Health remembers the first failure to write. From then on the store refuses writes, since what
 // is in memory can no longer be matched to what is on disk; a restart recovers from the journal.
 // A full disk is no such failure: the write waits for space, and callers are refused meanwhile.
+// A shortage of file descriptors passes too, and is treated as a full disk.
 type Health struct {
 	logger *slog.Logger
 	once   sync.Once
@@ -76,27 +77,27 @@ func (h *Health) WhenFull() <-chan struct{} {
 	return h.full
 }
 
-func (h *Health) addStalled(change int64) {
+func (h *Health) addStalled(change int64, cause error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if stalled := h.stalled.Add(change); stalled == 0 {
-		h.logger.Info("the disk has room again")
+		h.logger.Info("writes are taken again")
 		h.full = make(chan struct{})
 	} else if stalled == change {
-		h.logger.Error("the disk is full; writes are refused until there is room")
+		h.logger.Error("the disk is full, or too many files are open; writes are refused until there is room", "cause", cause)
 		close(h.full)
 	}
 }
 
-// RetryWhileFull repeats a write for as long as it fails for lack of space.
+// RetryWhileFull repeats a write for as long as it fails for lack of space or of a file descriptor.
 func (h *Health) RetryWhileFull(write func() error) error {
 	err := write()
-	if !IsNoSpace(err) {
+	if !isShortage(err) {
 		return err
 	}
-	h.addStalled(1)
-	defer h.addStalled(-1)
-	for IsNoSpace(err) && h.Err() == nil {
+	h.addStalled(1, err)
+	defer h.addStalled(-1, nil)
+	for isShortage(err) && h.Err() == nil {
 		time.Sleep(fullDiskRetryInterval)
 		err = write()
 	}
@@ -104,8 +105,12 @@ func (h *Health) RetryWhileFull(write func() error) error {
 }
 
 // IsNoSpace reports whether err is one of NoSpaceErrors.
-func IsNoSpace(err error) bool {
-	return err != nil && slices.ContainsFunc(NoSpaceErrors, func(cause error) bool { return errors.Is(err, cause) })
+func IsNoSpace(err error) bool { return isOneOf(err, NoSpaceErrors) }
+
+func isShortage(err error) bool { return IsNoSpace(err) || isOneOf(err, noDescriptorErrors) }
+
+func isOneOf(err error, causes []error) bool {
+	return err != nil && slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // RunUnlessFull is RunUnlessFailed, but treats a full disk as a failure. Opening and closing use it, since
@@ -116,7 +121,7 @@ func (h *Health) RunUnlessFull(work func() error) error {
 	go func() {
 		select {
 		case <-h.WhenFull():
-			h.Fail(errors.New("the disk is full"))
+			h.Fail(errors.New("the disk is full, or too many files are open"))
 		case <-done:
 		}
 	}()
