@@ -36,6 +36,7 @@ var frameTable = []struct {
 	{compressed(batch(0, 1, add("app:h", "x"))), "wa"},
 	{wire.Unwatch{Request: 1}, "puPUrwRWSa"},
 	{wire.Here{URL: "/"}, "puPUrwRWSa"},
+	{wire.Done{Writer: wire.Writer{1}, Sequence: 1}, "puPUrwRWSa"},
 	{wire.Ping{}, "puPUrwRWSa"},
 }
 

@@ -69,7 +69,8 @@ func TestATakenRedisPortLeavesNothingRunning(t *testing.T) {
 	defer func() { _ = taken.Close() }()
 	running := func() int {
 		stacks := make([]byte, 1<<22)
-		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "headcount/server/internal/")
+		all := string(stacks[:runtime.Stack(stacks, true)])
+		return strings.Count(all, "internal/door/") + strings.Count(all, "internal/store/")
 	}
 	before := running()
 	if _, err := server.New(server.Config{Data: t.TempDir(), AdminToken: token, HTTP: "127.0.0.1:0", RESP: taken.Addr().String()}); err == nil {

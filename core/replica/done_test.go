@@ -28,5 +28,5 @@ func TestDoneIsSaidOnceAndOnlyWhenAllIsAcked(t *testing.T) {
 	h.run()
 	h.hear(wire.Ack{Writer: me, Sequence: 3})
 	h.Pause()
-	equal(t, "while paused", h.Done(true).Kind, Wait)
+	equal(t, "while paused", h.Done(false).Kind, Wait)
 }

@@ -301,7 +301,8 @@ export class Session {
   }
 
   private unload(): void {
-    this.sayDone(true);
+    // By beacon, since the browser may end the socket before the page.
+    this.sayDone(false);
     this.pageUnloaded = true;
     this.transport.closeRetired();
     this.run(() => this.replica.pause());

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
@@ -30,12 +31,13 @@ describe("a writer's mark in Redis", { skip: skip || redis.skip, timeout: 120_00
   });
 
   const ask = (...command) => execFileSync(join(dirname(redis.path), "redis-cli"), ["-p", port, ...command], { encoding: "utf8" }).trim();
-  const marks = () => ask("keys", "*hc:mark").split("\n");
 
   /** Opens a page that writes a batch and drops it. isShort tells whether its mark goes within an hour. */
   async function write(t, hostName = "localhost") {
-    const [known, page] = [marks(), await (await newProfile(t, browser)).newPage()];
+    const page = await (await newProfile(t, browser)).newPage();
     await page.goto(`http://${hostName}:${host.address().port}`);
+    const writer = randomBytes(16);
+    await page.evaluate((bytes) => void (crypto.getRandomValues = (array) => array.map((_, i) => bytes[i % 16])), [...writer]);
     await page.evaluate(async (url) => {
       window.hc = await (await import(`${url}/headcount.mjs`)).connect({ server: url, site: "blog" });
       hc.counter("blog:n").increment(1);
@@ -45,7 +47,7 @@ describe("a writer's mark in Redis", { skip: skip || redis.skip, timeout: 120_00
       const database = await result(indexedDB.open("headcount"));
       while ((await result(database.transaction("batches").objectStore("batches").count())) > 0);
     }, server.url);
-    const mark = marks().find((key) => !known.includes(key));
+    const mark = `{${createHash("sha256").update(writer).update("site/blog").digest("hex").slice(0, 24)}}hc:mark`;
     const isShort = () => Number(ask("ttl", mark)) <= 3600;
     assert.equal(isShort(), false);
     return { page, isShort };

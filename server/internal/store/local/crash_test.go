@@ -129,7 +129,7 @@ func FuzzReplay(f *testing.F) {
 	for range 20 {
 		change, tx := storetest.RandomChange(random, 4), s.NewTx()
 		_ = tx.run(public, []string{change.Key}, true, func() error {
-			tx.applyChange(&change)
+			tx.applyChange(&change, false)
 			f.Add(append([]byte(nil), tx.change.Effects...))
 			return nil
 		})
