@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"strconv"
 	"strings"
@@ -82,8 +83,10 @@ func newAsset(file, cacheControl string) asset {
 }
 
 func (served routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	found, ok := served[r.URL.Path]
-	if !ok {
+	name, slashed := strings.CutSuffix(r.URL.Path, "/")
+	found, ok := served[name]
+	isPage := path.Ext(found.file) == ".html"
+	if !ok || slashed && !isPage {
 		http.NotFound(w, r)
 		return
 	}
@@ -91,6 +94,12 @@ func (served routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		header.Set("Allow", "GET, HEAD")
 		http.Error(w, "405 method not allowed", http.StatusMethodNotAllowed)
+		return
+	}
+	if slashed {
+		// A page's links are relative. So is this, since a proxy may have stripped a prefix.
+		header.Set("Location", (&url.URL{Path: "../" + path.Base(name), RawQuery: r.URL.RawQuery}).String())
+		w.WriteHeader(http.StatusFound)
 		return
 	}
 	encoding, suffix := chooseEncoding(strings.Join(r.Header.Values("Accept-Encoding"), ","))
@@ -109,7 +118,7 @@ func (served routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Cache-Control", found.cacheControl)
 	header.Set("Content-Type", mediaTypes[path.Ext(found.file)])
 	header.Set("X-Content-Type-Options", "nosniff")
-	if path.Ext(found.file) == ".html" {
+	if isPage {
 		header.Set("Content-Security-Policy", pagePolicy)
 	} else {
 		header.Set("Access-Control-Allow-Origin", "*")

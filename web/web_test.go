@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/andybalholm/brotli"
+	"github.com/evanw/esbuild/pkg/api"
 
 	"github.com/headcount/headcount/web"
 )
@@ -91,9 +92,28 @@ func TestEncodings(t *testing.T) {
 	}
 }
 
+func TestPageWithSlashRedirects(t *testing.T) {
+	t.Parallel()
+	for path, want := range map[string]string{"/demo/": "../demo", "/demo/blog/?a=b": "../blog?a=b", "/dashboard/": "../dashboard"} {
+		if w := request("GET", path); w.Code != http.StatusFound || w.Header().Get("Location") != want {
+			t.Errorf("%s gave %d to %q, want %q", path, w.Code, w.Header().Get("Location"), want)
+		}
+	}
+}
+
+// Lowering a script changes it only if it has newer syntax.
+func TestTagParsesInOldBrowsers(t *testing.T) {
+	t.Parallel()
+	tag := request("GET", "/headcount.js").Body.String()
+	lowered := api.Transform(tag, api.TransformOptions{Target: api.ES2017, Supported: map[string]bool{"dynamic-import": true}})
+	if unchanged := api.Transform(tag, api.TransformOptions{}); len(lowered.Code) == 0 || !bytes.Equal(lowered.Code, unchanged.Code) {
+		t.Errorf("the tag has syntax newer than ES2017 and import(); errors: %v", lowered.Errors)
+	}
+}
+
 func TestOtherRequests(t *testing.T) {
 	t.Parallel()
-	for _, path := range []string{"/", "/assets/", "/assets/none.js", "/build.json", "/demo.html", "/headcount.mjs.gz"} {
+	for _, path := range []string{"/", "/assets/", "/assets/none.js", "/build.json", "/demo.html", "/headcount.mjs.gz", "/headcount.js/"} {
 		if w := request("GET", path); w.Code != http.StatusNotFound {
 			t.Errorf("%s gave %d", path, w.Code)
 		}

@@ -20,7 +20,7 @@ test("the demo, the dashboard and the tag work under a path prefix", { skip, tim
   await page.keyboard.press("Enter");
   await eventually(() => server.pfcount("demo:hll:lobby"), 2);
 
-  await page.goto(`${origin}/stats/dashboard#/sites`);
+  await page.goto(`${origin}/stats/dashboard/#/sites`);
   await page.getByLabel("Admin token", { exact: true }).fill(token);
   await page.keyboard.press("Enter");
   await page.getByText(blog.id).first().waitFor();
