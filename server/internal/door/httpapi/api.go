@@ -113,9 +113,9 @@ func (a *API) Handler() http.Handler {
 	e.Match(reads, "/", a.home)
 	e.Match(reads, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, echo.Map{"status": "ok"}) })
 	e.Match(reads, "/readyz", a.ready)
-	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/dashboard", "/assets/*"}
+	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/dashboard", "/dashboard/", "/assets/*"}
 	if a.Demo {
-		assets = append(assets, "/demo", "/demo/blog")
+		assets = append(assets, "/demo", "/demo/", "/demo/blog", "/demo/blog/")
 	}
 	for _, path := range assets {
 		e.Match(reads, path, echo.WrapHandler(a.Assets))
