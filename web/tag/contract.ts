@@ -2,6 +2,9 @@
 
 import type { Client, Options } from "../sdk/index.ts";
 
+/** How long visits and check-ins wait for the module before they go by HTTP: twice its download at 1.6 Mbit/s. */
+export const moduleWaitMillis = 5000;
+
 /** Undefined in storage-free mode. */
 export type Identity = [id: number[], presenceToken: number[]] | undefined;
 
@@ -12,18 +15,20 @@ export type Visit = [sequence: number, at: number, url: string, referrer: string
 export interface SdkClient {
   /** Takes over the sending of these visits. The url is that of the current page. */
   send(visits: Visit[], url: string): void;
-  /** Calls show whenever one of the current page's figures changes. Returns false while counting is blocked. */
-  watch(figure: string, show: (figure: string, count: number) => void): boolean;
+  /** Calls show whenever one of the current page's figures changes. */
+  watch(figure: string, show: (figure: string, count: number) => void): void;
+  /** Goes offline for good, and drops every visit that is not yet sent. */
+  discard(): void;
 }
 
-/** What user.ts needs from the loader. If posting() is truthy, WebAssembly must not be used. */
+/** What user.ts needs from the loader. If sdkRuledOut() is truthy, WebAssembly must not be used. */
 export type LoaderContext = [
   server: string,
   site: string,
   blockedReason: () => string,
   identify: () => Identity,
   warnOnce: (text: string) => void,
-  posting: () => unknown,
+  sdkRuledOut: () => unknown,
 ];
 
 /** The calls that the loader forwards to user.ts. */

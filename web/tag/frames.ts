@@ -17,10 +17,9 @@ const text = (value: string): number[] => str([...new TextEncoder().encode(value
 
 /** The visits are the first that the server has not acked, in order. */
 export function encodeVisits(site: string, writer: number[], visits: Visit[]): Uint8Array<ArrayBuffer> {
-  return new Uint8Array([
-    helloFrame,
-    ...str([1, ...text(site), 0]),
-    ...visits.flatMap(([sequence, at, url, referrer, event, identity]) => [
+  const message = [helloFrame, ...str([1, ...text(site), 0])];
+  for (const [sequence, at, url, referrer, event, identity] of visits) {
+    message.push(
       batchFrame,
       ...str([
         ...writer,
@@ -29,10 +28,11 @@ export function encodeVisits(site: string, writer: number[], visits: Visit[]): U
         ...num(Math.max(0, Date.now() - at)),
         visitEntry,
         ...text(url),
-        ...str([identity ? idIdentity : derivedIdentity, ...(identity ?? []).flat(), ...text(referrer), ...text(event)]),
+        ...str([...(identity ? [idIdentity, ...identity[0], ...identity[1]] : [derivedIdentity]), ...text(referrer), ...text(event)]),
       ]),
-    ]),
-  ]);
+    );
+  }
+  return new Uint8Array(message);
 }
 
 /** Calls refused for each final refusal. Throws if the visits should be sent again. */

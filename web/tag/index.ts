@@ -1,7 +1,8 @@
 // The loader, which the script tag runs. It records and numbers visits, and passes them to the SDK once that has loaded.
-// It posts them itself if the SDK cannot run, or if the page is hidden first.
+// It posts them itself if the SDK cannot run or is slow to load, or if the page is hidden first.
+// It runs in older browsers than the SDK does, so it keeps to the built-ins of ES2017. There ?. and ?? cost bytes.
 
-import type { Identity, SdkClient, UserApi, Visit } from "./contract.ts";
+import { moduleWaitMillis, type Identity, type SdkClient, type UserApi, type Visit } from "./contract.ts";
 import { encodeVisits, readResponse } from "./frames.ts";
 import { followNavigation } from "./navigation.ts";
 import { loadIdentity, optedOut, randomBytes, store } from "./visitor.ts";
@@ -28,7 +29,7 @@ const maxQueued = 1000;
 const maxPosted = 40;
 
 const script = document.currentScript as HTMLScriptElement | null;
-const { site = "", engine, storage, routing, consent } = script?.dataset ?? {};
+const { site = "", engine, storage, routing, consent } = script ? script.dataset : ({} as DOMStringMap);
 const warned = new Set<string>();
 const writer = randomBytes(16);
 const calls: Call[] = [];
@@ -41,8 +42,12 @@ let sequence = 0;
 let url = "";
 let viewed = false;
 let referrer = "";
-/** Whether the loader does the sending. Until that is known, visits wait for the SDK. */
-let posting = engine === "beacon" || navigator.connection?.saveData;
+/** What blockedReason() gave when deliver last ran. */
+let blocked = "";
+let sdkRuledOut = engine === "beacon" || (navigator.connection || {}).saveData;
+/** Whether the loader sends visits while there is no SDK. Otherwise they wait for it. */
+let posting = sdkRuledOut;
+let sdkRequested = sdkRuledOut;
 let sdk: SdkClient | undefined;
 let userApi: Promise<UserApi> | undefined;
 let failures = 0;
@@ -82,42 +87,53 @@ function identify(): Identity {
   return storage === "none" || navigator.globalPrivacyControl ? undefined : loadIdentity();
 }
 
-/** Records a page view, or with a name an event. */
-function visit(event = ""): void {
-  const reason = blockedReason();
-  if (reason) {
-    queue = [];
-    notCounting(reason);
-  } else if (queue.length < maxQueued) {
-    queue.push([++sequence, Date.now(), url, referrer, event, identify()]);
-    referrer = "";
-    viewed = true;
-    if (sequence === 1 && !posting) (globalThis.requestIdleCallback ?? setTimeout)(() => loadSdk().catch(fallBackToPost), { timeout: 1000 });
-  }
-  deliver();
+/** Queues a page view, or with a name an event. */
+function record(event = ""): void {
+  if (blockedReason() || queue.length >= maxQueued) return;
+  queue.push([++sequence, Date.now(), url, referrer, event, identify()]);
+  referrer = "";
+  viewed = true;
 }
 
 const importSdk = (): Promise<typeof import("./sdk-client.ts")> => import(`${server}/${HASHED_SDK_CLIENT}`);
 
 async function loadSdk(): Promise<void> {
-  // An empty module finds out whether WebAssembly is allowed, before the real one is downloaded.
-  await WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0));
-  const { startSdkClient } = await importSdk();
-  sdk = await startSdkClient(server, site, writer, blockedReason, identify, warnOnce, fallBackToPost);
+  setTimeout(startPosting, moduleWaitMillis);
+  sdk = await (await importSdk()).startSdkClient(server, site, writer, blockedReason, identify, warnOnce, giveUpSdk);
   deliver();
 }
 
-function fallBackToPost(): void {
-  sdk = undefined;
+function startPosting(): void {
   posting = true;
   deliver();
 }
 
+function giveUpSdk(): void {
+  sdk = undefined;
+  sdkRuledOut = true;
+  startPosting();
+}
+
+/** Acts on the present state: counts the page if it may and has not, and sends or discards what is queued. */
 const deliver = guarded(() => {
-  if (sdk) sdk.send(queue.splice(0), url);
-  else if (posting) post();
+  blocked = blockedReason();
+  if (blocked) {
+    notCounting(blocked);
+    queue = [];
+    if (sdk) {
+      sdk.discard();
+      sdk = undefined;
+      sdkRequested = countsRequested = false;
+    }
+  } else {
+    if (!viewed) record();
+    if (!sdkRequested) (window.requestIdleCallback || setTimeout)(() => loadSdk().catch(giveUpSdk), { timeout: 1000 });
+    sdkRequested = true;
+    if (sdk) sdk.send(queue.splice(0), url);
+    else if (posting) post();
+  }
   render();
-  userApi?.then((opened) => opened.recheckConsent()).catch(() => {});
+  if (userApi) userApi.then((opened) => opened.recheckConsent()).catch(() => {});
 });
 
 async function post(): Promise<void> {
@@ -148,8 +164,9 @@ async function fetchCounts(): Promise<void> {
   countsRequested = true;
   const response = await fetch(`${server}/v1/sites/${site}/counts?url=${encodeURIComponent(url)}`, { credentials: "omit" });
   const body = (await response.json()) as { error?: { message: string } };
-  if (!response.ok) throw body.error?.message;
-  Object.assign(pageCounts, body);
+  if (!response.ok) throw body.error && body.error.message;
+  // The SDK's counts are newer, and it reports each only once.
+  if (!sdk) Object.assign(pageCounts, body);
   render();
 }
 
@@ -159,12 +176,14 @@ function render(): void {
     guarded(() => {
       renderTimer = 0;
       for (const element of document.querySelectorAll<HTMLElement>("[data-headcount],[id^=busuanzi_value_]")) {
-        const figure = element.dataset.headcount ?? element.id.slice("busuanzi_value_".length).replace("_pv", "-views").replace("_uv", "-visitors");
+        const figure = element.dataset.headcount || element.id.slice("busuanzi_value_".length).replace("_pv", "-views").replace("_uv", "-visitors");
         const count = counts[figure];
-        if (!sdk?.watch(figure, show) && !countsRequested && !queue[0]) fetchCounts().catch((cause) => warnOnce(`no counts: ${cause}`));
+        if (sdk) sdk.watch(figure, show);
+        else if (!countsRequested && !queue[0]) fetchCounts().catch((cause) => warnOnce(`no counts: ${cause}`));
         if (typeof count !== "number" || element.textContent === `${count}`) continue;
         element.textContent = `${count}`;
-        if (!element.dataset.headcount) document.getElementById(element.id.replace("value", "container"))?.style.setProperty("display", "inline");
+        const container = !element.dataset.headcount && document.getElementById(element.id.replace("value", "container"));
+        if (container) container.style.display = "inline";
       }
     }),
     50,
@@ -176,14 +195,13 @@ function runCalls(): void {
     if (name === "consent") {
       consented = argument === true;
       if (!consented && !optedOut()) store();
-      if (!consented || !viewed) visit();
-      deliver();
     } else if (typeof argument === "string" && argument.trim()) {
-      if (!viewed) visit();
-      visit(argument.slice(0, 100));
+      if (!viewed) record();
+      record(argument.slice(0, 100));
     } else {
       warnOnce("an event needs a name");
     }
+    deliver();
   }
 }
 
@@ -192,39 +210,48 @@ function view(address: string): void {
   viewed = countsRequested = false;
   counts = {};
   runCalls();
-  if (!viewed) visit();
+  if (!viewed) deliver();
+}
+
+function onOptChange(): string {
+  deliver();
+  return blocked;
 }
 
 /** Forwards a call to user.ts, which the first such call loads. */
 async function forward(name: string, args: unknown[]): Promise<unknown> {
-  userApi ??= importSdk().then(({ createUserApi }) => createUserApi([server, site, blockedReason, identify, warnOnce, () => posting]));
+  userApi ||= importSdk().then(({ createUserApi }) => createUserApi([server, site, blockedReason, identify, warnOnce, () => sdkRuledOut]));
   return ((await userApi) as unknown as Methods)[name]!(...args);
 }
 
 function start(): void {
-  const host = document.referrer.split("/")[2] ?? "";
+  const host = document.referrer.split("/")[2] || "";
   if (host !== location.host) referrer = host;
-  followNavigation(routing === "hash", view, deliver, guarded);
+  followNavigation(routing === "hash", view, onOptChange, guarded);
   addEventListener("visibilitychange", () => document.hidden && post());
   addEventListener("pagehide", post);
   addEventListener("online", deliver);
+  // Follows another tab's choice. An opt-in first removes the item, and acting on that would make a second id.
+  addEventListener("storage", ({ newValue }) => newValue && blocked !== blockedReason() && deliver());
   new MutationObserver(render).observe(document, { childList: true, subtree: true });
 }
 
 guarded(() => {
-  if (globalThis.headcount?.loaded) return warnOnce("the tag is on the page twice");
-  const queuedCalls = globalThis.headcount?.queue ?? [];
-  const call = (name: Call[0]) => (argument: unknown) => {
-    if (calls.length < maxQueued) calls.push([name, argument]);
-    if (url) guarded(runCalls)();
-  };
-  const methods: Methods = { event: call("event"), consent: call("consent") };
+  const { loaded, queue: queuedCalls = [] } = window.headcount || {};
+  if (loaded) return warnOnce("the tag is on the page twice");
+  const methods: Methods = {};
+  for (const name of ["event", "consent"]) {
+    methods[name] = (argument) => {
+      if (calls.length < maxQueued) calls.push([name, argument]);
+      if (url) guarded(runCalls)();
+    };
+  }
   for (const name of ["signIn", "signOut"]) methods[name] = (...args) => forward(name, args).catch((cause) => warnOnce(`signed-in user: ${cause}`));
   for (const name of ["checkIn", "undoCheckIn", "calendar"]) methods[name] = (...args) => forward(name, args);
-  globalThis.headcount = { loaded: true, ...methods };
+  window.headcount = Object.assign({ loaded: true as const }, methods);
   if (!site) throw "the tag needs data-site";
   server = script!.src.replace(/\/[^/?]*(\?.*)?$/, "");
-  for (const [name, ...args] of queuedCalls) methods[name]?.(...args);
+  for (const [name, ...args] of queuedCalls) if (methods[name]) methods[name](...args);
   if (document.prerendering) document.addEventListener("prerenderingchange", guarded(start));
   else start();
 })();

@@ -5,26 +5,36 @@ const maxUrl = 900;
 
 const withoutQuery = (url: string): string => url.replace(/\?[^#]*/g, "");
 
-/** Calls view now and for each later page view, and onOptChange after the visitor opts out or in. */
+/**
+ * Calls view now and for each later page view. After the visitor opts out or in it calls onOptChange,
+ * which returns why the browser is not counted, or "".
+ */
 export function followNavigation(
   hashRouting: boolean,
   view: (url: string) => void,
-  onOptChange: () => void,
+  onOptChange: () => string,
   guarded: (work: () => void) => () => void,
 ): void {
   let seen = "";
+  let seenHash = "";
+
+  /** Returns whether the fragment was an opt-out or an opt-in. */
+  function choose(fragment: string | null): boolean {
+    const out = fragment === "#headcount-opt-out";
+    if (!out && fragment !== "#headcount-opt-in") return false;
+    const saved = setOptOut(out);
+    // Puts the page's own fragment back, so that its router stays and a reload does not choose again.
+    if (location.hash === fragment) history.replaceState(history.state, "", location.href.replace(fragment, seenHash));
+    const blocked = onOptChange();
+    alert(saved ? `This site is ${blocked ? "not" : "now"} counting this browser${blocked && !out ? " until you consent" : ""}.` : "This browser cannot save that.");
+    return true;
+  }
 
   function check(replaced?: boolean): void {
     const { pathname, search, hash } = location;
-    const choice = /^#headcount-opt-(out|in)$/.exec(hash)?.[1];
-    if (choice) {
-      const saved = setOptOut(choice === "out");
-      onOptChange();
-      alert(saved ? `This site is ${choice === "out" ? "not" : "now"} counting this browser.` : "This browser cannot save that.");
-      // Takes the fragment off, so that a reload or a shared address does not choose again.
-      return history.replaceState(history.state, "", location.href.replace(hash, ""));
-    }
+    if (choose(hash)) return;
     const before = seen;
+    seenHash = hash;
     seen = (pathname + search + (hashRouting && /^#!?\/./.test(hash) ? hash : "")).slice(0, maxUrl);
     if (replaced ? withoutQuery(seen) !== withoutQuery(before) : seen !== before) view(seen);
   }
@@ -38,6 +48,15 @@ export function followNavigation(
   }
   // A change of fragment fires this too, so hashchange would make it two.
   addEventListener("popstate", guarded(check));
+  // A link is not followed at all, so that neither the history nor the page's router sees it.
+  addEventListener(
+    "click",
+    (event) => {
+      const link = event.target instanceof Element && event.target.closest("a");
+      if (link && choose(link.getAttribute("href"))) event.preventDefault();
+    },
+    true,
+  );
   addEventListener("pageshow", ({ persisted }) => persisted && guarded(() => view(seen))());
   check();
 }

@@ -3,15 +3,17 @@
 import { Engine } from "../sdk/engine.ts";
 import type { HeadcountError } from "../sdk/errors.ts";
 import { figurePrefix } from "../sdk/keys.ts";
-import { loadModule } from "../sdk/load.ts";
 import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
 import type { Identity, SdkClient, Visit } from "./contract.ts";
+import { loadModuleIfAllowed } from "./module.ts";
+import { deleteStoredVisits } from "./stored-visits.ts";
+import { oncePerId } from "./visitor.ts";
 
 export { createUserApi } from "./user.ts";
 
 const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online", "users-online"];
-/** An open tab keeps the presence token in use, and learns of an opt-out in another tab. */
+/** An open tab keeps the presence token in use. */
 const renewalMillis = 60_000;
 const offlineWarningMillis = 5000;
 
@@ -27,7 +29,6 @@ export async function startSdkClient(
 ): Promise<SdkClient> {
   const watches = new Map<string, () => void>();
   let url = "";
-  let paused = false;
 
   function onError({ code, key, message }: HeadcountError): void {
     if (code === "crashed") {
@@ -35,27 +36,25 @@ export async function startSdkClient(
       fallBackToPost();
     } else if (key?.startsWith(figurePrefix(site))) {
       warnOnce(`no counts: ${code}: ${reasonIn(message)}`);
-    } else if (code !== "storage_unavailable") {
+    } else if (code !== "storage_unavailable" && code !== "closed") {
       warnOnce(`not counting: ${code}: ${reasonIn(message)}`);
     }
   }
 
-  const engine = await Engine.start(await loadModule(server), nextTask);
+  const engine = await Engine.start(await loadModuleIfAllowed(server), nextTask);
   await nextTask();
   const storage = !blockedReason() && identify() ? "tag" : false;
   const settings = await readOptions({ server, site, storage, onError });
+  const dropStored = async (): Promise<void> => (settings.owner ? deleteStoredVisits(settings.owner) : undefined);
+  // An opt-out ends the id, but on a page without the SDK it could not delete that id's visits.
+  if (storage) await oncePerId(dropStored).catch(() => {});
   const session = new Session(engine, { ...settings, writer: Uint8Array.from(writer) });
   const renewal = setInterval(renew, renewalMillis);
 
   function renew(): void {
-    if (paused !== Boolean(blockedReason())) {
-      paused = !paused;
-      session[paused ? "pause" : "resume"]();
-    }
-    if (!paused && url) session.here(Uint8Array.from(identify()?.[1] ?? []), url);
+    if (url && !blockedReason()) session.here(Uint8Array.from(identify()?.[1] ?? []), url);
   }
 
-  renew();
   await session.start();
   await nextTask();
   setTimeout(() => {
@@ -72,7 +71,6 @@ export async function startSdkClient(
       }
       url = shown;
       renew();
-      if (paused) return;
       for (const [sequence, at, address, referrer, event, identity] of visits) {
         session.visit({ sequence, at, url: address, referrer, event, visitor: Uint8Array.from(identity?.[0] ?? []) });
       }
@@ -84,7 +82,12 @@ export async function startSdkClient(
         const key = `${figurePrefix(site)}${figure}${figure.startsWith("page-") ? `:${url}` : ""}`;
         watches.set(figure, session.watch(key, (count) => show(figure, count)));
       }
-      return !paused;
+    },
+    discard() {
+      clearInterval(renewal);
+      // Paused, it closes without sending.
+      session.pause();
+      session.close().then(dropStored).catch(() => {});
     },
   };
 }

@@ -5,13 +5,13 @@ import type { TokenSource } from "../sdk/credentials.ts";
 import { Engine } from "../sdk/engine.ts";
 import { HeadcountError } from "../sdk/errors.ts";
 import { requestJson } from "../sdk/http.ts";
-import { loadModule } from "../sdk/load.ts";
 import { readOptions, type Options, type Settings } from "../sdk/options.ts";
 import { backoff } from "../sdk/renewal.ts";
 import { hex } from "../sdk/replica.ts";
 import { Session } from "../sdk/session.ts";
 import { checkEvent, fetchCalendar } from "../sdk/user.ts";
-import type { LoaderContext, UserApi } from "./contract.ts";
+import { moduleWaitMillis, type LoaderContext, type UserApi } from "./contract.ts";
+import { loadModuleIfAllowed } from "./module.ts";
 
 const transient = ["unreachable", "busy", "storage_failed", "credentials_expired", "token_unavailable"];
 
@@ -81,16 +81,31 @@ class SignIn {
   }
 
   private async open(): Promise<Connection> {
-    const [server, site, blockedReason, identify, , posting] = this.loader;
+    const [server, site, blockedReason, identify, , sdkRuledOut] = this.loader;
     if (document.prerendering) await new Promise((resolve) => document.addEventListener("prerenderingchange", resolve));
     const storage = !blockedReason() && identify() ? "tag" : false;
     const settings = await readOptions({ ...this.options, server, site, storage, onError: (error) => this.warn(error) });
     checkEvent(settings);
-    const engine = blockedReason() || posting() ? undefined : await startEngine(server).catch(() => undefined);
+    const engine = blockedReason() || sdkRuledOut() ? undefined : await this.startEngine(server).catch(() => undefined);
     if (!engine) return { settings };
     const session = new Session(engine, settings);
     await session.start();
     return { settings, session };
+  }
+
+  /** Gives no engine while the module is overdue, and connects again once that arrives. */
+  private async startEngine(server: string): Promise<Engine | undefined> {
+    const loading = loadModuleIfAllowed(server);
+    const module = await Promise.race([loading, new Promise<undefined>((resolve) => setTimeout(resolve, moduleWaitMillis))]);
+    if (module) return Engine.start(module);
+    loading.then(() => this.reconnect()).catch(() => {});
+    return undefined;
+  }
+
+  private reconnect(): void {
+    if (this.ended) return;
+    this.disconnect();
+    void this.connect();
   }
 
   private disconnect(): void {
@@ -103,12 +118,6 @@ class SignIn {
     const [, , , , warnOnce] = this.loader;
     if (code !== "storage_unavailable") warnOnce(`signed-in user: ${code}: ${message}`);
   }
-}
-
-async function startEngine(server: string): Promise<Engine> {
-  // An empty module finds out whether WebAssembly is allowed, before the real one is downloaded.
-  await WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0));
-  return Engine.start(await loadModule(server));
 }
 
 export function createUserApi(loader: LoaderContext): UserApi {

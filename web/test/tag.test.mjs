@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 
 import { launch, newProfile, skip } from "./chromium.mjs";
+import { removeNewBuiltIns } from "./old-browser.mjs";
 import { eventually, startServer } from "./programs.mjs";
 import { serveTaggedSite, userAgent } from "./tagged-site.mjs";
 
@@ -9,8 +10,12 @@ const beacon = 'data-engine="beacon"';
 const engines = { SDK: "", beacon };
 const storedKey = "headcount:visitor:1";
 const views = '<b data-headcount="site-views"></b>';
-const stub = `<script>window.headcount ??= { queue: [], event(name) { this.queue.push(["event", name]); },
+const stub = `<script>window.headcount = window.headcount || { queue: [], event(name) { this.queue.push(["event", name]); },
   consent(given) { this.queue.push(["consent", given]); } };</script>`;
+
+// Playwright's own scripts need newer built-ins, so this page reports what it shows as a page view.
+const oldBrowserScript = `<script>headcount.event("early");
+  new MutationObserver(([{ target }]) => target.textContent === "1" && history.pushState(null, "", "/shown-1")).observe(document.querySelector("b"), { childList: true });</script>`;
 
 const shows = (page, selector, text) => eventually(() => page.textContent(selector), text);
 const push = (page, url) => page.evaluate((to) => history.pushState(null, "", to), url);
@@ -202,6 +207,27 @@ describe("the tag", { skip, timeout: 180_000, concurrency: 2 }, () => {
     await eventually(site.views, "/ 1, /b 1");
   });
 
+  test("a visit goes as a beacon while the module hangs, and the SDK takes over once it arrives", async (t) => {
+    const { site, profile, open } = await setUp(t, { body: views });
+    const held = [];
+    await profile.route("**/*.wasm", (route) => held.push(route));
+    const page = await open();
+    await shows(page, "b", "1");
+    await Promise.all([page.waitForEvent("websocket"), held[0].continue()]);
+    await push(page, "/b");
+    await shows(page, "b", "2");
+    assert.equal(await site.totals(), "1/2");
+  });
+
+  test("a browser with only the oldest supported built-ins counts by beacon, and shows counts", async (t) => {
+    const { site, profile, open, lines } = await setUp(t, { head: `<script>(${removeNewBuiltIns})()</script>${stub}`, body: views + oldBrowserScript });
+    await profile.route("**/assets/tag-*", (route) => route.fulfill({ body: "newer syntax", contentType: "text/javascript", headers: { "Access-Control-Allow-Origin": "*" } }));
+    await open();
+    await eventually(site.views, "/ 1, /shown-1 1");
+    await eventually(() => site.views("events"), "early 1");
+    assert.deepEqual(lines, []);
+  });
+
   for (const [name, policy] of Object.entries({
     "forbids WebAssembly": (url) => `default-src 'none'; script-src ${url}; connect-src ${url}`,
     "blocks websockets": (url) => `default-src 'none'; script-src ${url} 'wasm-unsafe-eval'; connect-src ${url}`,
@@ -259,24 +285,6 @@ describe("the tag", { skip, timeout: 180_000, concurrency: 2 }, () => {
     await push(page, "/again");
     await page.evaluate(() => headcount.consent(true));
     await eventually(site.views, "/again 1, /asked 1");
-  });
-
-  test("a link opts a phone out and in, and says so", async (t) => {
-    const body = `${views}<a href="#headcount-opt-out">Opt out</a>`;
-    const { site, profile, open, lines } = await setUp(t, { body }, { isMobile: true, hasTouch: true });
-    const told = [];
-    profile.on("dialog", (dialog) => dialog.accept().then(() => told.push(dialog.message())));
-    const page = await open();
-    await shows(page, "b", "1");
-    await page.tap("a");
-    await eventually(site.online, 0);
-    await page.goto(`${site.origin}/out`);
-    assert.equal(await stored(page), "off");
-    assert.equal(lines.at(-1), "Headcount: not counting: this browser opted out");
-    await page.goto(`${site.origin}/in#headcount-opt-in`);
-    await eventually(site.views, "/ 1, /in 1");
-    assert.deepEqual(told, ["This site is not counting this browser.", "This site is now counting this browser."]);
-    assert.equal(page.url(), `${site.origin}/in`);
   });
 
   test("the presence token is replaced after half an hour without use, and damaged storage is too", async (t) => {

@@ -8,10 +8,10 @@ export const userAgent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KH
 
 let sites = 0;
 
-/** Every path gives the same page. The other options are the site's settings. */
-export async function serveTaggedSite(server, { attributes = "", head = "", body = "", headers = {}, ...settings } = {}) {
+/** Every path gives the same page. The tag comes from tagFrom, and the other options are the site's settings. */
+export async function serveTaggedSite(server, { attributes = "", head = "", body = "", headers = {}, tagFrom = server.url, ...settings } = {}) {
   const id = `site-${++sites}`;
-  const tag = `<script defer src="${server.url}/headcount.js" data-site="${id}" ${attributes}></script>`;
+  const tag = `<script defer src="${tagFrom}/headcount.js" data-site="${id}" ${attributes}></script>`;
   const host = createServer((request, response) => {
     response.writeHead(200, { "Content-Type": "text/html; charset=utf-8", ...headers });
     response.end(`<!doctype html><title>Blog</title><link rel="icon" href="data:,">${head}${request.url === "/untagged" ? "" : tag}<body>${body}`);

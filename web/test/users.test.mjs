@@ -192,6 +192,16 @@ describe("signed-in users", { skip, timeout: 180_000 }, () => {
     assert.deepEqual([await first(page), await first(page), await page.evaluate(() => lost), backend.calls], [true, false, true, 2]);
   });
 
+  test("while the module hangs the tag checks in by HTTP, and the user is online once it arrives", async (t) => {
+    const { device, online } = await setUp(t);
+    const { profile, withTag } = await device("user-1");
+    const held = [];
+    await profile.route("**/*.wasm", (route) => held.push(route));
+    assert.deepEqual([await first(await withTag()), await online()], [true, ""]);
+    await held[0].continue();
+    await eventually(online, "user-1");
+  });
+
   test("an early sign-in stays offline and stores nothing until consent", async (t) => {
     const head = '<script>window.headcount = { queue: [["signIn", backend]] };</script>';
     const { device, online } = await setUp(t, { head, attributes: 'data-consent="required"' });

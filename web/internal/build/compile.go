@@ -100,17 +100,18 @@ var servedSDK = api.Plugin{Name: "served-sdk", Setup: func(build api.PluginBuild
 }}
 
 func bundle(web, entry string, constants map[string]string) ([]byte, error) {
-	return bundleAs(api.FormatESModule, web, entry, constants)
+	return bundleAs(api.FormatESModule, api.ES2022, web, entry, constants)
 }
 
-func bundleAs(format api.Format, web, entry string, constants map[string]string) ([]byte, error) {
+func bundleAs(format api.Format, target api.Target, web, entry string, constants map[string]string) ([]byte, error) {
 	result := api.Build(api.BuildOptions{
 		AbsWorkingDir:     web,
 		EntryPoints:       []string{entry},
 		Outdir:            "dist",
 		Bundle:            true,
 		Format:            format,
-		Target:            api.ES2022,
+		Target:            target,
+		Supported:         map[string]bool{"dynamic-import": true},
 		Charset:           api.CharsetUTF8,
 		Define:            constants,
 		Loader:            map[string]api.Loader{".svg": api.LoaderCopy},

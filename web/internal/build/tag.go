@@ -13,6 +13,8 @@ const (
 	tagFile = "headcount.js"
 	// maxTagBytes bounds the gzipped loader, which every page runs before it is idle.
 	maxTagBytes = 3000
+	// tagTarget, with import(), is what the oldest browsers in docs/reference/tag.md can parse.
+	tagTarget = api.ES2017
 )
 
 // addTag adds the loader, and under assets/ the part of the SDK that it imports later.
@@ -22,7 +24,7 @@ func (f files) addTag(web, hashedModule string) error {
 		return err
 	}
 	constants := map[string]string{"HASHED_SDK_CLIENT": strconv.Quote(f.addHashed("tag.js", client))}
-	f[tagFile], err = bundleAs(api.FormatIIFE, web, "tag/index.ts", constants)
+	f[tagFile], err = bundleAs(api.FormatIIFE, tagTarget, web, "tag/index.ts", constants)
 	return err
 }
 
