@@ -1,5 +1,6 @@
-import { connect, type Calendar, type Client } from "../sdk/index.ts";
+import { connect, type Calendar, type CheckIn, type Client, type HeadcountError } from "../sdk/index.ts";
 import { figurePrefix } from "../sdk/keys.ts";
+import { backoff } from "../sdk/renewal.ts";
 import { element, formatCount, show, showProblem } from "./page.ts";
 
 const userKey = "headcount:demo-user:1";
@@ -27,6 +28,18 @@ async function signIn(user: string): Promise<SignIn> {
   return (await response.json()) as SignIn;
 }
 
+/** Repeats a request until it succeeds, calling onFailure after each that does not. */
+async function retry<T>(request: () => Promise<T>, onFailure: () => void): Promise<T> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await request();
+    } catch {
+      onFailure();
+    }
+    await new Promise((resolve) => setTimeout(resolve, backoff(failures)));
+  }
+}
+
 function showCalendar({ days, today, currentStreak, longestStreak }: Calendar): void {
   show("streak", `${currentStreak} ${currentStreak === 1 ? "day" : "days"}`);
   show("longest-streak", formatCount(longestStreak));
@@ -41,28 +54,55 @@ function showCalendar({ days, today, currentStreak, longestStreak }: Calendar): 
   element("calendar").replaceChildren(...cells);
 }
 
-/** Signs a guest in, and returns their client, and how many ids the server lets a bitmap of the demo have. */
-export async function wireCheckIn(): Promise<{ user: Client; ids: number }> {
+/** Signs a guest in, however many tries that takes, and returns their client. */
+export async function wireCheckIn(onMaxOffset: (maxOffset: number) => void): Promise<Client> {
   const user = demoUser();
-  let ids = 0;
+  const button = element<HTMLButtonElement>("check-in");
+  const otherWindows = new BroadcastChannel(`${userKey}:${user}`);
+  let waiting = false;
+
   async function token(): Promise<string> {
     const session = await signIn(user);
-    ids = session.max_offset + 1;
+    onMaxOffset(session.max_offset);
     return session.token;
   }
-  const client = await connect({ server: new URL(".", location.href), site: "demo", token, onCheckIn: showCheckIn, onError: showProblem });
 
-  async function showCheckIn({ first }: { first: boolean }): Promise<void> {
+  function onError(error: HeadcountError): void {
+    // The SDK goes on asking for the next token by itself.
+    if (error.code !== "token_unavailable") showProblem(error);
+  }
+
+  function refreshCalendar(): void {
+    void retry(() => client.calendar(), () => show("streak", "–")).then(showCalendar);
+  }
+
+  function showCheckIn({ first }: CheckIn): void {
     show("check-in-answer", first ? "Your first today." : "Already checked in today.");
-    showCalendar(await client.calendar());
+    refreshCalendar();
+  }
+
+  function showInAllWindows(checkIn: CheckIn): void {
+    showCheckIn(checkIn);
+    // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a channel takes no origin
+    otherWindows.postMessage(checkIn);
   }
 
   show("user", user);
+  const client: Client = await retry(
+    () => connect({ server: new URL(".", location.href), site: "demo", token, onCheckIn: showInAllWindows, onError }),
+    () => show("check-in-answer", "Cannot sign in. Trying again…"),
+  );
+  show("check-in-answer", "");
   client.watch(`${figurePrefix("demo")}users-online`, (count) => show("users-online", formatCount(count)));
-  client.calendar().then(showCalendar, showProblem);
-  element("check-in").addEventListener("click", () => {
+  refreshCalendar();
+  otherWindows.addEventListener("message", ({ data }: MessageEvent<CheckIn>) => showCheckIn(data));
+  button.disabled = false;
+  button.addEventListener("click", ({ detail: clicks }) => {
+    // The second click of a double click would replace the answer to the first.
+    if (waiting || clicks > 1) return;
+    waiting = true;
     show("check-in-answer", "Waiting for the server…");
-    client.checkIn().then(showCheckIn).catch(showProblem);
+    void client.checkIn().then(showInAllWindows, showProblem).finally(() => (waiting = false));
   });
-  return { user: client, ids };
+  return client;
 }

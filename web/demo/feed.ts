@@ -2,6 +2,8 @@ import type { Bitmap, Hll } from "../sdk/index.ts";
 
 const chunkSize = 2000;
 const sliceMillis = 12;
+/** Typed elements get the ids below this, and generated ones those from it on. */
+const typedIds = 2 ** 25;
 const encoder = new TextEncoder();
 
 /** The generated elements "visitor-N" for count numbers from first. */
@@ -14,23 +16,23 @@ export interface Run {
 export class Feed {
   /** What the elements would take as lines of text. */
   rawBytes = 0;
+  /** The highest id that the demo's bitmaps take. Every server allows this much, and sign-in tells if it allows more. */
+  maxOffset = 2 ** 26 - 1;
 
   constructor(
     private readonly sketch: Hll,
     private readonly exact: Bitmap,
-    /** Generated elements get the ids below this, and typed ones an equal range above it. */
-    private readonly firstTypedId: number,
   ) {}
 
   randomRun(count: number): Run {
-    return { first: Math.floor(Math.random() * (this.firstTypedId - count)), count };
+    return { first: typedIds + Math.floor(Math.random() * (this.maxOffset - typedIds - count)), count };
   }
 
   addTyped(text: string): void {
     for (const word of text.split(/[\s,]+/).filter(Boolean)) {
       const bytes = encoder.encode(word);
       this.sketch.add(bytes);
-      this.exact.set(this.firstTypedId + ((fnv1a(bytes) >>> 1) % this.firstTypedId));
+      this.exact.set((fnv1a(bytes) >>> 1) % typedIds);
       this.rawBytes += bytes.length + 1;
     }
   }

@@ -71,16 +71,11 @@ function wireElements(feed: Feed): void {
   });
 }
 
-function wireOfflineSwitch(clients: Client[]): void {
+function followOfflineSwitch(client: Client): void {
   const offline = element<HTMLInputElement>("offline");
-  offline.checked = false;
   offline.disabled = false;
-  offline.addEventListener("change", () => {
-    for (const client of clients) {
-      if (offline.checked) client.pause();
-      else client.resume();
-    }
-  });
+  offline.addEventListener("change", () => (offline.checked ? client.pause() : client.resume()));
+  if (offline.checked) client.pause();
 }
 
 function keepFiguresFresh(sketches: Client, bitmaps: Client, feed: Feed): void {
@@ -126,17 +121,16 @@ async function start(): Promise<void> {
   drawLegend(element("legend"));
   // The sketch has a client to itself, so that its bytes can be told from the bitmaps'.
   const options = { server: new URL(".", location.href), site: "demo", onError: showProblem };
-  const [sketches, bitmaps, { user, ids }] = await Promise.all([
-    connect({ ...options, storage: "sketch" }),
-    connect({ ...options, storage: "bitmaps" }),
-    wireCheckIn(),
-  ]);
-  const feed = new Feed(sketches.hll(keys.sketch), bitmaps.bitmap(keys.exact), ids / 2);
+  const [sketches, bitmaps] = await Promise.all([connect({ ...options, storage: "sketch" }), connect({ ...options, storage: "bitmaps" })]);
+  const feed = new Feed(sketches.hll(keys.sketch), bitmaps.bitmap(keys.exact));
   wireElements(feed);
-  wireOfflineSwitch([sketches, bitmaps, user]);
+  element<HTMLInputElement>("offline").checked = false;
+  followOfflineSwitch(sketches);
+  followOfflineSwitch(bitmaps);
   buildBitGrid(element("bits"), bitmaps.bitmap(keys.grid));
   keepFiguresFresh(sketches, bitmaps, feed);
   element<HTMLFieldSetElement>("controls").disabled = false;
+  wireCheckIn((maxOffset) => (feed.maxOffset = maxOffset)).then(followOfflineSwitch, showProblem);
 }
 
 start().catch((problem: unknown) => {

@@ -67,10 +67,41 @@ test("the demo", { skip, timeout: 300_000 }, async (t) => {
     assert.equal(await page.locator("#calendar .done").count(), 2);
   });
 
+  await t.test("a double click is the day's first check-in, in both of the user's windows", async (step) => {
+    const profile = await newProfile(step, browser);
+    const windows = [await profile.newPage(), await profile.newPage()];
+    for (const page of windows) {
+      await page.goto(`${server.url}/demo`);
+      await shows(page, "streak", "0 days");
+    }
+    await windows[0].dblclick("#check-in", { delay: 100 });
+    for (const page of windows) {
+      await shows(page, "streak", "1 day");
+      assert.equal(await page.textContent("#check-in-answer"), "Your first today.");
+    }
+  });
+
+  await t.test("the sketch works while sign-in fails, and sign-in is tried again", async (step) => {
+    const page = await (await newProfile(step, browser)).newPage();
+    await page.route("**/demo/sign-in", (route) => route.fulfill({ status: 502 }));
+    await page.goto(`${server.url}/demo/#no-sign-in`);
+    await shows(page, "check-in-answer", "Cannot sign in. Trying again…");
+    await type(page, "apple pear");
+    await page.click("[data-generate='1000']");
+    await eventually(() => server.bitcount("demo:bits:no-sign-in:exact"), 1002);
+    await page.unroute("**/demo/sign-in");
+    await page.click("#check-in");
+    await shows(page, "check-in-answer", "Your first today.");
+    assert.equal(await page.isVisible("#problem"), false);
+  });
+
   await t.test("fits a phone", async (step) => {
     const page = await (await newProfile(step, browser, { viewport: { width: 320, height: 640 } })).newPage();
     await page.goto(`${server.url}/demo`);
     await shows(page, "connection", "Connected by websocket");
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+    await page.goto(`${server.url}/demo/blog/`);
+    const [out, back] = await Promise.all(["out", "in"].map((choice) => page.locator(`[href="#headcount-opt-${choice}"]`).boundingBox()));
+    assert.ok(back.y > out.y + out.height || back.x > out.x + out.width, "the opt-in link overlaps the opt-out link");
   });
 });
