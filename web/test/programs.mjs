@@ -3,6 +3,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -23,7 +24,7 @@ export function temporaryFolder() {
 
 /** Returns a program's path, or the reason to skip its tests. In CI a missing program fails. */
 function find(variable, names, advice) {
-  const folders = (process.env.PATH ?? "").split(delimiter);
+  const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
   const path = process.env[variable] || names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
   if (path) return { path, skip: false };
   const skip = `${names[0]} is missing: ${advice}, or set ${variable} to its path`;
@@ -33,6 +34,12 @@ function find(variable, names, advice) {
 
 export const findChromium = () =>
   find("HEADCOUNT_TEST_CHROMIUM", ["chromium", "chromium-browser", "google-chrome"], "install it (apt-get install chromium)");
+
+export const findFirefox = () => find("HEADCOUNT_TEST_FIREFOX", ["firefox-esr", "firefox"], "install it (apt-get install firefox-esr)");
+
+export const findNginx = () => find("HEADCOUNT_TEST_NGINX", ["nginx"], "install it (apt-get install nginx)");
+
+export const findOpenssl = () => find("HEADCOUNT_TEST_OPENSSL", ["openssl"], "install it (apt-get install openssl)");
 
 export const findRedis = () => find("HEADCOUNT_TEST_REDIS", ["redis-server"], "install it (apt-get install redis-server)");
 
@@ -68,11 +75,20 @@ export async function start(path, args, ready, env = {}) {
   return { match, kill };
 }
 
+/** For a program that cannot pick a port itself. */
+export async function freePort() {
+  const listener = createServer();
+  await once(listener.listen(0, "127.0.0.1"), "listening");
+  const { port } = listener.address();
+  await once(listener.close(), "close");
+  return port;
+}
+
 /** A server with the demo on. After kill(), restart() brings it back on the same ports and data. */
-export async function startServer(env = {}) {
+export async function startServer(env = {}, flags = []) {
   const data = temporaryFolder();
   const serve = (http, resp) =>
-    start(headcountBinary(), ["serve", "--http", http, "--data", data, "--demo"], /Listening on (http:\/\/\S+)\s/, {
+    start(headcountBinary(), ["serve", "--http", http, "--data", data, "--demo", ...flags], /Listening on (http:\/\/\S+)\s/, {
       HEADCOUNT_ADMIN_TOKEN: token,
       HEADCOUNT_RESP: resp,
       ...env,
