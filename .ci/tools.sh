@@ -10,9 +10,11 @@ programs() {
 	cat <<-LIST
 		cc build-essential
 		chromium chromium
+		firefox-esr firefox-esr
 		redis-server redis-server
 		redis-cli redis-tools
 		nginx nginx
+		openssl openssl
 		npm npm
 	LIST
 }
