@@ -10,7 +10,6 @@ programs() {
 	cat <<-LIST
 		cc build-essential
 		chromium chromium
-		firefox-esr firefox-esr
 		redis-server redis-server
 		redis-cli redis-tools
 		nginx nginx
@@ -57,6 +56,11 @@ install_linter() {
 # Only a benchmark needs GoAccess, so the tests do not wait for it.
 install_goaccess() {
 	has goaccess || apt_install goaccess || echo "Could not install goaccess; its benchmark is skipped"
+}
+
+# Firefox takes half a minute to install and run, so only the soak does that.
+install_firefox() {
+	[ -n "${HEADCOUNT_TEST_FIREFOX:-}" ] || has firefox-esr || has firefox || apt_install firefox-esr
 }
 
 newest_redis() {

@@ -1,3 +1,5 @@
+// The tag and the SDK in Firefox. Run it with `make soak-firefox`.
+
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 
