@@ -1,6 +1,6 @@
 // The loader, which the script tag runs. It records and numbers visits, and passes them to the SDK once that has loaded.
 // It posts them itself if the SDK cannot run or is slow to load, or if the page is hidden first.
-// It runs in older browsers than the SDK does, so it keeps to the built-ins of ES2017. There ?. and ?? cost bytes.
+// It runs in older browsers than the SDK does, so it keeps to the built-ins of ES2017. Lowered, ?. and ?? cost bytes.
 
 import { moduleWaitMillis, type Identity, type SdkClient, type UserApi, type Visit } from "./contract.ts";
 import { encodeVisits, readResponse } from "./frames.ts";
