@@ -115,9 +115,9 @@ func (a *API) Handler() http.Handler {
 	e.Match(reads, "/", a.home)
 	e.Match(reads, "/healthz", a.health)
 	e.Match(reads, "/readyz", a.ready)
-	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/dashboard", "/assets/*"}
+	assets := []string{"/headcount.js", "/headcount.mjs", "/headcount.wasm", "/dashboard", "/dashboard/", "/assets/*"}
 	if a.Demo {
-		assets = append(assets, "/demo", "/demo/blog")
+		assets = append(assets, "/demo", "/demo/", "/demo/blog", "/demo/blog/")
 	}
 	for _, path := range assets {
 		e.Match(reads, path, echo.WrapHandler(a.Assets))
