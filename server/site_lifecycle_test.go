@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"testing"
@@ -40,7 +41,7 @@ func TestErasingASiteLeavesNothingOfItAndAllOfItsNeighbour(t *testing.T) {
 	fill := func(site string) {
 		s.expect(asAdmin, "POST /v1/sites/"+site+"/log", log, `{"counted":1}`)
 		s.expect(asAdmin, "POST /v1/sites/"+site+"/merge", `{"from":"/a","into":"/b"}`, `{}`)
-		s.expect(asAdmin, "POST /v1/sites/"+site+"/checkins", `{"user":"ann"}`, `{"first":true}`)
+		s.expect(asAdmin, "POST /v1/sites/"+site+"/checkins", `{"user":"ann","request_id":"r"}`, `{"first":true}`)
 	}
 	fill("blog")
 	fill("blog2")
@@ -79,6 +80,37 @@ func TestErasingASiteLeavesNothingOfItAndAllOfItsNeighbour(t *testing.T) {
 	s.expect(asAdmin, "GET /v1/sites/blog/active", "", `{"count":1}`)
 }
 
+func TestNeitherASlowRequestNorASocketOutlivesAnErasure(t *testing.T) {
+	t.Parallel()
+	s := startBlog(t, "")
+	ann := s.connectUser("ann")
+	body, send := io.Pipe()
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/v1/sites/blog/activity", body)
+	request.Header = asAdmin
+	status := make(chan string)
+	go func() {
+		answer, err := http.DefaultClient.Do(request)
+		if err != nil {
+			status <- err.Error()
+			return
+		}
+		_ = answer.Body.Close()
+		status <- answer.Status
+	}()
+	_, _ = io.WriteString(send, `{"days":[{"date":"2024-01-01",`)
+	s.expect(asAdmin, "GET /v1/sites/blog/users/online", "", `{"count":1}`)
+	s.expect(asAdmin, "DELETE /v1/sites/blog?erase=true", "", `{"existed":true}`)
+	_, _ = io.WriteString(send, `"users":["bob"]}]}`)
+	_ = send.Close()
+	if <-status != "404 Not Found" {
+		t.Error("the backfill was not refused")
+	}
+	if _, told := ann.next().(wire.Error); !told {
+		t.Error("the user's socket stayed open")
+	}
+	s.expect(asAdmin, "GET /v1/keys?prefix=hc:blog:", "", `{"keys":[]}`)
+}
+
 func TestEventsShrinkAndCanBeDeleted(t *testing.T) {
 	t.Parallel()
 	s := startBlog(t, "")
@@ -88,6 +120,7 @@ func TestEventsShrinkAndCanBeDeleted(t *testing.T) {
 	}
 	s.expect(asAdmin, "DELETE"+site+"/users?user=stray", "", `{"existed":true}`)
 	s.expectError(asAdmin, "DELETE"+site+"/activity", "", http.StatusBadRequest, wire.CodeMalformed, "event is required")
+	s.expectError(asAdmin, "DELETE"+site+"/activity?event=trial&user=ann", "", http.StatusBadRequest, wire.CodeMalformed, "nothing was deleted")
 	s.expect(asAdmin, "DELETE"+site+"/activity?event=trial", "", `{"existed":true}`)
 	s.expect(asAdmin, "DELETE"+site+"/activity?event=trial", "", `{"existed":false}`)
 	s.expect(asAdmin, "GET"+site+"/activity", "", `{"events":[{"name":"check-in","first":"2024-05-01","last":"2024-05-01"}],"users":1}`)

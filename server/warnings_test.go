@@ -30,6 +30,7 @@ func TestAnswersWarnOfWhatTheyDidNotUnderstand(t *testing.T) {
 		{"GET /v1/keys?site=blog", "", `"site" was ignored`},
 		{"GET /v1/status?x", "", `"x" was ignored`},
 		{"GET ~/active?event=a&event=b", "", `only the first, "a"`},
+		{"GET ~/active?event=a&limit=5", "", `"limit" was ignored`},
 		{"GET ~/active?event=b", "", `no event "b"`},
 		{"GET ~/retention?event=b", "", `no event "b"`},
 		{"GET ~/calendar?user=ann&event=b", "", `no event "b"`},
@@ -107,6 +108,7 @@ func TestStartingValuesAreToldApartAndSurviveAStaleRemoval(t *testing.T) {
 	s.expect(asAdmin, "PUT"+site+"/starting", `{"path":"/new","visitors":2,"views":20}`, `{}`)
 	s.expect(asAdmin, "POST"+site+"/merge", `{"from":"/old","into":"/new"}`, `{}`)
 	s.expectError(asAdmin, "PUT"+site+"/starting", `{"path":"/old"}`, http.StatusNotFound, wire.CodeNotFound, "merged")
+	s.expectError(asAdmin, "PUT"+site+"/starting", `{"path":"/old","views":12}`, http.StatusNotFound, wire.CodeNotFound, "merged")
 	s.expect(asAdmin, "GET"+site+"/stats?path=/new", "", `{"views":31,"starting_views":30}`)
 	s.expect(asAdmin, "GET"+site+"/pages", "", `{"starting_views":30}`)
 	if csv := s.do(asAdmin, "GET"+site+"/stats?path=/new&by=day&format=csv&rest=true", "").body; !strings.HasSuffix(string(csv), ",1,1\n(starting values),,30\n") {

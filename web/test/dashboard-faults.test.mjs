@@ -148,6 +148,9 @@ test("the dashboard amid changes and failures", { skip, timeout: 300_000 }, asyn
     await sees("Current streak");
     await confirm("Delete the event");
     await eventually(() => field("Event").textContent(), "b");
+    await confirm("Delete the event");
+    await sees("no check-in or event is left");
+    await sees("Erase the user");
     await page.getByRole("link", { name: "Settings" }).click();
     await field("Type app to confirm").fill("app");
     await page.getByLabel("Erase its data").check();

@@ -9,7 +9,7 @@ import (
 
 // SetStarting replaces a starting value of a site or a page.
 func (g *Gate) SetStarting(ctx context.Context, caller *Caller, site *sites.Site, value pageviews.Starting) (pageviews.Starting, error) {
-	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+	if err := g.mayChange(ctx, caller, site); err != nil {
 		return value, err
 	}
 	return g.features.Traffic.SetStarting(ctx, site, value)
@@ -17,7 +17,7 @@ func (g *Gate) SetStarting(ctx context.Context, caller *Caller, site *sites.Site
 
 // MergePages moves a page's visits to another, and returns the names of both.
 func (g *Gate) MergePages(ctx context.Context, caller *Caller, site *sites.Site, fromPath, intoPath string) (from, into string, err error) {
-	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+	if err := g.mayChange(ctx, caller, site); err != nil {
 		return "", "", err
 	}
 	return g.features.Traffic.Merge(ctx, site, fromPath, intoPath)
@@ -25,7 +25,7 @@ func (g *Gate) MergePages(ctx context.Context, caller *Caller, site *sites.Site,
 
 // DiscardDay removes a day's visits, and returns how many page views it had.
 func (g *Gate) DiscardDay(ctx context.Context, caller *Caller, site *sites.Site, day string) (views int64, err error) {
-	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+	if err := g.mayChange(ctx, caller, site); err != nil {
 		return 0, err
 	}
 	return g.features.Traffic.Discard(ctx, site, day)
@@ -33,7 +33,7 @@ func (g *Gate) DiscardDay(ctx context.Context, caller *Caller, site *sites.Site,
 
 // EraseUser takes a user offline, and removes all that a site has about them.
 func (g *Gate) EraseUser(ctx context.Context, caller *Caller, site *sites.Site, user string) (existed bool, err error) {
-	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+	if err := g.mayChange(ctx, caller, site); err != nil {
 		return false, err
 	}
 	g.features.OnlineUsers.Disconnect(site, user)
@@ -44,7 +44,7 @@ func (g *Gate) EraseUser(ctx context.Context, caller *Caller, site *sites.Site, 
 
 // DeleteEvent removes an event from a site, with all its days.
 func (g *Gate) DeleteEvent(ctx context.Context, caller *Caller, site *sites.Site, event string) (existed bool, err error) {
-	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+	if err := g.mayChange(ctx, caller, site); err != nil {
 		return false, err
 	}
 	return g.features.Activity.DeleteEvent(ctx, site, event)

@@ -59,7 +59,7 @@ func (g *Gate) ImportLog(ctx context.Context, caller *Caller, id string, chunk *
 
 // ImportEvents records the users who did an event on each of some days, and returns how many of these pairs were new.
 func (g *Gate) ImportEvents(ctx context.Context, caller *Caller, site *sites.Site, event string, usersByDay map[string][]string) (added uint64, err error) {
-	if err := g.MayUseSite(caller, site.ID, true); err != nil {
+	if err := g.mayChange(ctx, caller, site); err != nil {
 		return 0, err
 	}
 	return g.features.Activity.Backfill(ctx, site, event, usersByDay)

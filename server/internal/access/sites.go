@@ -32,6 +32,13 @@ func (g *Gate) SiteFor(ctx context.Context, caller *Caller, id string, writes bo
 	return g.features.Sites.Get(ctx, id)
 }
 
+// mayChange is for a site that was found before the request had arrived whole, or had left its queue.
+// It may have been erased since, and a write would then outlive the erasure.
+func (g *Gate) mayChange(ctx context.Context, caller *Caller, site *sites.Site) error {
+	_, err := g.SiteFor(ctx, caller, site.ID, true)
+	return err
+}
+
 // PutSite creates a site or changes its settings.
 func (g *Gate) PutSite(ctx context.Context, caller *Caller, id string, patch sites.Patch) (*sites.Site, error) {
 	if err := g.MayAdminister(caller); err != nil {
@@ -61,13 +68,14 @@ func (g *Gate) EraseSite(ctx context.Context, caller *Caller, id string) (existe
 	if existed, err = g.features.Sites.BeginErasure(ctx, id); err != nil {
 		return false, err
 	}
+	g.features.OnlineUsers.DisconnectAll(id)
 	return existed, g.finishErasure(ctx, id)
 }
 
 func (g *Gate) finishErasure(ctx context.Context, id string) error {
 	features := &g.features
 	features.Visits.Forget(id)
-	return features.Sites.FinishErasure(ctx, id, g.secrets.EraseSite, features.Traffic.EraseSite, features.LogImporter.EraseSite, features.Activity.EraseSite)
+	return features.Sites.FinishErasure(ctx, id, g.secrets.EraseSite, g.budgets.EraseSite, features.Traffic.EraseSite, features.LogImporter.EraseSite, features.Activity.EraseSite)
 }
 
 // FinishErasures finishes the erasures of sites that were cut short, now and then, until ctx ends.

@@ -81,7 +81,8 @@ func (r *Registry) FinishErasure(ctx context.Context, id string, features ...fun
 		return ctx.Err()
 	}
 	done := erasures.Delete(row)
-	e := eraser.Eraser{Store: r.store, Guard: store.Swap{Name: done.Name, Old: done.Old, Value: done.Old}}
+	// A server of an earlier release does not know of erasures, and may have created the site again.
+	e := eraser.Eraser{Store: r.store, Guards: []store.Swap{{Name: done.Name, Old: done.Old, Value: done.Old}, {Name: r.table.Name(id)}}}
 	err = rewrite.FinishAll(ctx, r.store) // or one that was cut short would store keys again
 	for _, prefix := range append(row.Value.Prefixes, wire.SitePrefix(id)) {
 		if err == nil {
@@ -91,11 +92,8 @@ func (r *Registry) FinishErasure(ctx context.Context, id string, features ...fun
 	for i := 0; i < len(features) && err == nil; i++ {
 		err = features[i](ctx, e, id)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, eraser.ErrSuperseded) {
 		_, err = r.store.Swap(ctx, done)
-	}
-	if errors.Is(err, eraser.ErrSuperseded) {
-		return nil
 	}
 	return err
 }

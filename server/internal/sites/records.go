@@ -16,6 +16,7 @@ type storedSite struct{ Site }
 
 func (s *storedSite) UnmarshalJSON(data []byte) (err error) {
 	s.Site = defaultSite("")
+	s.stored = true
 	if err = json.Unmarshal(data, &s.Site); err == nil {
 		s.zone, err = time.LoadLocation(s.Timezone)
 	}

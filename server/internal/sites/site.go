@@ -62,6 +62,8 @@ type Site struct {
 	UsersMayUndo bool `json:"users_may_undo"`
 
 	zone *time.Location
+	// stored says that the settings were read from the store, which the demo's need not be.
+	stored bool
 }
 
 // HasIntegerIDs says that a user's id is their bit.

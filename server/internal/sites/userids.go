@@ -55,10 +55,13 @@ func (r *Registry) checkNoUsers(ctx context.Context, id string) error {
 	return err
 }
 
-// ConfirmUserIDs refuses, for now, a site whose kind of id another server has just changed. It must
-// pass before this server first stores any of the site's users.
+// ConfirmUserIDs refuses, for now, a site whose kind of id another server has just changed, and one that
+// has been deleted. It must pass before this server first stores any of the site's users.
 func ConfirmUserIDs(ctx context.Context, records store.Records, site *Site) error {
 	stored, err := load(ctx, tableOf(records), site.ID)
+	if err == nil && stored == nil && site.stored {
+		return unknown(site.ID)
+	}
 	if stored != nil && stored.UserIDs != site.UserIDs {
 		return fault.New(wire.CodeBusy, "user_ids of site %q has just changed: try again", site.ID)
 	}

@@ -23,8 +23,8 @@ function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Loads an endpoint, and polls it every refreshMs while the tab is visible. */
-export function useResource<Data>(endpoint: string, refreshMs?: number): Resource<Data> {
+/** Loads an endpoint, and polls it every refreshMs while the tab is visible. With none, it loads nothing. */
+export function useResource<Data>(endpoint: string | undefined, refreshMs?: number): Resource<Data> {
   const [state, setState] = useState<{ endpoint?: string; data?: Data; failure?: string; stale?: boolean }>({});
   const [reloads, setReloads] = useState(0);
   function reload(): void {
@@ -38,6 +38,7 @@ export function useResource<Data>(endpoint: string, refreshMs?: number): Resourc
     let timer: number | undefined;
     let signedIn = true;
     async function load(): Promise<void> {
+      if (!endpoint) return;
       const began = performance.now();
       let pause = refreshMs;
       try {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headcount/headcount/server/internal/sites"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/eraser"
 )
 
 // Servers that share a store take a prefix's slots from the record quota/PREFIX, some at a time.
@@ -78,4 +79,9 @@ func recountSlots(ctx context.Context, keys store.Store, prefix string, claimed 
 		p.Taken, p.ScanTook = count+p.Taken-claimed.Taken, time.Since(started)
 		return p, nil
 	})
+}
+
+// EraseSite deletes the counts of a site's public prefixes.
+func (l *Limiter) EraseSite(ctx context.Context, e eraser.Eraser, site string) error {
+	return e.Records(ctx, slotsIn(l.store).Name(site+":"))
 }

@@ -84,13 +84,16 @@ func (t *Traffic) SetStarting(ctx context.Context, site *sites.Site, value Start
 	return value, t.rewrite(ctx, site.ID, func(*state) ([]store.Change, error) { return s.setStarting(value.Path, value.Figures), nil })
 }
 
+// pageForStarting does not let the old name of a merged page change values that stand for both pages.
 func (t *Traffic) pageForStarting(ctx context.Context, site *sites.Site, value Starting) (string, error) {
 	page, target, err := t.onePage(ctx, site, value.Path)
-	switch {
-	case err != nil:
-	case value.Views == 0 && page != target:
-		err = fault.New(wire.CodeNotFound, "%.80q was merged into %.80q, which now has the starting values of both", page, target)
-	case value.Views > 0 && target != Other:
+	if err == nil && page != target {
+		var held []Figures
+		if held, err = t.startingOf(ctx, selection{site.ID, Pages, []string{target}}); err == nil && held[0].Views > 0 && held[0] != value.Figures {
+			err = fault.New(wire.CodeNotFound, "%.80q was merged into %.80q, which now has the starting values of both", page, target)
+		}
+	}
+	if err == nil && value.Views > 0 && target != Other {
 		err = t.listPage(ctx, site, target)
 	}
 	return target, err

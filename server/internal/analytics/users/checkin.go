@@ -25,15 +25,16 @@ type CheckIn struct {
 }
 
 // mark makes each request a writer of one batch. Two users, events or given days may share a
-// request id, and a user cannot use up those of the backend.
-func (c CheckIn) mark(site string) *store.Mark {
+// request id, and a user cannot use up those of the backend. Once its event is deleted, a request is new again.
+func (a *Activity) mark(ctx context.Context, site string, c CheckIn) (*store.Mark, error) {
 	if c.RequestID == "" {
-		return nil
+		return nil, nil
 	}
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t", c.User, c.Event, c.Day, c.RequestID, c.ByUser))
+	span, err := a.spansOf(site).Get(ctx, c.Event)
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t%s", c.User, c.Event, c.Day, c.RequestID, c.ByUser, span.Value.Generation))
 	mark := &store.Mark{Scope: "check-in/" + site, Sequence: 1}
 	copy(mark.Writer[:], digest[:])
-	return mark
+	return mark, err
 }
 
 // CheckIn records a check-in that arrived today, and tells whether it was the first of its day.
@@ -49,9 +50,13 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 	if err != nil {
 		return false, "", err
 	}
+	mark, err := a.mark(ctx, site.ID, c)
+	if err != nil {
+		return false, "", err
+	}
 	// The mark keeps the memo, so a retry after midnight still names the day that was won.
 	changes[0].Memo = new(calendar.Number(day))
-	receipts, err := a.apply(ctx, store.Batch{Changes: changes, Mark: c.mark(site.ID)})
+	receipts, err := a.apply(ctx, store.Batch{Changes: changes, Mark: mark})
 	switch {
 	case err != nil:
 		return false, "", err
@@ -66,7 +71,7 @@ func (a *Activity) CheckIn(ctx context.Context, site *sites.Site, c CheckIn, tod
 
 // latestDay is the last on which a bit was set, as far back as a mark is remembered, or else today.
 func (a *Activity) latestDay(ctx context.Context, site *sites.Site, event string, offset uint32, today string) (string, error) {
-	recent := Span{event, calendar.AddDays(today, -wire.MaxAgeMillis/1000/calendar.DaySeconds-1), today}
+	recent := Span{Name: event, First: calendar.AddDays(today, -wire.MaxAgeMillis/1000/calendar.DaySeconds-1), Last: today}
 	days, err := history{a, site.ID, recent}.daysWith(ctx, offset, calendar.Dates{})
 	if len(days) == 0 {
 		return today, err

@@ -3,6 +3,7 @@ package users
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"slices"
 	"strings"
 	"unicode"
@@ -38,6 +39,8 @@ type Span struct {
 	Name  string `json:"name"`
 	First string `json:"first"`
 	Last  string `json:"last"`
+	// Generation tells the event from an earlier one of its name that was deleted. Readers are not given it.
+	Generation string `json:"generation,omitempty"`
 }
 
 var spanFormat = store.JSON[Span](1)
@@ -56,12 +59,23 @@ func (a *Activity) Events(ctx context.Context, site *sites.Site) ([]Span, error)
 // the events that have no other days.
 func (a *Activity) ActiveEvents(ctx context.Context, site *sites.Site) ([]Span, error) {
 	spans, err := a.Events(ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	// Nearly all events have someone at both ends, which one read shows.
+	ends := make([]string, 0, 2*len(spans))
+	for _, span := range spans {
+		ends = append(ends, sites.ActiveKey(site.ID, span.Name, span.First), sites.ActiveKey(site.ID, span.Name, span.Last))
+	}
+	infos, err := a.store.Stat(ctx, ends...)
 	active := []Span{}
 	for i := 0; i < len(spans) && err == nil; i++ {
-		h := history{a, site.ID, spans[i]}
-		var anyone bool
-		if anyone, err = h.narrow(ctx); anyone {
-			active = append(active, h.Span)
+		h, anyone := history{a, site.ID, spans[i]}, true
+		if infos[2*i].Count == 0 || infos[2*i+1].Count == 0 {
+			anyone, err = h.narrow(ctx)
+		}
+		if anyone {
+			active = append(active, Span{Name: h.Name, First: h.First, Last: h.Last})
 		}
 	}
 	return active, err
@@ -125,9 +139,9 @@ func (a *Activity) widen(ctx context.Context, site *sites.Site, event, day strin
 			return Span{}, err
 		}
 		if !row.Exists() {
-			return Span{event, day, day}, a.admitEvent(ctx, site, limit)
+			return Span{event, day, day, rand.Text()}, a.admitEvent(ctx, site, limit)
 		}
-		return Span{event, min(row.Value.First, day), max(row.Value.Last, day)}, nil
+		return Span{event, min(row.Value.First, day), max(row.Value.Last, day), row.Value.Generation}, nil
 	})
 	// A shared store can lose a span in a failover, or have it deleted by another server.
 	if err == nil && !a.store.Traits().Shared {

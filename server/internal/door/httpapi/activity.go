@@ -185,6 +185,9 @@ func (a *API) deleteEvent(c siteCall) error {
 	if len(events) != 1 {
 		return malformed("event is required, once")
 	}
+	if err := c.refuseIgnored("event"); err != nil {
+		return err
+	}
 	c.allowLongWork()
 	existed, err := a.Gate.DeleteEvent(c.ctx, c.caller, c.site, events[0])
 	if err != nil {

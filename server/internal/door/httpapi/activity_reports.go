@@ -88,7 +88,11 @@ func (a *API) listEvents(c siteCall) error {
 func (a *API) active(c siteCall) error {
 	every, badEvery := c.either("every", "false", "true")
 	wanted, badList := c.either("list", "false", "true")
-	list, err := c.listing(wanted, c.query.first("limit"), c.query.first("after"))
+	var limit, after string
+	if wanted {
+		limit, after = c.query.first("limit"), c.query.first("after")
+	}
+	list, err := c.listing(wanted, limit, after)
 	if err = cmp.Or(badEvery, badList, err); err != nil {
 		return err
 	}

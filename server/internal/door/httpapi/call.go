@@ -193,3 +193,13 @@ func (a *API) write(c *call, change store.Change, format func(store.Result) echo
 func changedAndCount(result store.Result) echo.Map {
 	return echo.Map{"changed": result.Changed || result.Created, "count": result.Count}
 }
+
+// refuseIgnored is for a deletion that cannot be undone, where a warning afterwards would come too late.
+func (c *call) refuseIgnored(parameter string) error {
+	if c.Request().ContentLength != 0 {
+		return malformed("nothing was deleted: this request takes no body")
+	} else if len(c.query.warnings()) > 0 {
+		return malformed("nothing was deleted: this request takes only %s, once", parameter)
+	}
+	return nil
+}

@@ -443,7 +443,7 @@ paths:
       summary: Set the starting totals of a page, or without a path of the site
       description: |
         Starting values carry over another counter's totals, and are added only to figures without dates. Zeros remove
-        them, but not under the old name of a merged page. A value may be up to 10¹², with no more visitors than views; otherwise it gets `out_of_range`.
+        them. The old name of a merged page cannot change values that its new one has. A value may be up to 10¹², with no more visitors than views; otherwise it gets `out_of_range`.
 
         The site's values are separate from its pages'. Across several pages, and in a merge, starting views are summed
         and the largest starting visitors stand for all.
@@ -563,7 +563,7 @@ paths:
       summary: Delete an event
       description: |
         This removes all of its days, and frees its place under the limit on events. Its users stay. If it is
-        interrupted, send it again.
+        interrupted, send it again. Like `erase`, it refuses any other parameter.
       parameters: [{name: event, in: query, required: true, schema: *string}]
       responses: *existed
   /v1/sites/{site}/active:

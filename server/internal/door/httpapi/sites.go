@@ -88,6 +88,9 @@ func (c *call) checkSiteVersion(site *sites.Site) error {
 
 func (a *API) deleteSite(c *call) error {
 	erase, err := c.either("erase", "false", "true")
+	if erase {
+		err = c.refuseIgnored("erase")
+	}
 	if err != nil {
 		return err
 	}

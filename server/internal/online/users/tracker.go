@@ -134,7 +134,18 @@ func (r *Tracker) Disconnect(site *sites.Site, user string) {
 	}
 }
 
+// DisconnectAll is Disconnect for all of a site's users.
+func (r *Tracker) DisconnectAll(site string) { r.Disconnect(&sites.Site{ID: site}, everyone) }
+
+// everyone is no user's id.
+const everyone = ""
+
 func (r *Tracker) disconnectUser(site, user string) {
+	if online := r.bySite[site]; online != nil && user == everyone {
+		for member := range online.members {
+			r.disconnectUser(site, member)
+		}
+	}
 	if found := r.member(site, user); found != nil {
 		for lease := range found.leases {
 			r.end(lease)

@@ -1,6 +1,6 @@
 // Package eraser deletes keys and records by prefix, in bounded batches.
 //
-// Each batch is guarded by a record. Once that has changed, an eraser deletes nothing more, so a slow
+// Each batch is guarded by some records. Once one has changed, an eraser deletes nothing more, so a slow
 // one cannot reach what was stored after another had finished the same job.
 package eraser
 
@@ -18,13 +18,13 @@ const (
 	batchSize  = 500
 )
 
-// ErrSuperseded says that the guard no longer holds.
-var ErrSuperseded = errors.New("another server has finished the erasure")
+// ErrSuperseded says that a guard no longer holds.
+var ErrSuperseded = errors.New("the erasure has been finished or called off")
 
-// Eraser deletes for as long as Guard, a swap that changes nothing, would succeed.
+// Eraser deletes for as long as Guards, swaps that change nothing, would succeed.
 type Eraser struct {
-	Store store.Store
-	Guard store.Swap
+	Store  store.Store
+	Guards []store.Swap
 }
 
 // Keys deletes the keys with a prefix.
@@ -90,13 +90,13 @@ func (e Eraser) apply(ctx context.Context, batch store.Batch) (applied bool, err
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	batch.Swaps = append(slices.Clip(batch.Swaps), e.Guard)
+	batch.Swaps = slices.Concat(batch.Swaps, e.Guards)
 	receipts, err := e.Store.Apply(ctx, batch)
 	if err != nil || receipts[0].Status == store.Applied {
 		return err == nil, err
 	}
-	guard, err := e.Store.Lookup(ctx, e.Guard.Name)
-	if err == nil && (!slices.Equal(guard[0], e.Guard.Old) || len(batch.Swaps) == 1) {
+	holds, err := e.Store.Swap(ctx, e.Guards...)
+	if err == nil && (!holds || len(batch.Swaps) == len(e.Guards)) {
 		err = ErrSuperseded
 	}
 	return false, err

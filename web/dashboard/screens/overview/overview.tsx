@@ -49,8 +49,8 @@ function Caveats({ stats }: { stats: Stats }): VNode {
       {overcounts && <p class="notice">Some visits were counted without storage, where a visitor is new each day. Visitors over several days are therefore too high.</p>}
       {incomplete && keptFrom && (
         <p class="notice">
-          Days before {formatDates(keptFrom, keptFrom)} are kept only as whole months, so some visits are missing here.
-          {uncharted > 0 && ` The totals have ${formatCounted(uncharted, "view")} that the chart lacks.`}
+          Days before {formatDates(keptFrom, keptFrom)} are kept only as whole months, so{" "}
+          {uncharted > 0 ? `the chart lacks ${formatCounted(uncharted, "view")} that the totals have. The totals include a month only if the dates hold all of its removed days.` : "some visits are missing here."}
         </p>
       )}
       {starting > 0 && <p class="notice plain">The totals include starting values of {formatCounted(starting, "view")}. Those have no dates, so the chart leaves them out.</p>}

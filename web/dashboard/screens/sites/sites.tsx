@@ -28,7 +28,7 @@ function Sparkline({ series }: { series: Period[] }): VNode {
 function SiteCard({ site }: { site: Site }): VNode {
   const { from, to } = rangeOf({}, site.timezone, useLastDay(site));
   const { data: stats, failure } = useResource<Stats>(siteEndpoint(site.id, "/stats", { from, to, by: "day" }), 30_000);
-  const users = useResource<Activity>(siteEndpoint(site.id, "/activity")).data?.users ?? 0;
+  const users = useResource<Activity>(stats?.views === 0 ? siteEndpoint(site.id, "/activity") : undefined).data?.users ?? 0;
   const onlyUsers = users > 0 && stats?.views === 0;
   return (
     <a class="card site" href={`#/sites/${site.id}/${onlyUsers ? "users" : "overview"}`}>

@@ -7,7 +7,7 @@ import { call, siteEndpoint } from "../../api/client.ts";
 import { useResource } from "../../api/hooks.ts";
 import type { Active, Activity, EventSpan, Site, UsersOnline } from "../../api/responses.ts";
 import { addDays, earlier, formatDates, rangeOfEvent, type Step, steps, today } from "../../format/dates.ts";
-import { formatCount } from "../../format/text.ts";
+import { formatCount, formatCounted } from "../../format/text.ts";
 import { linkWith, navigate, replaceQuery } from "../../routing/route.ts";
 import type { TabProps } from "../../routing/tab.ts";
 import { Chart, type Line } from "../../ui/chart.tsx";
@@ -105,7 +105,17 @@ export function Users({ site, query }: TabProps): VNode {
   function page({ events, users }: Activity): VNode {
     const named = (name?: string): EventSpan | undefined => events?.find((each) => each.name === name);
     const event = named(query.event) ?? named("check-in") ?? events?.[0];
-    if (!event) return <NoEvents site={site} />;
+    if (!event && users === 0) return <NoEvents site={site} />;
+    if (!event) {
+      // The users outlast their events, and can still be looked up and erased.
+      const none = { name: "check-in", first: today(site.timezone), last: today(site.timezone) };
+      return (
+        <div class="stack">
+          <p class="notice plain">The site has {formatCounted(users, "user")}, and no check-in or event is left.</p>
+          <UserCard selection={{ site, event: none, range: rangeOfEvent({}, site.timezone, none), query }} erased={erased} />
+        </div>
+      );
+    }
     const range = rangeOfEvent(query, site.timezone, event);
     const selection = { site, event, range, query };
     return (
