@@ -13,6 +13,7 @@ programs() {
 		redis-server redis-server
 		redis-cli redis-tools
 		nginx nginx
+		openssl openssl
 		npm npm
 	LIST
 }
@@ -55,6 +56,11 @@ install_linter() {
 # Only a benchmark needs GoAccess, so the tests do not wait for it.
 install_goaccess() {
 	has goaccess || apt_install goaccess || echo "Could not install goaccess; its benchmark is skipped"
+}
+
+# Firefox takes half a minute to install and run, so only the soak does that.
+install_firefox() {
+	[ -n "${HEADCOUNT_TEST_FIREFOX:-}" ] || has firefox-esr || has firefox || apt_install firefox-esr
 }
 
 newest_redis() {
