@@ -28,7 +28,7 @@ STEPS := compile compile-race test-go test-cluster test-race test-web test-quick
 $(STEPS): export GOFLAGS := $(STEP_GOFLAGS)
 $(STEPS): export HEADCOUNT_BIN := $(CURDIR)/headcount.test
 
-.PHONY: run cluster build web dist test check $(STEPS) lint race cross bench soak soak-trials soak-store soak-firefox fuzz tools clean
+.PHONY: run cluster build web dist test check $(STEPS) lint race cross bench soak soak-trials soak-store soak-runtime soak-firefox fuzz tools clean
 
 run: build ## Serve the demo; pass more flags as ARGS="--http 127.0.0.1:9000"
 	./headcount serve --demo $(ARGS)
@@ -111,13 +111,16 @@ FUZZTIME ?= 5m
 FUZZJOBS ?= 2
 TRIALJOBS ?= 4
 
-soak: race soak-trials soak-store soak-firefox fuzz ## The long trials of docs/internals/reliability.md; -k goes on after a failure, -j3 runs the parts at once
+soak: race soak-trials soak-store soak-runtime soak-firefox fuzz ## The long trials of docs/internals/reliability.md; -k goes on after a failure, -j3 runs the parts at once
 
 soak-trials: tools
 	$(WITH_TOOLS) sh .ci/soak.sh trials $(TRIALJOBS)
 
 soak-store:
 	sh .ci/soak.sh store $(TRIALJOBS)
+
+soak-runtime: tools
+	$(WITH_TOOLS) with_node env HEADCOUNT_SOAK=1 node --test --test-reporter=spec test/runtime.test.mjs
 
 soak-firefox: tools
 	@$(WITH_TOOLS) install_firefox

@@ -79,7 +79,7 @@ func succeeded(err error) bool {
 	return err == nil
 }
 
-// codeOf compares errors directly. The core wraps none, and errors.Is needs more of a runtime than is linked.
+// codeOf compares errors directly. The core wraps none of these, and errors.Is needs more of a runtime than is linked.
 func codeOf(err error) wire.Code {
 	switch err { //nolint:errorlint // as above
 	case replica.ErrInvalidKey:

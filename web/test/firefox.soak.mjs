@@ -4,6 +4,8 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 
 import { launch, newPage, skip } from "./firefox.mjs";
+import { runSeeded } from "./module-host.mjs";
+import { runSeededIn, shipped } from "./modules.mjs";
 import { eventually, startServer } from "./programs.mjs";
 import { serveTaggedSite } from "./tagged-site.mjs";
 
@@ -63,6 +65,10 @@ describe("Firefox", { skip, timeout: 180_000 }, () => {
     assert.deepEqual([counts, await server.pfcount(key)], [[2, 3, "websocket"], 2]);
     await openWithSdk();
     await eventually(() => server.pfcount(key), 3);
+  });
+
+  test("the module gives the same bytes as in Node", async (t) => {
+    assert.equal(await runSeededIn(await newPage(t, browser), 1, 200_000), await runSeeded(await WebAssembly.compile(shipped), 1, 200_000));
   });
 
   // Under these policies, Firefox gives a request without CORS the origin "null".

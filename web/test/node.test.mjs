@@ -159,6 +159,12 @@ test("a panic discards the instance and is reported once", async (t) => {
   assert.deepEqual([hc.status().state, errors.map((error) => error.code)], ["failed", ["crashed"]]);
 });
 
+test("exhausted memory is a crash that says so", async (t) => {
+  patchExports(t, (exports) => ({ ...exports, seal: () => exports.reserve(2 ** 32 - 2 ** 20) }));
+  const { hc } = await client(t);
+  await assert.rejects(hc.flush(), { code: "crashed", message: /out of memory/ });
+});
+
 test("script and module each refuse another version of the other", async (t) => {
   patchExports(t, (exports) => ({ ...exports, handshake: () => 999 }));
   await assert.rejects(client(t), { code: "version_mismatch" });

@@ -88,7 +88,7 @@ export async function freePort() {
 export async function startServer(env = {}, flags = []) {
   const data = temporaryFolder();
   const serve = (http, resp) =>
-    start(headcountBinary(), ["serve", "--http", http, "--data", data, "--demo", ...flags], /Listening on (http:\/\/\S+)\s/, {
+    start(program, ["serve", "--http", http, "--data", data, "--demo", ...flags], /Listening on (http:\/\/\S+)\s/, {
       HEADCOUNT_ADMIN_TOKEN: token,
       HEADCOUNT_RESP: resp,
       ...env,

@@ -7,14 +7,14 @@ import (
 )
 
 // unsupported lists what the small runtime lacks, each with the symbols of Go's runtime that it links.
-// A program's own faults come first, since each of them also links some of the rest.
+// The earlier ones also link some of the later ones, so the first that is found is the cause.
 var unsupported = []struct{ what, symbols string }{
-	{"goroutines", "newproc"},
-	{"channels", "makechan chansend chanrecv closechan selectgo block"},
-	{"recover", "gorecover"},
-	{"defer", "deferproc deferprocStack deferprocat deferrangefunc deferreturn"},
 	{"finalizers", "SetFinalizer createfing"},
 	{"iter.Pull", "newcoro"},
+	{"goroutines", "newproc"},
+	{"channels", "makechan chansend1 chanrecv1 chanrecv2 selectnbsend selectnbrecv closechan selectgo block"},
+	{"recover", "gorecover"},
+	{"defer", "deferproc deferprocStack deferprocat deferrangefunc deferreturn"},
 	{"assertions to an interface type, as in errors.Is", "getitab"},
 	{"Go's scheduler", "schedule gopark mcall gogo systemstack"},
 	{"Go's allocator and collector", "mheap_ gcController gcStart"},

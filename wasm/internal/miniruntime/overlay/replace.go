@@ -10,6 +10,11 @@ import "unsafe"
 // The runtime's initialisers start goroutines, and set up what is no longer linked.
 func init() {}
 
+// A variable of the runtime holds the addresses of these two. The builder refuses all that calls them.
+
+func chansend(*hchan, unsafe.Pointer, bool, uintptr) bool { return false }
+func chanrecv(*hchan, unsafe.Pointer, bool) (_, _ bool)   { return }
+
 // Allocation. The collector never runs beside the program, so there are no write barriers.
 
 func mallocgc(size uintptr, typ *_type, _ bool) unsafe.Pointer {

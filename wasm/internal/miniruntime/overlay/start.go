@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// The deepest calls of the core take under 40 kB, of which most is one 8 kB scratch bitset or two.
+	// The stack never grows. The core does not recurse, and its largest frames hold a sketch or a bitset.
 	miniStackSize = 128 << 10
 	// Each function checks that its frame leaves this much, which is for those that do not check.
 	miniStackGuard = 4 << 10

@@ -1,0 +1,67 @@
+// Command crashes has an export for each way in which a module can fail, and for what the core seldom does.
+package main
+
+import "errors"
+
+func main() {}
+
+var (
+	numbers []int32
+	kept    [][]byte
+	table   map[string]int32
+	boxed   any = "text"
+)
+
+//go:wasmexport panicText
+func panicText() { panic("the text") }
+
+//go:wasmexport panicError
+func panicError() { panic(errors.New("an error")) }
+
+//go:wasmexport index
+func index(at int32) int32 { return numbers[at] }
+
+//go:wasmexport slice
+func slice(to int32) int32 { return int32(len(numbers[:to])) }
+
+//go:wasmexport divide
+func divide(by int32) int32 { return 1 / by }
+
+//go:wasmexport nilMap
+func nilMap() { table["a"]++ }
+
+//go:wasmexport assert
+func assert() int32 { return boxed.(int32) }
+
+//go:wasmexport recurse
+func recurse(depth int32) int32 {
+	var frame [64]int32
+	frame[depth&63] = depth
+	return recurse(depth+1) + frame[depth>>1&63]
+}
+
+//go:wasmexport exhaust
+func exhaust() {
+	for {
+		kept = append(kept, make([]byte, 1<<20))
+	}
+}
+
+type link struct {
+	next  *link
+	value int32
+}
+
+// chain makes a list, and garbage between its links, and returns how many of them are intact.
+//
+//go:wasmexport chain
+func chain(length int32) (intact int32) {
+	var head *link
+	for value := range length {
+		head, kept = &link{head, value}, [][]byte{make([]byte, 16)}
+	}
+	for ; head != nil && head.value == length-1-intact; head = head.next {
+		intact++
+	}
+	return intact
+}
