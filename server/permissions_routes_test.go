@@ -136,6 +136,9 @@ var routeTable = []struct{ route, query, body, allowed string }{
 	{"GET /assets/*", "", "", everyone},
 	{"GET /demo", "", "", everyone},
 	{"GET /demo/blog", "", "", everyone},
+	{"GET /dashboard/", "", "", everyone},
+	{"GET /demo/", "", "", everyone},
+	{"GET /demo/blog/", "", "", everyone},
 	{"POST /demo/sign-in", "", `{"user":"ann"}`, everyone},
 
 	// These come last, since they take credentials away.

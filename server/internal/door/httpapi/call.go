@@ -49,7 +49,7 @@ func (a *API) identified(handle func(*call) error) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		if site == query.values.Get("site") && (c.Param("site") == site || caller.Anonymous()) {
+		if named := query.values.Get("site"); named == "" || named == c.Param("site") || named == site && caller.Anonymous() {
 			query.allow("site")
 		}
 		return handle(&call{Context: c, ctx: request.Context(), caller: caller, query: query})

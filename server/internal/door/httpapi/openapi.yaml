@@ -728,6 +728,8 @@ paths:
     get: {summary: "Go to the dashboard, or with --demo to the demo", security: [], responses: {"302": {description: A redirect}}}
   /dashboard:
     get: {summary: The dashboard, security: [], responses: &page {"200": {description: A page, content: {text/html: *text}}}}
+  /dashboard/: &withSlash
+    get: {summary: Go to the same page without the slash, security: [], responses: {"3XX": {description: A redirect}}}
   /headcount.js:
     get: {summary: The tag, security: [], responses: &script {"200": {description: A script, content: {text/javascript: *text}}}}
   /headcount.mjs:
@@ -741,6 +743,8 @@ paths:
     get: {summary: "The demo, with --demo", security: [], responses: *page}
   /demo/blog:
     get: {summary: "A page with the tag, with --demo", security: [], responses: *page}
+  /demo/: *withSlash
+  /demo/blog/: *withSlash
   /demo/sign-in:
     post:
       summary: Sign a JWT for any user of the demo site, with --demo
