@@ -85,7 +85,7 @@ export async function freePort() {
 }
 
 /** A server with the demo on. After kill(), restart() brings it back on the same ports and data. */
-export async function startServer(env = {}, flags = []) {
+export async function startServer(env = {}, flags = [], program = headcountBinary()) {
   const data = temporaryFolder();
   const serve = (http, resp) =>
     start(program, ["serve", "--http", http, "--data", data, "--demo", ...flags], /Listening on (http:\/\/\S+)\s/, {

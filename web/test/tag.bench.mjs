@@ -91,7 +91,7 @@ const sdk = ({ server }) => (page) =>
 
 const builds = [];
 for (const program of [undefined, ...(process.env.HEADCOUNT_PEER ? [process.env.HEADCOUNT_PEER] : [])]) {
-  const server = await startServer({}, program);
+  const server = await startServer({}, [], program);
   builds.push({ server, site: await serveTaggedSite(server, { body: '<b data-headcount="site-views"></b>' }), runs: new Map() });
   // The demo's history is generated in the background, and would take the processor.
   const yesterday = new Date(Date.now() - 86_400_000).toISOString().slice(0, 10);
