@@ -34,8 +34,9 @@ type link struct {
 	connectAt               int64
 	socketAt, socketBackoff int64
 
-	greeted, welcomed, pinged         bool
-	since, heardAt, ackedAt, pingedAt int64
+	// follows says that this connection has answered a Follow.
+	greeted, welcomed, pinged, follows bool
+	since, heardAt, ackedAt, pingedAt  int64
 }
 
 // Opened reports that the websocket of the last Dial is open.
@@ -83,13 +84,15 @@ func (r *Replica) handle(frame wire.Frame) {
 		r.postpone(frame)
 	case wire.Count:
 		r.answer(frame)
+	case wire.Update:
+		r.update(frame)
 	case wire.Error:
 		if frame.Request != 0 {
 			r.reject(frame)
 			return
 		}
 		event := Event{Kind: Offline, Code: frame.Code, Message: frame.Message}
-		if !frame.Transient {
+		if !frame.Transient && (frame.Code != wire.CodeUnsupported || !r.failFollowsAsUnsupported()) {
 			event.Kind, l.stopped = Failed, true
 		}
 		serverBusy := l.state == open && l.welcomed && frame.Code == wire.CodeBusy
@@ -143,7 +146,7 @@ func (r *Replica) drop(event Event) {
 // reset forgets what was sent on the connection.
 func (r *Replica) reset() {
 	l := &r.link
-	l.state, l.greeted, l.welcomed, l.pinged = closed, false, false, false
+	l.state, l.greeted, l.welcomed, l.pinged, l.follows = closed, false, false, false, false
 	for _, q := range r.queues {
 		for _, b := range q.batches {
 			b.sent = false

@@ -14,11 +14,20 @@ type batch struct {
 	createdAt int64
 	entries   []byte
 	hasBits   bool
+	// parsed is set once a follower has needed the entries.
+	parsed []wire.Entry
 	// visited is the URL, if Visit made the batch.
 	visited string
 	// sent says that it went out on this connection at sentAt, and has had no answer.
 	sent   bool
 	sentAt int64
+}
+
+func (b *batch) parse() []wire.Entry {
+	if b.parsed == nil {
+		b.parsed, _ = wire.ParseEntries(b.entries) // built or validated here
+	}
+	return b.parsed
 }
 
 // queue holds one writer's batches, by sequence.
@@ -144,6 +153,7 @@ func (r *Replica) settle(ack wire.Ack) {
 	}
 	b := q.batches[index]
 	r.reportEntries(b, ack)
+	r.noteAck(b, ack)
 	r.updateTotals(q, b, -1)
 	// Shifting the front costs at most a window, however long the queue.
 	copy(q.batches[1:], q.batches[:index])
@@ -158,7 +168,7 @@ func (r *Replica) reportEntries(b *batch, ack wire.Ack) {
 	if len(ack.Refusals)+len(ack.Firsts) == 0 {
 		return
 	}
-	entries, _ := wire.ParseEntries(b.entries) // built or validated here
+	entries := b.parse()
 	for _, refusal := range ack.Refusals {
 		event := Event{Kind: Refused, Writer: ack.Writer, Sequence: ack.Sequence, Ticket: b.ticket, Code: refusal.Code, Message: refusal.Message}
 		if refusal.Entry < len(entries) {

@@ -89,6 +89,11 @@ func (r *Replica) Adopt(now int64, records ...[]byte) []error {
 	}
 	r.orderQueues()
 	r.foldBacklog()
+	for _, q := range r.requests {
+		if q.follower != nil {
+			q.follower.outdate()
+		}
+	}
 	return errs
 }
 
@@ -136,7 +141,7 @@ func (r *Replica) fold(entry wire.Entry) {
 		if h, err := r.HLL(entry.Key); err == nil {
 			h.local.Merge(entry.Registers)
 		}
-	case wire.SetBits:
+	case wire.SetBits, wire.Claim:
 		if b, err := r.Bitmap(entry.Key); err == nil {
 			b.local.Merge(entry.Bits)
 		}

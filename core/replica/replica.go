@@ -22,7 +22,7 @@ var (
 	ErrBacklogFull     = errors.New("too many changes are waiting for the server")
 	ErrOverflow        = errors.New("the increments add up to more than 64 bits hold")
 	ErrForgotten       = errors.New("the handle's key was forgotten")
-	ErrTooManyRequests = errors.New("too many queries or watches are open")
+	ErrTooManyRequests = errors.New("too many queries, watches or followed keys are open")
 )
 
 // Transport says how a replica reaches the server.
@@ -81,10 +81,10 @@ type Replica struct {
 	requests    []*request
 	lastRequest uint64
 	unwatched   []uint64
-
-	lease  lease
-	link   link
-	events []Event
+	followers   map[string]*Follower
+	lease       lease
+	link        link
+	events      []Event
 }
 
 // New returns a replica that holds nothing and is about to connect.
@@ -94,14 +94,15 @@ func New(config Config) *Replica {
 	setDefault(&config.MaxBytes, 16<<20)
 	setDefault(&config.MaxKeys, 1<<16)
 	r := &Replica{
-		config:   config,
-		wall:     never,
-		sketches: map[string]*HLL{},
-		bitmaps:  map[string]*Bitmap{},
-		counters: map[string]*counter{},
-		sealAt:   never,
-		own:      &queue{writer: config.Writer},
-		link:     link{post: config.Transport == PostOnly, socketBackoff: firstSocketBackoff},
+		config:    config,
+		wall:      never,
+		sketches:  map[string]*HLL{},
+		bitmaps:   map[string]*Bitmap{},
+		counters:  map[string]*counter{},
+		followers: map[string]*Follower{},
+		sealAt:    never,
+		own:       &queue{writer: config.Writer},
+		link:      link{post: config.Transport == PostOnly, socketBackoff: firstSocketBackoff},
 	}
 	r.queues = []*queue{r.own}
 	for _, b := range config.Writer {
@@ -139,8 +140,13 @@ const (
 	// Failed says that the server turned the replica away, with Code and Message. The replica keeps
 	// its batches and requests, and stays away until Resume.
 	Failed
-	// First says that the check-in to Key, in the batch with Writer and Sequence, was its day's first.
+	// First says that the check-in to Key, in the batch with Writer and Sequence, was its day's first, or
+	// that the claim there won.
 	First
+	// Updated says that the follower with Request and Key has a value from the server, and a new Record.
+	Updated
+	// Changed says that its view may have changed. It comes only once until the host calls Changes.
+	Changed
 )
 
 // Event is something that the host should act on or pass to its user.

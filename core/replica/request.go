@@ -9,15 +9,19 @@ import (
 const (
 	maxQueries = 1024
 	// maxQueryBytes bounds the keys of one query, so that it fits a message.
-	maxQueryBytes = messageBytes / 2
-	pollMillis    = 3000
+	maxQueryBytes    = messageBytes / 2
+	pollMillis       = 3000
+	followPollMillis = 1000
 )
 
-// request is an open query or watch.
+// request is an open query, watch or following.
 type request struct {
 	id    uint64
 	keys  []string
 	watch bool
+	// follower is set for a following. askAgain says that it has had an ack since its last answer.
+	follower *Follower
+	askAgain bool
 	// ticket covers the batches whose changes a query's answer must include.
 	ticket uint64
 	// sent says that it went out on this connection at sentAt; answered, that a watch is live there.
@@ -58,7 +62,7 @@ func (r *Replica) Watch(key string) (id uint64, err error) {
 
 func (r *Replica) open(opened *request, limit int) (uint64, error) {
 	for _, other := range r.requests {
-		if other.watch == opened.watch {
+		if other.watch == opened.watch && other.follower == nil {
 			limit--
 		}
 	}
@@ -71,10 +75,10 @@ func (r *Replica) open(opened *request, limit int) (uint64, error) {
 	return opened.id, nil
 }
 
-// Cancel ends a query or a watch, if it is still open.
+// Cancel ends a query, a watch or a following, if it is still open.
 func (r *Replica) Cancel(id uint64) {
 	if q := r.request(id); q != nil {
-		if q.watch && q.sent && !r.link.post {
+		if (q.watch || q.follower != nil) && q.sent && !r.link.post {
 			r.unwatched = append(r.unwatched, id)
 		}
 		r.finish(q)
@@ -91,6 +95,10 @@ func (r *Replica) request(id uint64) *request {
 }
 
 func (r *Replica) finish(q *request) {
+	if f := q.follower; f != nil {
+		f.View() // which stays as it is from here on
+		delete(r.followers, f.key)
+	}
 	r.requests = slices.DeleteFunc(r.requests, func(other *request) bool { return other == q })
 }
 
@@ -101,24 +109,27 @@ func (r *Replica) addRequests(m *message) {
 		r.unwatched = r.unwatched[1:]
 	}
 	for _, q := range r.requests {
-		if q.sent || r.clock < q.dueAt || !r.Acked(q.ticket) {
+		again := q.askAgain && q.answered
+		if q.sent && !again || r.clock < q.dueAt || !r.Acked(q.ticket) {
 			continue
 		}
 		var frame wire.Frame = wire.Query{Request: q.id, Keys: q.keys}
 		if q.watch {
 			frame = wire.Watch{Request: q.id, Key: q.keys[0]}
+		} else if q.follower != nil {
+			frame = q.follower.frame(again)
 		}
 		if !m.add(frame) {
 			return
 		}
-		q.sent, q.sentAt = true, r.clock
+		q.sent, q.answered, q.sentAt = true, false, r.clock
 	}
 }
 
 func (r *Replica) answer(count wire.Count) {
 	q := r.request(count.Request)
 	switch {
-	case q == nil:
+	case q == nil || q.follower != nil:
 		return
 	case q.watch:
 		q.answered, q.retries = true, 0

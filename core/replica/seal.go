@@ -86,7 +86,9 @@ func (r *Replica) keep(sealed *batch) {
 	}
 }
 
-func changesBits(kind wire.Kind) bool { return kind == wire.SetBits || kind == wire.ClearBits }
+func changesBits(kind wire.Kind) bool {
+	return kind == wire.SetBits || kind == wire.ClearBits || kind == wire.Claim
+}
 
 // Seal turns all changes into batches without waiting for the linger. It returns a ticket that
 // covers every batch sealed or adopted so far.

@@ -85,6 +85,7 @@ func (h *HLL) Add(element []byte) error {
 	// local covers added, so only an element that raises added can raise it.
 	if h.added.Add(element) {
 		h.local.Add(element)
+		h.replica.showOwn(h.key, func(v *wire.Value) { _ = asSketch(v) && v.Registers.Add(element) })
 	}
 	return nil
 }
@@ -123,6 +124,7 @@ func (b *Bitmap) Set(id uint32) error {
 	b.local.Set(id)
 	b.set.Set(id)
 	b.cleared.Clear(id)
+	b.replica.showOwn(b.key, func(v *wire.Value) { _ = asBitmap(v) && v.Bits.Set(id) })
 	return nil
 }
 
@@ -134,6 +136,7 @@ func (b *Bitmap) Clear(id uint32) error {
 	b.local.Clear(id)
 	b.set.Clear(id)
 	b.cleared.Set(id)
+	b.replica.showOwn(b.key, func(v *wire.Value) { _ = asBitmap(v) && v.Bits.Clear(id) })
 	return nil
 }
 
@@ -163,5 +166,6 @@ func (r *Replica) Increment(key string, amount int64) error {
 		return err
 	}
 	c.amount, r.counters[key] = sum, c
+	r.showOwn(key, func(v *wire.Value) { overlay(v, wire.Entry{Kind: wire.Increment, Amount: amount}) })
 	return nil
 }

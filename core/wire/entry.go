@@ -17,6 +17,8 @@ const (
 	ClearBits Kind = 3
 	Increment Kind = 4
 	Visit     Kind = 5
+	// Claim sets the one bit in Bits. The Ack has it among its Firsts if the bit was clear.
+	Claim Kind = 6
 )
 
 // Entry is one change to one key. Of its last four fields, it uses the one that its Kind needs.
@@ -38,6 +40,9 @@ func AppendEntry(entries []byte, entry Entry) []byte {
 		entries = entry.Registers.AppendDelta(entries)
 	case SetBits, ClearBits:
 		entries = entry.Bits.AppendPortable(entries)
+	case Claim:
+		id, _ := entry.Bits.Max()
+		entries = appendNumbers(entries, uint64(id))
 	case Increment:
 		entries = binary.AppendVarint(entries, entry.Amount)
 	case Visit:
@@ -73,6 +78,11 @@ func (e *Entry) parseValue(value []byte) (ok bool) {
 		e.Registers, err = hll.ParseDelta(value)
 	case SetBits, ClearBits:
 		e.Bits, err = bitmap.ParsePortable(value)
+	case Claim:
+		in := reader{rest: value}
+		id := in.number()
+		e.Bits = bitmap.Of(uint32(id))
+		return in.err == nil && len(in.rest) == 0 && id < 1<<32
 	case Increment:
 		in := reader{rest: value}
 		e.Amount = in.signed()

@@ -1,16 +1,16 @@
 package wire
 
 const (
-	typeHello      = 0x01
-	typeBatch      = 0x02
-	typeCompressed = 0x03
-	typeQuery      = 0x04
-	typeWatch      = 0x05
-	typeUnwatch    = 0x06
-	typePing       = 0x07
-	typeHere       = 0x08
-	typeDone       = 0x09
-
+	typeHello       = 0x01
+	typeBatch       = 0x02
+	typeCompressed  = 0x03
+	typeQuery       = 0x04
+	typeWatch       = 0x05
+	typeUnwatch     = 0x06
+	typePing        = 0x07
+	typeHere        = 0x08
+	typeDone        = 0x09
+	typeFollow      = 0x0a
 	firstServerType = 0x80
 
 	typeWelcome = 0x81
@@ -19,6 +19,7 @@ const (
 	typeCount   = 0x84
 	typeError   = 0x85
 	typePong    = 0x86
+	typeUpdate  = 0x87
 )
 
 // Writer names a source of numbered batches: 128 random bits, one per tab or process.
@@ -73,7 +74,7 @@ type Watch struct {
 	Key     string
 }
 
-// Unwatch ends the watch that was opened under Request.
+// Unwatch ends the watch, or the following, that was opened under Request.
 type Unwatch struct{ Request uint64 }
 
 // Ping asks for a Pong, so that a client can tell a quiet link from a dead one.
@@ -94,7 +95,7 @@ type Ack struct {
 	Writer   Writer
 	Sequence uint64
 	Refusals []Refusal
-	// Firsts are the indexes of the entries whose check-in was the day's first.
+	// Firsts are the indexes of the entries whose check-in was the day's first, or whose Claim won.
 	Firsts []int
 }
 

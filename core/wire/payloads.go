@@ -90,6 +90,10 @@ func parseFrame(frameType byte, in *reader) Frame {
 		return parseHere(in)
 	case typeDone:
 		return Done{Writer: in.writer(), Sequence: in.positive()}
+	case typeFollow:
+		return Follow{Request: in.positive(), Key: in.text(MaxKey), Have: in.number()}
+	case typeUpdate:
+		return Update{Request: in.positive(), Answer: in.byte() != 0, Change: in.bytes(MaxMessage)}
 	case typeWelcome:
 		return Welcome{}
 	case typeAck:
