@@ -32,10 +32,11 @@ func decodeValue(record []byte) (v wire.Value, err error) {
 func (f *Follower) Record() []byte {
 	if !f.hasValue {
 		return nil
-	} else if len(f.acked) == 0 {
-		return encodeValue(f.server)
 	}
-	v := f.server.Clone()
+	v := f.server
+	if len(f.acked) > 0 {
+		v = v.Clone()
+	}
 	if v.IsCounter {
 		v.Amount = f.base
 	}

@@ -23,7 +23,7 @@ const (
 
 var errNoSite = errors.New("check-ins need Config.Site and Config.Token")
 
-// checkIn is a call of CheckIn or Undo that is waiting.
+// checkIn is a call of CheckIn, Undo or Claim that is waiting.
 type checkIn struct {
 	settled, first bool
 	refusal        error
@@ -56,10 +56,20 @@ func (c *Client) setUserBit(ctx context.Context, user, event string, done bool) 
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if first, err = c.awaitFirst(ctx, func() (uint64, error) { return c.replica.CheckIn(now(), key, done) }); err != nil {
+		return false, err
+	}
+	first = first || c.unclaimed[key]
+	delete(c.unclaimed, key)
+	return first, nil
+}
+
+// awaitFirst has seal make a batch once there is room, and returns whether its ack says first. The caller holds mu.
+func (c *Client) awaitFirst(ctx context.Context, seal func() (sequence uint64, err error)) (first bool, err error) {
 	if err := c.await(ctx, func() bool { return c.failure == nil && !c.replica.Full() }); err != nil {
 		return false, err
 	}
-	sequence, err := c.replica.CheckIn(now(), key, done)
+	sequence, err := seal()
 	if err != nil {
 		return false, err
 	}
@@ -70,9 +80,7 @@ func (c *Client) setUserBit(ctx context.Context, user, event string, done bool) 
 	if err := cmp.Or(c.await(ctx, func() bool { return waiting.settled }), waiting.refusal); err != nil {
 		return false, err
 	}
-	first = waiting.first || c.unclaimed[key]
-	delete(c.unclaimed, key)
-	return first, nil
+	return waiting.first, nil
 }
 
 // answerCheckIn notes what an event says of a check-in, and returns whether a call waits for it.

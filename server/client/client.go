@@ -74,9 +74,11 @@ type Client struct {
 	progress uint64
 	requests map[uint64]*request
 	flushes  map[*flush]struct{}
+	// followers are by the replica's request.
+	followers map[uint64][]*Follower
 	// refusals are those that no Flush has reported yet.
 	refusals []error
-	// checkIns are the waiting calls, by sequence. unclaimed has the keys of firsts that no call heard of.
+	// checkIns are the waiting calls, claims too, by sequence. unclaimed has the keys of first check-ins that no call heard of.
 	checkIns  map[uint64]*checkIn
 	unclaimed map[string]bool
 }
@@ -104,6 +106,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		errors:    make(chan error, errorQueue),
 		news:      make(chan struct{}),
 		requests:  map[uint64]*request{},
+		followers: map[uint64][]*Follower{},
 		flushes:   map[*flush]struct{}{},
 		checkIns:  map[uint64]*checkIn{},
 		unclaimed: map[string]bool{},

@@ -30,6 +30,9 @@ func (c *Client) dispatch(cause error) {
 			c.deliver(event.Request, event.Count)
 		case replica.RequestFailed:
 			c.endRequest(event.Request, named(event))
+			c.endFollowers(event.Request, &Error{Code: event.Code, Message: event.Message})
+		case replica.Changed:
+			c.notifyFollowers(event.Request)
 		case replica.Online:
 			c.online, c.outage = true, nil
 		case replica.Offline:
@@ -88,6 +91,9 @@ func (c *Client) fail(err error) {
 	c.failure, c.online = err, false
 	for id := range c.requests {
 		c.endRequest(id, err)
+	}
+	for id := range c.followers {
+		c.endFollowers(id, err)
 	}
 	c.announce()
 }

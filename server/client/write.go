@@ -14,7 +14,7 @@ func (c *Client) write(change func() error) error {
 	for c.failure == nil {
 		idle := c.replica.Unsealed() == 0
 		err := change()
-		if idle {
+		if idle || len(c.followers) > 0 {
 			c.nudge()
 		}
 		switch {
@@ -125,6 +125,21 @@ func (b *Bitmap) write(change func(*replica.Bitmap, uint32) error, ids []uint32)
 			}
 			return nil
 		})
+	})
+}
+
+// Claim sets a bit, waits until that is stored, and says whether it found the bit clear. Of the callers
+// that race for a bit, one gets true. A call that gives up waiting leaves the claim queued, and it may still win.
+func (b *Bitmap) Claim(ctx context.Context, id uint32) (won bool, err error) {
+	c := b.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.awaitFirst(ctx, func() (uint64, error) {
+		value, err := c.replica.Bitmap(b.key)
+		if err != nil {
+			return 0, err
+		}
+		return value.Claim(now(), id)
 	})
 }
 

@@ -43,6 +43,11 @@ type world struct {
 
 	statuses map[store.Status]int
 	adopted  int
+
+	// links are the open connections of devices that follow, and pushing says that updates for them are due.
+	links   []*link
+	pushing bool
+	deletes int
 }
 
 type event struct {
@@ -84,10 +89,13 @@ func (w *world) reopenStore() {
 	opened, err := local.Open(local.Options{Dir: "data", FS: w.disk})
 	check(w.t, err)
 	w.store = opened
+	for _, l := range w.links {
+		l.cut()
+	}
 }
 
 // serve stands in for the gateway, which has a real clock and real sockets.
-func (w *world) serve(message []byte) (answer []byte) {
+func (w *world) serve(message []byte, on *link) (answer []byte) {
 	frames, err := wire.Parse(message)
 	check(w.t, err)
 	for _, frame := range frames {
@@ -98,6 +106,8 @@ func (w *world) serve(message []byte) (answer []byte) {
 			answer = wire.Append(answer, wire.Pong{})
 		case wire.Batch:
 			answer = wire.Append(answer, w.apply(frame))
+		case wire.Follow:
+			answer = wire.Append(answer, on.follow(frame))
 		case wire.Query:
 			infos, err := w.store.Stat(w.t.Context(), frame.Keys...)
 			check(w.t, err)
@@ -126,6 +136,7 @@ func (w *world) apply(frame wire.Batch) wire.Frame {
 	if w.statuses[receipts[0].Status]++; receipts[0].Status == store.OutOfOrder {
 		return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, Code: wire.CodeOutOfOrder}
 	}
+	w.publish()
 	ack := wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence}
 	for _, refusal := range receipts[0].Refusals {
 		ack.Refusals = append(ack.Refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code, Message: refusal.Err.Message})
@@ -144,6 +155,8 @@ type device struct {
 	// steps is the device's own counter. floors has, for each open query, the least right answer.
 	steps  int64
 	floors map[uint64]int64
+	// views is nil unless the device follows keys.
+	views *views
 }
 
 func (d *device) stepsKey() string { return "steps" + strconv.Itoa(d.id) }
@@ -164,11 +177,12 @@ func (d *device) openTab() {
 		check(d.t, err)
 		d.adopted++
 	}
+	d.views.open()
 }
 
 func (d *device) beacon() {
 	if message := d.replica.Beacon(d.now, 100+d.random.IntN(2000)); message != nil {
-		d.carry(func() { d.serve(message) })
+		d.carry(func() { d.serve(message, nil) })
 	}
 }
 
@@ -185,6 +199,7 @@ func (d *device) pump() {
 			d.send(action)
 		case replica.Wait:
 			d.handleEvents()
+			d.views.check()
 			d.timer++
 			if timer := d.timer; action.WaitMillis > 0 {
 				d.after(action.WaitMillis, func() {
@@ -209,6 +224,10 @@ func (d *device) onThisConnection(do func()) func() {
 }
 
 func (d *device) send(action replica.Action) {
+	if d.views != nil {
+		d.views.send(action)
+		return
+	}
 	var answer []byte
 	receive := d.onThisConnection(func() {
 		if d.replica.Receive(d.now, answer); action.Kind == replica.Post {
@@ -216,7 +235,7 @@ func (d *device) send(action replica.Action) {
 		}
 	})
 	d.carry(func() {
-		answer = d.serve(action.Message)
+		answer = d.serve(action.Message, nil)
 		d.carry(receive)
 	})
 }
@@ -228,13 +247,16 @@ func (d *device) disconnect() {
 
 func (d *device) handleEvents() {
 	for _, event := range d.replica.Events() {
+		if d.views.handle(event) {
+			continue
+		}
 		switch event.Kind {
 		case replica.Sealed:
 			d.records = append(d.records, event)
 		case replica.Settled:
 			// A tab can close before its deletion is stored.
 			if !d.injectFault(5) {
-				d.records = slices.DeleteFunc(d.records, func(r replica.Event) bool { return r.Writer == event.Writer && r.Sequence == event.Sequence })
+				d.deleteRecord(event)
 			}
 		case replica.Counted:
 			if event.Count < d.floors[event.Request] || event.Count > d.steps {
@@ -247,8 +269,14 @@ func (d *device) handleEvents() {
 	}
 }
 
+func (d *device) deleteRecord(settled replica.Event) {
+	d.records = slices.DeleteFunc(d.records, func(r replica.Event) bool { return r.Writer == settled.Writer && r.Sequence == settled.Sequence })
+}
+
 func (d *device) act() {
 	switch dice := d.random.IntN(100); {
+	case dice < 25 && d.views != nil:
+		d.views.act()
 	case dice < 88:
 		d.write()
 	case dice < 91:
@@ -289,7 +317,7 @@ func (d *device) write() {
 		bits, err := d.replica.Bitmap("b" + name)
 		check(d.t, err)
 		// Each device has bits of its own, since nothing orders the changes of two devices.
-		id := uint32(d.id)<<20 + d.random.Uint32N(8)
+		id := uint32(d.id)*bitsPerUser + d.random.Uint32N(8)
 		if d.bitmaps[key].Set(id) {
 			check(d.t, bits.Set(id))
 		} else {
@@ -331,6 +359,9 @@ func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
 			devices := make([]*device, simulatedDevices)
 			for i := range devices {
 				devices[i] = &device{world: w, id: i}
+				if i%2 == 0 {
+					devices[i].views = &views{device: devices[i], stored: map[string][]byte{}}
+				}
 				devices[i].openTab()
 			}
 			for range 5 {
@@ -347,10 +378,11 @@ func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
 					if batches, _ := d.replica.Backlog(); batches+len(d.floors) > 0 {
 						t.Fatalf("device %d is stuck with %d batches and %d queries", d.id, batches, len(d.floors))
 					}
+					d.views.compare()
 				}
 			}
-			if w.statuses[store.Repeated] == 0 || w.statuses[store.OutOfOrder] == 0 || w.adopted == 0 {
-				t.Errorf("the run was too calm: statuses %v, %d records adopted", w.statuses, w.adopted)
+			if w.statuses[store.Repeated] == 0 || w.statuses[store.OutOfOrder] == 0 || w.adopted == 0 || w.deletes == 0 {
+				t.Errorf("the run was too calm: statuses %v, %d records adopted, %d deletes", w.statuses, w.adopted, w.deletes)
 			}
 		})
 	}
