@@ -10,6 +10,8 @@ import (
 
 const abiVersion = 3
 
+// An import must not call an export, whose frames would overwrite those of the call under way.
+
 //go:wasmimport headcount putNumber
 func putNumber(number float64)
 

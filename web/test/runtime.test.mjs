@@ -83,10 +83,11 @@ test(`a bitmap of ${soak ? 100 : 10} MB is set, sent and read`, async () => {
   assert.ok(host.memory() < 2 * 8192 * containers + 8 * mebibyte, `${host.memory()} bytes`);
 });
 
-test("each failure has its message, and a long chain of objects is no failure", async (t) => {
+test("each failure has its message, and what the core seldom does is no failure", async (t) => {
   const bytes = await build(t, "mini", "./web/internal/wasmbuild/testdata/crashes");
   if (!bytes) return;
   assert.equal((await startInstance(await WebAssembly.compile(bytes))).call("chain", [], 1_000_000), 1_000_000);
+  assert.equal((await startInstance(await WebAssembly.compile(bytes))).call("lasting", []), 7);
   const limited = await WebAssembly.compile(withMemoryLimit(bytes, 127));
   for (const [name, argument, message] of [
     ["panicText", 0, /^panic: the text$/],

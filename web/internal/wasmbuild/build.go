@@ -96,10 +96,12 @@ func linkMini(root, scratch string, arguments []string, program string, stress b
 	if stress {
 		linkerFlags += " -X runtime.miniCollectAlways=yes"
 	}
-	// The collector never runs beside the program, so the compiler need not emit write barriers.
-	arguments = append(arguments, "-overlay", overlay, linkerFlags, "-gcflags=all=-wb=false -l")
+	// The collector never runs beside the program, so the compiler need not emit write barriers. The
+	// stack never grows, so large buffers go to the heap.
+	const compilerFlags = "-wb=false -smallframes"
+	arguments = append(arguments, "-overlay", overlay, linkerFlags, "-gcflags=all="+compilerFlags+" -l")
 	for _, name := range inlined {
-		arguments = append(arguments, "-gcflags="+name+"=-wb=false")
+		arguments = append(arguments, "-gcflags="+name+"="+compilerFlags)
 	}
 	// Go refuses an overlay inside the module cache, which is where a downloaded toolchain lives. The
 	// program needs no other module, so that toolchain is run directly, with an empty cache.

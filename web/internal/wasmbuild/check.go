@@ -54,7 +54,8 @@ func checkLinked(reachedFrom map[string]string) error {
 }
 
 func pathTo(symbol string, reachedFrom map[string]string) string {
-	const longest = 12
+	// This only guards against a cycle: the path must reach the program's own code.
+	const longest = 100
 	path := symbol
 	for range longest {
 		if symbol = reachedFrom[symbol]; symbol == "" || symbol == "_" {

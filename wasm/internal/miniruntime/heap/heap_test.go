@@ -125,3 +125,21 @@ func TestAFullHeapCollectsBeforeItRefuses(t *testing.T) {
 		t.Error("a refusal broke the heap")
 	}
 }
+
+func TestFillingTheHeapMovesItsTableFewTimes(t *testing.T) {
+	const size = 64 << 20
+	h, moves := newTestHeap(size), 0
+	grow := h.Grow
+	h.Grow = func(wanted uintptr) bool {
+		if wanted <= size {
+			moves++
+		}
+		return grow(wanted)
+	}
+	for ok := true; ok; {
+		_, ok = h.takePages(1, pageSize, false)
+	}
+	if moves > 64 || h.used < size-2*pageSize {
+		t.Errorf("%d moves, up to %d bytes", moves, h.used)
+	}
+}

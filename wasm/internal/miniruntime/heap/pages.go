@@ -102,7 +102,13 @@ func (h *Heap) findFree(from, count uintptr) (first uintptr) {
 // growTo makes the heap at least count pages long.
 func (h *Heap) growTo(count uintptr) bool {
 	old := uintptr(len(h.pages))
-	return h.resize(max(count, old+max(old/growthDivisor, minGrowth))) || h.resize(count)
+	// Near the limit it takes half of what is left each time, since each step moves the whole table.
+	for extra := max(old/growthDivisor, minGrowth); old+extra > count; extra /= 2 {
+		if h.resize(old + extra) {
+			return true
+		}
+	}
+	return h.resize(count)
 }
 
 func (h *Heap) resize(count uintptr) bool {

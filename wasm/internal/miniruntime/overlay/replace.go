@@ -78,3 +78,7 @@ func newstack()            {}
 
 //go:nosplit
 func notInitialized1() { miniCrash("fatal error: call _initialize first") }
+
+// There is one thread, so package sync has nothing to pin.
+func procPin() int { return 0 }
+func procUnpin()   {}

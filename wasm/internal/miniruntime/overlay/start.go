@@ -29,13 +29,26 @@ var (
 // miniStart does the little of Go's start-up that a program without goroutines needs.
 func miniStart() {
 	g0.m, m0.g0 = &m0, &g0
-	g0.stackguard0 = uintptr(unsafe.Pointer(&miniStack)) + miniStackGuard
+	// Joining strings asks for the bounds, to copy a result that would point into the stack.
+	g0.stack.lo = uintptr(unsafe.Pointer(&miniStack))
+	g0.stack.hi, g0.stackguard0 = g0.stack.lo+miniStackSize, g0.stack.lo+miniStackGuard
 	miniHeap.Host = heap.Host{Start: unsafe.Pointer(alignUp(firstmoduledata.end, 16)), Grow: miniGrow, MarkRoots: miniMarkRoots}
 	miniHeap.CollectAlways = miniCollectAlways != ""
 	random_get((*byte)(unsafe.Pointer(&miniSeed)), 8)
 	alginit()
-	// A task is a header and then its functions. The linker has put the packages in order.
-	for _, task := range firstmoduledata.inittasks {
+	// The linker's order can put a package that imports nothing before the runtime, whose variables it needs.
+	miniInitialize(runtime_inittasks)
+	miniInitialize(firstmoduledata.inittasks)
+}
+
+// miniInitialize runs the tasks that have not run. A task is a header and then its functions.
+func miniInitialize(tasks []*initTask) {
+	const done = 2
+	for _, task := range tasks {
+		if task.state == done {
+			continue
+		}
+		task.state = done
 		for i := range uintptr(task.nfns) {
 			function := add(unsafe.Pointer(task), unsafe.Sizeof(*task)+8*i)
 			(*(*func())(unsafe.Pointer(&function)))()
@@ -53,7 +66,7 @@ func miniMarkRoots() {
 	module := &firstmoduledata
 	miniMarkBetween(module.data, module.edata)
 	miniMarkBetween(module.bss, module.ebss)
-	miniMarkBetween(sys.GetCallerSP(), uintptr(unsafe.Pointer(&miniStack))+miniStackSize)
+	miniMarkBetween(sys.GetCallerSP(), g0.stack.hi)
 }
 
 func miniMarkBetween(from, to uintptr) {

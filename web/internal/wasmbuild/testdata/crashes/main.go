@@ -1,7 +1,12 @@
 // Command crashes has an export for each way in which a module can fail, and for what the core seldom does.
 package main
 
-import "errors"
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/headcount/headcount/web/internal/wasmbuild/testdata/crashes/early"
+)
 
 func main() {}
 
@@ -62,6 +67,46 @@ func chain(length int32) (intact int32) {
 	}
 	for ; head != nil && head.value == length-1-intact; head = head.next {
 		intact++
+	}
+	return intact
+}
+
+var (
+	noPrefix, joined string
+	shared           atomic.Value
+)
+
+//go:noinline
+func join(text []byte) string { return noPrefix + string(text) }
+
+// overwrite fills large frames, and makes garbage.
+//
+//go:noinline
+func overwrite(depth int32) byte {
+	buffer := make([]byte, 64<<10)
+	for i := range buffer {
+		buffer[i] = 'X'
+	}
+	for range 20_000 {
+		kept = [][]byte{[]byte("XXXXXXXX")}
+	}
+	if depth > 0 {
+		buffer[0] = overwrite(depth - 1)
+	}
+	return buffer[depth]
+}
+
+// lasting returns 7 if three values that depend on the runtime's set-up outlast other work.
+//
+//go:wasmexport lasting
+func lasting() (intact int32) {
+	joined = join([]byte("a key"))
+	shared.Store(int32(1))
+	overwrite(3)
+	for bit, ok := range []bool{joined == "a key", early.Boxed == "made early", shared.Load() == int32(1)} {
+		if ok {
+			intact |= 1 << bit
+		}
 	}
 	return intact
 }
