@@ -87,7 +87,8 @@ func TestTypedPathsAndOrigins(t *testing.T) {
 	for path, views := range map[string]int{" /blog/a ": 1, " /blog/* ": 2, "http://example.com/blog/*": 2, host + "/blog/*": 2, host + "/blog/a": 1, " ": 3} {
 		s.expect(asAdmin, "GET"+site+"/stats?path="+url.QueryEscape(path), "", fmt.Sprintf(`{"views":%d}`, views))
 	}
-	for search, total := range map[string]int{"/blog/*": 2, " blog ": 3, "*/b*": 3, blogOrigin + "/blog/a": 1, "/blog/a/": 1} {
+	const padded = " blog "
+	for search, total := range map[string]int{"/blog/*": 2, padded: 3, "*/b*": 3, blogOrigin + "/blog/a": 1, "/blog/a/": 1} {
 		s.expect(asAdmin, "GET"+site+"/pages?search="+url.QueryEscape(search), "", fmt.Sprintf(`{"total":%d}`, total))
 	}
 	s.expectError(nil, "GET"+site+"/stats?path=/blog/*+", "", http.StatusForbidden, wire.CodeForbidden, "need a token")

@@ -102,9 +102,10 @@ func (m *module) emptyUnusedFunctions() {
 		f := waiting[0]
 		waiting = waiting[1:]
 		for _, i := range f.body {
-			if i.op == opCall {
+			switch i.op {
+			case opCall:
 				use(i.operand)
-			} else if i.op == opI64Const {
+			case opI64Const:
 				useAddress(i.operand)
 			}
 		}
