@@ -78,12 +78,13 @@ export class Transport {
    * Makes a POST that outlives the page, and resolves to whether it went out.
    *
    * Only a request in CORS mode names its origin under every referrer policy, and sendBeacon makes none.
-   * So that is left for browsers without keepalive, such as Firefox before 133.
+   * Without keepalive, as in Firefox before 133, only sendBeacon outlives the page. A hidden page may be
+   * about to close, so there both are sent, and the server applies one.
    */
   async beacon(message: Bytes): Promise<boolean> {
     this.bytesSent += message.length;
     try {
-      if (!("keepalive" in Request.prototype)) return navigator.sendBeacon(this.url, message);
+      if (!("keepalive" in Request.prototype)) navigator.sendBeacon?.(this.url, message);
       await fetch(this.url, { method: "POST", body: message, credentials: "omit", keepalive: true });
       return true;
     } catch {
