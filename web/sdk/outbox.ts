@@ -30,6 +30,7 @@ export class Outbox {
   /** Whether a batch of its own writer may have reached another tab, or may have stayed in storage. */
   private leaked = false;
   private active = false;
+  private discarded = false;
   private reported = false;
 
   constructor(
@@ -50,13 +51,27 @@ export class Outbox {
   /** Leaves its batches to other tabs, and releases the locks and the database, which would block the back/forward cache. */
   suspend(): void {
     this.saveSnapshot();
-    this.leaked ||= this.held.has(this.writer);
+    this.leaked ||= this.held.has(this.writer) || this.mayHaveCopies();
     this.active = false;
     this.locks.releaseAll();
     this.database.close();
   }
 
+  /** Deletes its batches and takes no more. It keeps the locks, so that no other tab adopts them meanwhile. */
+  discard(): Promise<void> {
+    this.discarded = this.leaked = true;
+    for (const [writer, batches] of this.held) {
+      for (const batch of batches.values()) this.obsolete.add(keyOf(batch));
+      this.tryStorage(() => removeSnapshot(writer));
+    }
+    this.held.clear();
+    this.unsaved.clear();
+    this.write();
+    return this.written();
+  }
+
   keep(sequence: number, record: Uint8Array): void {
+    if (this.discarded) return;
     const batch = { version: storageVersion, owner: this.owner, writer: this.writer, sequence, createdAt: Date.now(), record };
     this.hold(batch);
     this.unsaved.add(batch);
@@ -138,7 +153,7 @@ export class Outbox {
     });
     const bySequence = new Map([...snapshot.batches, ...saved].map((batch) => [batch.sequence, batch]));
     const batches = [...bySequence.values()];
-    if (!this.active || batches.some((batch) => batch.version !== storageVersion)) return;
+    if (!this.active || this.discarded || batches.some((batch) => batch.version !== storageVersion)) return;
 
     const reasons = this.adopt(batches.map((batch) => batch.record));
     batches.forEach((batch, i) => {

@@ -164,6 +164,13 @@ export class Session {
     return (this.closing ??= this.drainAndStop());
   }
 
+  /** Closes without sending, and leaves nothing for another tab to send. */
+  async discard(): Promise<void> {
+    this.pause();
+    await this.outbox?.discard();
+    await this.close();
+  }
+
   private async drainAndStop(): Promise<void> {
     if (this.stopReason) return;
     const stopReason = (this.stopReason = new HeadcountError("closed", "the client is closed"));

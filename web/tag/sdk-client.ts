@@ -5,6 +5,7 @@ import type { HeadcountError } from "../sdk/errors.ts";
 import { figurePrefix } from "../sdk/keys.ts";
 import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
+import { waitAtMost } from "../sdk/timeout.ts";
 import type { Identity, SdkClient, Visit } from "./contract.ts";
 import { loadModuleIfAllowed } from "./module.ts";
 import { deleteStoredVisits } from "./stored-visits.ts";
@@ -16,6 +17,8 @@ const figures = ["page-visitors", "page-views", "page-online", "site-visitors", 
 /** An open tab keeps the presence token in use. */
 const renewalMillis = 60_000;
 const offlineWarningMillis = 5000;
+/** IndexedDB can hang, and must not hold up the first visit. */
+const deletionMillis = 1000;
 
 /** Keeps the loader's writer and sequence numbers, so that a visit that both send counts once. */
 export async function startSdkClient(
@@ -47,8 +50,10 @@ export async function startSdkClient(
   const settings = await readOptions({ server, site, storage, onError });
   const dropStored = async (): Promise<void> => (settings.owner ? deleteStoredVisits(settings.owner) : undefined);
   // An opt-out ends the id, but on a page without the SDK it could not delete that id's visits.
-  if (storage) await oncePerId(dropStored).catch(() => {});
-  const session = new Session(engine, { ...settings, writer: Uint8Array.from(writer) });
+  // Until they are gone, the session has no owner and so no storage, from which it would send them.
+  let owner: string | undefined;
+  if (storage) await waitAtMost(deletionMillis, oncePerId(dropStored).then(() => void (owner = settings.owner)));
+  const session = new Session(engine, { ...settings, owner, writer: Uint8Array.from(writer) });
   const renewal = setInterval(renew, renewalMillis);
 
   function renew(): void {
@@ -85,9 +90,7 @@ export async function startSdkClient(
     },
     discard() {
       clearInterval(renewal);
-      // Paused, it closes without sending.
-      session.pause();
-      session.close().then(dropStored).catch(() => {});
+      session.discard().then(dropStored).catch(() => {});
     },
   };
 }

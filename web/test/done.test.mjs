@@ -78,6 +78,16 @@ describe("a writer's mark in Redis", { skip: skip || redis.skip, timeout: 120_00
     assert.equal(isShort(), false);
   });
 
+  test("is shortened by a hidden page that has no keepalive, and whose sendBeacon is refused", async (t) => {
+    const { page, isShort } = await write(t);
+    await page.evaluate(() => {
+      delete Request.prototype.keepalive;
+      navigator.sendBeacon = () => true;
+    });
+    await page.evaluate(hide);
+    await eventually(isShort, true);
+  });
+
   test("is left alone if another tab may have a copy of a batch", async (t) => {
     const withoutLocks = await write(t, insecureHost);
     const cached = await write(t);
@@ -86,7 +96,13 @@ describe("a writer's mark in Redis", { skip: skip || redis.skip, timeout: 120_00
       for (const event of ["pagehide", "pageshow"]) dispatchEvent(new Event(event));
       return hc.flush();
     });
-    for (const { page } of [withoutLocks, cached]) {
+    const cachedBeforeDeletion = await write(t);
+    await cachedBeforeDeletion.page.evaluate(async () => {
+      hc.counter("blog:n").increment(1);
+      await hc.flush();
+      for (const event of ["pagehide", "pageshow"]) dispatchEvent(new Event(event));
+    });
+    for (const { page } of [withoutLocks, cached, cachedBeforeDeletion]) {
       const sent = await page.evaluate(async () => {
         const { bytesSent } = hc.status();
         await hc.close();

@@ -150,4 +150,36 @@ describe("opting out and in", { skip, timeout: 180_000, concurrency: 2 }, () => 
     await eventually(() => later.evaluate(storedBatches), 0);
     await eventually(site.views, "/ 1, /after 1");
   });
+
+  test("withdrawing consent leaves no unsent visit for another tab to send", async (t) => {
+    const network = await startNetwork(t, server.url);
+    const { site, open } = await setUp(t, { tagFrom: network.url });
+    const [other, page] = [await open("/other"), await open()];
+    for (const tab of [other, page]) await showsOnline(tab, 1);
+    await eventually(site.views, "/ 1, /other 1");
+    await eventually(() => page.evaluate(storedBatches), 0);
+    network.cut();
+    await push(page, "/offline");
+    await eventually(() => page.evaluate(storedBatches), 1);
+    await other.evaluate(() => dispatchEvent(new Event("online")));
+    await eventually(() => other.evaluate(async () => (await navigator.locks.query()).pending.length), 1);
+    await page.evaluate(() => headcount.consent(false));
+    await eventually(() => other.evaluate(async () => (await navigator.locks.query()).pending.length), 0);
+    network.restore();
+    await other.evaluate(() => dispatchEvent(new Event("online")));
+    await push(other, "/after");
+    await eventually(() => other.evaluate(storedBatches), 0);
+    await eventually(site.views, "/ 1, /after 1, /other 1");
+  });
+
+  for (const [fault, broken] of Object.entries({ hangs: "new EventTarget()", fails: "null" })) {
+    test(`the SDK starts without storage if deleting an earlier id's visits ${fault}`, async (t) => {
+      const head = `<script>opened = 0; indexedDB.open = () => (opened++, ${broken})</script>`;
+      const { site, profile } = await setUp(t, { head });
+      const page = await profile.newPage();
+      await Promise.all([page.waitForEvent("websocket"), page.goto(site.origin)]);
+      await eventually(site.views, "/ 1");
+      assert.equal(await page.evaluate(() => opened), 1);
+    });
+  }
 });
