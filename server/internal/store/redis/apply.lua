@@ -8,24 +8,34 @@
 -- plus 2 for created) and perhaps a count, or an error: w (wrong type), o (overflow), h (HYLL),
 -- l (longer than the engine allows) or e (any other error of the engine's).
 --
--- The engine does not undo a script that fails, and a part without its dedupe key is applied again. So no
--- change may raise an error.
+-- The engine does not undo a script that fails, and a part without its dedupe key is applied again. So an
+-- error of the engine's fails the script, to be retried, only while its part has written nothing. After that
+-- it is the change's final result.
+
+local partHasWritten = false
+
+local function write(...)
+  local reply = redis.call(...)
+  partHasWritten = true
+  return reply
+end
 
 local function raise(key, elements)
   local changed = false
-  if elements == '' then redis.call('PFADD', key) end
+  if elements == '' then write('PFADD', key) end
   for from = 1, #elements, 8000 do
     local some = {}
     for at = from, math.min(from + 7999, #elements), 8 do some[#some + 1] = string.sub(elements, at, at + 7) end
     local reply = redis.pcall('PFADD', key, unpack(some))
-    if type(reply) == 'table' then return nil, 'w' end
+    if failedWith(reply, 'WRONGTYPE', 'INVALIDOBJ') then return nil, 'w' end
+    partHasWritten = true
     changed = changed or reply == 1
   end
   return changed
 end
 
 local function grow(key, length)
-  if redis.call('STRLEN', key) < length then redis.call('SETRANGE', key, decimal(length - 1), '\0') end
+  if redis.call('STRLEN', key) < length then write('SETRANGE', key, decimal(length - 1), '\0') end
 end
 
 -- A bitmap that starts with HYLL would be read as an HLL. encodeBits in bits.go describes the payload.
@@ -44,7 +54,7 @@ local function changeSpan(key, offset, bytes, value)
   if value == 0 then redis.call('BITOP', 'XOR', span, span, bits) end
   local after = redis.call('GET', span)
   redis.call('DEL', span, bits)
-  if after ~= before then redis.call('SETRANGE', key, decimal(offset), after) end
+  if after ~= before then write('SETRANGE', key, decimal(offset), after) end
   return after ~= before
 end
 
@@ -54,7 +64,7 @@ local function changeBits(key, payload, value)
     local place, length = struct.unpack('>I4I2', payload, at)
     at = at + 6 + length
     if length == 0 then
-      changed = redis.call('SETBIT', key, decimal(place), value) ~= value or changed
+      changed = write('SETBIT', key, decimal(place), value) ~= value or changed
     else
       changed = changeSpan(key, place, string.sub(payload, at - length, at - 1), value) or changed
     end
@@ -63,7 +73,8 @@ local function changeBits(key, payload, value)
 end
 
 local function increment(key, amount)
-  if type(redis.pcall('INCRBY', key, amount)) == 'table' then return nil, 'o' end
+  if failedWith(redis.pcall('INCRBY', key, amount), 'overflow', 'out of range') then return nil, 'o' end
+  partHasWritten = true
   return amount ~= '0'
 end
 
@@ -87,10 +98,10 @@ local function apply(name, key, payload, deadline, length, counts)
     -- Another program's hash or list reads as missing, and is left alone.
     if typeOf(key) == 'other' then return '0' end
   end
-  if name == 'delete' then return tostring(redis.call('DEL', key)) end
-  if name == 'expire' and deadline ~= '0' then return tostring(redis.call('PEXPIREAT', key, deadline)) end
+  if name == 'delete' then return tostring(write('DEL', key)) end
+  if name == 'expire' and deadline ~= '0' then return tostring(write('PEXPIREAT', key, deadline)) end
   if name == 'expire' then
-    redis.call('PERSIST', key)
+    write('PERSIST', key)
     return tostring(redis.call('EXISTS', key))
   end
   local operation, kind = operations[name], counters[key] or typeOf(key)
@@ -100,13 +111,13 @@ local function apply(name, key, payload, deadline, length, counts)
     if wouldStartWithHYLL(key, payload, operation[3]) then return 'h' end
     length = math.max(tonumber(length), MIN_BITMAP_LENGTH)
     -- GETBIT refuses the offsets that a write would, by proto-max-bulk-len, even within a longer string.
-    if type(redis.pcall('GETBIT', key, decimal(8 * length - 1))) == 'table' then return 'l' end
+    if failedWith(redis.pcall('GETBIT', key, decimal(8 * length - 1)), 'bit offset') then return 'l' end
     grow(key, length)
   end
   local changed, failure = operation[2](key, payload, operation[3])
   if failure then return failure end
   local word = (changed and 1 or 0) + (kind == '' and 2 or 0) .. (counts == '1' and countOf(key, operation[1]) or '')
-  if kind == '' and deadline ~= '0' then redis.call('PEXPIREAT', key, deadline) end
+  if kind == '' and deadline ~= '0' then write('PEXPIREAT', key, deadline) end
   return word
 end
 
@@ -116,9 +127,11 @@ while at <= #ARGV do
   local line = dedupeKey and redis.call('GET', dedupeKey)
   if not line then
     local words = {}
+    partHasWritten = false
     for i = 1, changes do
       local a = at + 6 * i - 3
       local ok, word = pcall(apply, ARGV[a], KEYS[tonumber(ARGV[a + 1])], ARGV[a + 2], ARGV[a + 3], ARGV[a + 4], ARGV[a + 5])
+      if not ok and not partHasWritten then return redis.error_reply(word.err or word) end
       words[i] = ok and word or 'e'
     end
     line = table.concat(words, ' ')

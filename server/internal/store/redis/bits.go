@@ -25,8 +25,10 @@ const (
 	// spanBits is the most bits in a span. Each span is encoded by itself, so the zeros between distant bits
 	// are not sent.
 	spanBits = 1 << 16
-	// minBulkLimit is the least proto-max-bulk-len, 1 MiB, less room for the heads of a payload's pieces.
-	minBulkLimit = 1000 << 10
+	// minBulkLimit is the least proto-max-bulk-len.
+	minBulkLimit = 1 << 20
+	// headBytes is the size of a piece of a payload, without its bytes.
+	headBytes = 6
 )
 
 // span is the bits from one id up to another, and how many of them are set.
@@ -86,10 +88,27 @@ func encodeBits(bits *bitmap.Bitmap) []byte {
 	return payload
 }
 
+// encodedSize is the length of what encodeBits returns.
+func encodedSize(bits *bitmap.Bitmap) uint64 {
+	size := uint64(4)
+	for s := range spansOf(bits) {
+		if s.isDense() {
+			size += headBytes + s.bytes()
+		} else {
+			size += headBytes * s.count
+		}
+	}
+	return size
+}
+
 // takesBits asks whether a change's payload is within proto-max-bulk-len, which also bounds GETBIT's offset.
 // The engine hangs up on a longer argument, and so would fail the whole round at every retry.
 func (e *engine) takesBits(change *store.Change) bool {
-	probe := command("getbit", change.Key, 8*len(encodeBits(change.Bits))-1)
+	size := encodedSize(change.Bits)
+	if size <= minBulkLimit {
+		return true
+	}
+	probe := command("getbit", change.Key, 8*size-1)
 	e.run(context.Background(), 0, []*request{probe})
 	return !redis.HasErrorPrefix(probe.err, "bit offset")
 }

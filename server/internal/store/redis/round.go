@@ -43,6 +43,8 @@ type writer struct {
 	jobs        []*job
 	// done is the sequence up to which the writer says that it is done, or 0.
 	done uint64
+	// shortened says that an earlier Done has cut the stored mark's TTL, so that another need write nothing.
+	shortened bool
 }
 
 // round is the batches that are sent to the engine together.
@@ -93,7 +95,18 @@ func (r *round) deduplicate() {
 	for i, w := range writers {
 		requests[i] = command("get", w.key)
 	}
+	ttls := map[*writer]*request{}
+	for _, w := range writers {
+		if w.done > 0 {
+			ttls[w] = command("pttl", w.key)
+			requests = append(requests, ttls[w])
+		}
+	}
 	r.engine.run(context.Background(), 0, requests)
+	for w, asked := range ttls {
+		ttl, _ := asked.reply.(int64)
+		w.shortened = ttl > 0 && ttl <= dedupe.DoneLifetimeMillis
+	}
 	for i, w := range writers {
 		w.stored = requests[i].text()
 		memory, err := dedupe.Decode([]byte(w.stored))
@@ -220,7 +233,7 @@ func (w *writer) update() (mark string, ttl int64) {
 		}
 	}
 	switch {
-	case w.done > 0 && (applied || w.stored != "") && memory.EndsBy(w.done):
+	case w.done > 0 && (applied || w.stored != "" && !w.shortened) && memory.EndsBy(w.done):
 		return string(memory.Encode()), dedupe.DoneLifetimeMillis
 	case applied:
 		return string(memory.Encode()), dedupe.LifetimeMillis

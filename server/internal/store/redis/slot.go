@@ -66,7 +66,7 @@ func (e *engine) plan(slots map[string]*slot, j *job) {
 			j.results[i].Err = fault.New(wire.CodeTooLarge, "with --store, a batch may hold %d MiB of flat bitmaps", maxBatchWeight>>20)
 			continue
 		}
-		if weight > minBulkLimit && !e.takesBits(change) {
+		if change.Bits != nil && !e.takesBits(change) {
 			j.results[i].Err = tooLong(change.Key)
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/hll"
 	"github.com/headcount/headcount/server/internal/store"
+	"github.com/headcount/headcount/server/internal/store/dedupe"
 	"github.com/headcount/headcount/server/internal/store/storetest"
 	"github.com/headcount/headcount/server/internal/test/testbed"
 )
@@ -157,6 +158,19 @@ func TestAnEngineThatCouldLoseDataIsRefusedByName(t *testing.T) {
 	refused("format version 2")
 	other.ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru")
 	refused("volatile-lru")
+}
+
+func TestARepeatedDoneWritesNothing(t *testing.T) {
+	t.Parallel()
+	s := open(t, "redis://"+testbed.StartRedis(t))
+	first, done := store.Batch{Mark: &store.Mark{Sequence: 1}}, store.Batch{Mark: &store.Mark{Sequence: 1, Done: true}}
+	storetest.Must(s.Apply(t.Context(), first, done))(t)
+	key := markKey(dedupe.Name(done.Mark))
+	s.engine.single.Expire(t.Context(), key, time.Minute)
+	storetest.Must(s.Apply(t.Context(), done))(t)
+	if ttl := s.engine.single.TTL(t.Context(), key).Val(); ttl <= 0 || ttl > time.Minute {
+		t.Errorf("the mark has %v left", ttl)
+	}
 }
 
 func TestOnlyWritersThatAreDoneAreForgottenEarly(t *testing.T) {
