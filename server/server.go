@@ -105,6 +105,9 @@ func New(config Config) (*Server, error) {
 	// The store comes first: its lock also keeps a second process from the admin token's file.
 	var opened *storage
 	descriptors := connlimit.ProcessDescriptors()
+	if config.RESP == "" {
+		descriptors.Websockets = descriptors.LongLived
+	}
 	if config.Store == "" {
 		opened, err = openEmbedded(config, data, memory, descriptors.StoreFiles, recorder, log)
 	} else {
@@ -129,7 +132,7 @@ func New(config Config) (*Server, error) {
 	routes := &httpapi.API{
 		Store: features.Store, Sites: features.Sites, Activity: features.Activity, Traffic: features.Traffic, Visits: features.Visits,
 		OnlineVisitors: features.OnlineVisitors, OnlineUsers: features.OnlineUsers, Figures: features.Figures,
-		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory).WithinDescriptors(descriptors.LongLived)),
+		Gate: gate, Gateway: syncdoor.New(gate, features, log, syncdoor.LimitsFor(memory).WithinDescriptors(descriptors.Websockets)),
 		Ready: opened.ready, Failure: opened.failure, Backup: opened.backup,
 		Proxies: config.TrustedProxies, Assets: web.Handler(), Demo: config.Demo, Log: log, Metrics: recorder, Memory: memory,
 		SharedStore: features.Store.Traits().Shared,

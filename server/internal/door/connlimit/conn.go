@@ -36,7 +36,9 @@ type conn struct {
 	hasSlot  bool
 	// queued is its element of the waiting list, and is set while it waits for a request.
 	queued atomic.Pointer[list.Element]
-	header usage.Allowance
+	// queuedFrom is its element of its address's waiting list.
+	queuedFrom *list.Element
+	header     usage.Allowance
 	// upgraded says that it is a websocket, and holds a descriptor until Close.
 	upgraded atomic.Bool
 }
@@ -66,7 +68,7 @@ func (c *conn) Write(data []byte) (int, error) {
 
 func (c *conn) Close() error {
 	if c.upgraded.Swap(false) {
-		defer c.listener.ReleaseDescriptor()
+		defer c.listener.releaseWebsocket()
 	}
 	return c.TCPConn.Close()
 }

@@ -15,6 +15,8 @@ type Descriptors struct {
 	// LongLived is how many of those may be websockets and Redis connections. They are never closed to make
 	// room, so they must leave some for requests such as /healthz.
 	LongLived int
+	// Websockets is how many of the long-lived may be websockets, so that pages cannot fill the Redis port's share.
+	Websockets int
 }
 
 // ProcessDescriptors divides the limit that the process has now.
@@ -24,7 +26,8 @@ func divide(limit int) Descriptors {
 	// Half of 2,000 is Pebble's default.
 	reserved := min(max(limit/8, 256), 2000, limit/2)
 	connections := limit - reserved
-	return Descriptors{StoreFiles: reserved / 2, Connections: connections, LongLived: connections - min(connections/8, 256)}
+	longLived := connections - connections/8
+	return Descriptors{StoreFiles: reserved / 2, Connections: connections, LongLived: longLived, Websockets: longLived - longLived/8}
 }
 
 // AcquireDescriptor reports whether another door may keep a connection open. It may close an HTTP
@@ -56,10 +59,18 @@ func (l *Listener) upgrade(c *conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.setState(c, http.StateHijacked)
-	if l.longLived >= l.descriptors.LongLived {
+	if l.longLived >= l.descriptors.LongLived || l.websockets >= l.descriptors.Websockets {
 		return false
 	}
 	l.longLived++
+	l.websockets++
 	c.upgraded.Store(true)
 	return true
+}
+
+func (l *Listener) releaseWebsocket() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.longLived--
+	l.websockets--
 }

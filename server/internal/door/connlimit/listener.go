@@ -3,7 +3,8 @@
 // the process's limit on open files.
 //
 // A connection holds a slot from when it is accepted until it closes or becomes a websocket. When
-// all slots or descriptors are taken, the one that has waited longest for a request is closed.
+// all slots or descriptors are taken, the one that has waited longest for a request is closed. When an
+// address has all of its share, one of its own is.
 package connlimit
 
 import (
@@ -35,17 +36,22 @@ type Listener struct {
 	mu sync.Mutex
 	// waiting has the connections with no whole request, the longest waiting first.
 	waiting list.List
+	// waitingFrom has the same by address, and no empty list.
+	waitingFrom map[netip.Addr]*list.List
 	// longLived counts the websockets and the Redis connections.
-	longLived int
+	longLived, websockets int
 }
 
 // New takes a TCP listener over. Its limits follow from the process's memory budget and descriptors.
 func New(listener net.Listener, memory int64, descriptors Descriptors, proxies access.Proxies, encrypted bool) *Listener {
 	capacity := min(int(memory/(64<<10)), descriptors.Connections)
+	// Requests under way are never evicted, so one address must not fill what long-lived connections leave.
+	perAddress := min(capacity/4, (descriptors.Connections-descriptors.LongLived)*3/4)
 	return &Listener{
 		Listener: listener, proxies: proxies, encrypted: encrypted, capacity: capacity, descriptors: descriptors,
-		slots:   usage.New(usage.Limit{Total: math.MaxInt, PerAddress: capacity / 4}),
-		headers: usage.New(usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)}),
+		waitingFrom: map[netip.Addr]*list.List{},
+		slots:       usage.New(usage.Limit{Total: math.MaxInt, PerAddress: perAddress}),
+		headers:     usage.New(usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)}),
 	}
 }
 
@@ -74,15 +80,28 @@ func (l *Listener) addressOf(accepted net.Conn) netip.Addr {
 
 func (l *Listener) admit(c *conn) bool {
 	l.mu.Lock()
-	c.hasSlot = l.slots.Acquire(c.header.Address, 1, 0)
+	replaced := l.takeSlot(c)
 	evicted, fits := l.makeRoom()
 	if !fits {
 		l.setState(c, http.StateClosed)
 	}
 	admitted := c.hasSlot
 	l.mu.Unlock()
+	replaced.evict()
 	evicted.evict()
 	return admitted
+}
+
+// takeSlot gives a connection a slot of its address's share, if need be that of the one that it returns.
+func (l *Listener) takeSlot(c *conn) (replaced *conn) {
+	address := c.header.Address
+	c.hasSlot = l.slots.Acquire(address, 1, 0)
+	if own := l.waitingFrom[address]; !c.hasSlot && own != nil {
+		replaced = own.Front().Value.(*conn)
+		l.setState(replaced, http.StateClosed)
+		c.hasSlot = l.slots.Acquire(address, 1, 0)
+	}
+	return replaced
 }
 
 // makeRoom reports whether the connections are within the limits, if need be without the one that it returns.
@@ -120,17 +139,38 @@ func (l *Listener) setState(c *conn, state http.ConnState) {
 	if !c.hasSlot {
 		return
 	}
-	if queued := c.queued.Swap(nil); queued != nil {
-		l.waiting.Remove(queued)
-	}
+	l.dequeue(c)
 	if state == http.StateActive {
 		return // its headers stay in memory until it is answered
 	}
 	c.header.Release()
 	if state == http.StateNew || state == http.StateIdle {
-		c.queued.Store(l.waiting.PushBack(c))
+		l.enqueue(c)
 		return
 	}
 	c.hasSlot = false
 	l.slots.Release(c.header.Address, 1)
+}
+
+func (l *Listener) enqueue(c *conn) {
+	own := l.waitingFrom[c.header.Address]
+	if own == nil {
+		own = list.New()
+		l.waitingFrom[c.header.Address] = own
+	}
+	c.queuedFrom = own.PushBack(c)
+	c.queued.Store(l.waiting.PushBack(c))
+}
+
+func (l *Listener) dequeue(c *conn) {
+	queued := c.queued.Swap(nil)
+	if queued == nil {
+		return
+	}
+	l.waiting.Remove(queued)
+	own := l.waitingFrom[c.header.Address]
+	own.Remove(c.queuedFrom)
+	if own.Len() == 0 {
+		delete(l.waitingFrom, c.header.Address)
+	}
 }

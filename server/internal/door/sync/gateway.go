@@ -38,6 +38,8 @@ type Limits struct {
 	TokenBytes usage.Limit
 	// Applies is how many messages may wait on the store at once.
 	Applies int64
+	// PageSockets, unless 0, is the number of connections past which only token holders keep a websocket.
+	PageSockets int
 
 	HelloTimeout time.Duration
 	PingInterval time.Duration
@@ -68,10 +70,12 @@ func LimitsFor(memory int64) Limits {
 	}
 }
 
-// WithinDescriptors lowers the limits per address to a quarter of the sockets that the process can keep open.
+// WithinDescriptors lowers the limits per address to a quarter of the sockets that the process can keep open,
+// and keeps an eighth of them for token holders.
 func (l Limits) WithinDescriptors(sockets int) Limits {
 	l.Handshakes.PerAddress = min(l.Handshakes.PerAddress, sockets/4)
 	l.Connections.PerAddress = min(l.Connections.PerAddress, sockets/4)
+	l.PageSockets = sockets - sockets/8
 	return l
 }
 

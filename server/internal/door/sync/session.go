@@ -69,7 +69,9 @@ func (s *session) handleHello(ctx context.Context, hello wire.Hello) error {
 		s.gateway.visits.Refused(ctx, hello.Site, named.Code, named.Message)
 		return err
 	}
-	if !s.gateway.connections.Acquire(caller.Address(), 1, 0) {
+	limit := s.gateway.limits.PageSockets
+	reserved := limit > 0 && caller.Anonymous() && s.link.isPersistent() && s.gateway.connections.Total() >= limit
+	if reserved || !s.gateway.connections.Acquire(caller.Address(), 1, 0) {
 		return errTooManyConnections
 	}
 	s.close()

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/test/testbed"
 )
 
@@ -77,6 +78,63 @@ func TestConnectionsLeaveDescriptorsForTheStore(t *testing.T) {
 	d.expect("GET /readyz", "", http.StatusOK, "ready")
 	_ = last.Close()
 	testbed.Eventually(t, "a websocket's descriptor to be free", func() bool { return firstLine(d.dialTCP(d.RESP), "PING\r\n") == "+PONG" })
+}
+
+func TestIdleConnectionsDoNotLockTheirAddressOut(t *testing.T) {
+	t.Parallel()
+	d := doorsOf(t, testbed.StartServerWithOpenFiles(t, 1024))
+	for range 1100 {
+		conn := d.dialTCP(d.URL)
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	if failure := rotateJournal(d.dialTCP(d.RESP)); failure != "" {
+		t.Error(failure)
+	}
+	d.http.CloseIdleConnections()
+	d.expect("GET /healthz", "", http.StatusOK, "ok")
+	d.ask("PUT /v1/sites/blog", `{"origins":["*"]}`)
+}
+
+func TestPagesLeaveDescriptorsForBackends(t *testing.T) {
+	t.Parallel()
+	const limit = 300
+	d := doorsOf(t, testbed.StartServerWithOpenFiles(t, limit, "--trusted-proxy", "127.0.0.0/8"))
+	d.ask("PUT /v1/sites/blog", `{"origins":["*"]}`)
+	// open reports whether a websocket is upgraded, and if it says Hello, welcomed.
+	open := func(from int, hello string) bool {
+		conn := d.dialTCP(d.URL)
+		t.Cleanup(func() { _ = conn.Close() })
+		handshake, message, _ := strings.Cut(d.overSocket(fmt.Sprint("192.0.2.", from%200), len(hello), hello), "\r\n\r\n")
+		_, _ = io.WriteString(conn, handshake+"\r\n\r\n")
+		reader := bufio.NewReader(conn)
+		response, err := http.ReadResponse(reader, nil) //nolint:bodyclose // The connection is closed.
+		if err != nil || response.StatusCode != http.StatusSwitchingProtocols {
+			return false
+		}
+		if hello == "" {
+			return true
+		}
+		_, _ = io.WriteString(conn, message)
+		answer := make([]byte, 512)
+		size, _ := reader.Read(answer)
+		return size > 0 && !strings.Contains(string(answer), "busy")
+	}
+	fill := func(hello string) (sockets int) {
+		for sockets < limit && open(sockets, hello) {
+			sockets++
+		}
+		return sockets
+	}
+	if pages := fill(d.message()); pages != 102 {
+		t.Errorf("%d pages have a websocket", pages)
+	}
+	if !open(0, string(wire.Append(nil, wire.Hello{Version: wire.Version, Token: d.AdminToken}))) {
+		t.Error("a token holder got no websocket")
+	}
+	fill("")
+	if reply := firstLine(d.dialTCP(d.RESP), "PING\r\n"); reply != "+PONG" {
+		t.Errorf("the Redis port answered %q", reply)
+	}
 }
 
 func TestAShortageOfDescriptorsPasses(t *testing.T) {
