@@ -21,7 +21,7 @@ func TestAChangeThatTheEngineRefusesLeavesTheRestAppliedOnce(t *testing.T) {
 	long.WriteBytes(everyOther, 0)
 	scattered := new(bitmap.Bitmap)
 	for i := range uint64(11_000) {
-		scattered.WriteBytes([]byte{0xff, 0xff}, i*spanBits/8)
+		scattered.WriteBytes([]byte{0xff, 0xff}, (i+1)*spanBits/8-2) // at its end, a span weighs only these two bytes
 	}
 	for _, bits := range []*bitmap.Bitmap{long, scattered} {
 		if size, want := encodedSize(bits), len(encodeBits(bits)); size != uint64(want) {
