@@ -60,6 +60,7 @@ type Gate struct {
 	features   Features
 	tokens     *apitoken.Registry
 	secrets    *userjwt.Secrets
+	jwts       *userjwt.Verifier
 	sessions   *login.Sessions
 	budgets    *budget.Limiter
 	adminToken [sha256.Size]byte
@@ -73,8 +74,9 @@ type Gate struct {
 // NewGate returns a gate whose admin shows adminToken.
 func NewGate(features Features, adminToken string) *Gate {
 	keys := features.Store
+	secrets := userjwt.New(keys)
 	return &Gate{
-		tokens: apitoken.NewRegistry(keys), secrets: userjwt.New(keys), sessions: login.New(keys, adminToken),
+		tokens: apitoken.NewRegistry(keys), secrets: secrets, jwts: userjwt.NewVerifier(secrets), sessions: login.New(keys, adminToken),
 		features: features, budgets: budget.New(keys), adminToken: sha256.Sum256([]byte(adminToken)),
 		guesses: login.Attempts{Most: maxGuesses}, now: time.Now,
 		visitRounds: rounds.Queue[string, store.Batch, store.Receipt]{MaxItems: batchesPerRound},

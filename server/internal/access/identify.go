@@ -75,7 +75,7 @@ func (g *Gate) identifyUser(ctx context.Context, peer Peer, token, id string) (*
 	if err != nil {
 		return nil, err
 	}
-	claims, err := g.secrets.Verify(ctx, site, token)
+	claims, err := g.jwts.Verify(ctx, site, token)
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +89,11 @@ func (g *Gate) Confirm(ctx context.Context, caller *Caller) error {
 	} else if !caller.Anonymous() {
 		return nil
 	}
-	if _, err := g.siteOf(ctx, caller); err != nil || caller.claims == nil {
+	site, err := g.siteOf(ctx, caller)
+	if err != nil || caller.claims == nil {
 		return err
 	}
-	return g.secrets.Confirm(ctx, caller.site, caller.claims)
+	return g.jwts.Confirm(ctx, site, caller.claims)
 }
 
 func (g *Gate) siteOf(ctx context.Context, caller *Caller) (*sites.Site, error) {

@@ -60,6 +60,8 @@ type Site struct {
 	UserIDs string `json:"user_ids"`
 	// UsersMayUndo lets signed-in users take back their own check-ins, and so be first again.
 	UsersMayUndo bool `json:"users_may_undo"`
+	// IdentityProvider is left out when there is none, so that such a site is stored as it always was.
+	IdentityProvider IdentityProvider `json:"identity_provider,omitzero"`
 
 	zone *time.Location
 	// stored says that the settings were read from the store, which the demo's need not be.
@@ -114,6 +116,8 @@ type Patch struct {
 	KeepDays        *int64    `json:"keep_days"`
 	UserIDs         *string   `json:"user_ids"`
 	UsersMayUndo    *bool     `json:"users_may_undo"`
+	// IdentityProvider is replaced whole, and removed by null.
+	IdentityProvider providerPatch `json:"identity_provider"`
 	// Generated is ignored. It too lets a site be sent back as it was read.
 	Generated *bool `json:"generated"`
 	// Precondition, if set, may refuse the site that the patch would change, which is nil if there is none.
@@ -218,7 +222,7 @@ func (s Site) patched(patch Patch) (*Site, error) {
 	if s.zone, err = time.LoadLocation(s.Timezone); err != nil || s.Timezone == "" || s.Timezone == "Local" {
 		return nil, invalid("timezone: %.80q is not an IANA time zone such as Europe/Paris", s.Timezone)
 	}
-	if err := s.checkLimits(); err != nil {
+	if err := cmp.Or(s.checkLimits(), patch.IdentityProvider.applyTo(&s)); err != nil {
 		return nil, err
 	}
 	if len(s.Public) > maxPrefixes {

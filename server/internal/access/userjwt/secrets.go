@@ -1,7 +1,7 @@
-// Package userjwt checks the JWTs with which a site's backend vouches for its users.
+// Package userjwt checks the JWTs with which a site's backend, or its identity provider, vouches for its users.
 //
-// Each site has a secret of its own, so no JWT works on two sites. Only HS256 is taken, and nothing
-// in a JWT is believed before its signature is.
+// A site takes HS256 with a secret of its own, or else the public keys of its provider, and never both.
+// Nothing in a JWT is believed before its signature is, and no JWT chooses where keys are fetched from.
 package userjwt
 
 import (
