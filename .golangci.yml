@@ -86,7 +86,7 @@ linters:
       forbid:
         - pattern: ^(store\.(Store|Records)\.(Apply|Swap)|sites\.Registry\.(Put|Delete)|(keys|logs)\.Importer\.Import)$
           msg: &write-through-the-gate a door writes only through access.Gate
-        - pattern: ^(pageviews\.Traffic\.(Plan|Changes|Merge|Discard|SetStarting)|users\.Activity\.(Assign|Changes|CheckIn|Undo|Backfill|Erase)|users\.Tracker\.Join)$
+        - pattern: ^(pageviews\.Traffic\.(Plan|Changes|Merge|Discard|SetStarting)|users\.Activity\.(Assign|Changes|CheckIn|Undo|Backfill|Erase)|users\.Tracker\.(Join|Mark))$
           msg: *write-through-the-gate
   exclusions:
     rules:

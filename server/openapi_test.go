@@ -44,6 +44,10 @@ POST ~/log {"texts":["","/a"],"hits":[{"url":1,"time":1700000000,"register":1,"r
 POST ~/checkins {"user":"ann"}
 POST ~/activity {"days":[{"date":"2024-01-01","users":["bob",7]}]}
 POST ~/query {"where":{"not":{"event":"other"}},"list":true}
+POST ~/users/online {"users":["ann",7],"seconds":60}
+POST ~/users/online/query {"users":["ann","bob"]}
+POST ~/counts {"paths":["/a"]}
+PUT ~ {"identity_provider":{"jwks_url":"http://127.0.0.1:1/jwks","issuer":"me","audience":"blog"}}
 POST ~/secret {"grace_seconds":60}
 POST ~/merge {"from":"/a","into":"/b"}
 PUT ~/starting {"visitors":1,"views":2}

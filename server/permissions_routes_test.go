@@ -82,6 +82,7 @@ var routeTable = []struct{ route, query, body, allowed string }{
 	{"GET " + blog + "/status", "", "", "RWac"},
 	{"GET " + blog + "/stats", "", "", "RWac"},
 	{"GET " + blog + "/counts", "", "", "RWac"},
+	{"POST " + blog + "/counts", "", `{"paths":["/"]}`, "RWac"},
 	{"GET " + blog + "/badge.svg", "", "", "RWac"},
 	{"GET " + blog + "/pages", "", "", "RWac"},
 	{"GET " + blog + "/referrers", "", "", "RWac"},
@@ -108,6 +109,8 @@ var routeTable = []struct{ route, query, body, allowed string }{
 	{"DELETE " + blog + "/activity", "event=unused", "", "Wac"},
 	{"DELETE " + blog + "/users", "user=bob", "", "Wac"},
 	{"GET " + blog + "/users/online", "", "", "RWac"},
+	{"POST " + blog + "/users/online", "", `{"users":["ann"],"seconds":1}`, "Wac"},
+	{"POST " + blog + "/users/online/query", "", `{"users":["ann"]}`, "RWac"},
 	{"GET " + blog + "/users/online/events", "", "", "RWac"},
 
 	{"GET /v1/sites", "", "", "ac"},

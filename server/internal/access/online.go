@@ -2,8 +2,10 @@ package access
 
 import (
 	"context"
+	"time"
 
 	onlineusers "github.com/headcount/headcount/server/internal/online/users"
+	"github.com/headcount/headcount/server/internal/sites"
 )
 
 // JoinOnline keeps a signed-in user online until the lease is left, and gives them a bit if they
@@ -14,4 +16,12 @@ func (g *Gate) JoinOnline(ctx context.Context, caller *Caller, onErased func()) 
 		return nil, err
 	}
 	return g.features.OnlineUsers.Join(ctx, site, caller.User(), onErased)
+}
+
+// MarkOnline keeps users online for a time on a backend's word, and gives a bit to those who have none.
+func (g *Gate) MarkOnline(ctx context.Context, caller *Caller, site *sites.Site, users []string, duration time.Duration) error {
+	if err := g.mayChange(ctx, caller, site); err != nil {
+		return err
+	}
+	return g.features.OnlineUsers.Mark(ctx, site, users, duration)
 }

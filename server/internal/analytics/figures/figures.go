@@ -57,6 +57,24 @@ func (s *Source) All(ctx context.Context, site *sites.Site, url string) (map[wir
 	return all, nil
 }
 
+// OfPages returns the figures of the page at each URL.
+func (s *Source) OfPages(ctx context.Context, site *sites.Site, urls []string) (_ []map[wire.Figure]int64, err error) {
+	pages := make([]string, len(urls))
+	for i, url := range urls {
+		if pages[i], err = s.traffic.PageOf(ctx, site, url); err != nil {
+			return nil, err
+		}
+	}
+	found, err := s.traffic.PageTotals(ctx, site, pages)
+	figures := make([]map[wire.Figure]int64, len(found))
+	for i, total := range found {
+		figures[i] = map[wire.Figure]int64{
+			wire.PageVisitors: total.Visitors, wire.PageViews: total.Views, wire.PageOnline: int64(s.visitors.Online(site.ID, pages[i])),
+		}
+	}
+	return figures, err
+}
+
 // OnlineOn counts the visitors on some pages. One who has two of them open counts twice, as far as
 // the site's total allows.
 func (s *Source) OnlineOn(site string, pages []string) int {

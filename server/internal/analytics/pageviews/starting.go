@@ -2,6 +2,7 @@ package pageviews
 
 import (
 	"context"
+	"slices"
 
 	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/fault"
@@ -28,11 +29,35 @@ func (t *Traffic) Totals(ctx context.Context, site *sites.Site, url string) (vis
 			return 0, 0, err
 		}
 	}
-	found, err := t.store.Stat(ctx, all.key(site.ID, visitors), all.key(site.ID, views), all.key(site.ID, startingVisitors), all.key(site.ID, startingViews))
+	totals, err := t.totalsOf(ctx, site, all)
 	if err != nil {
 		return 0, 0, err
 	}
-	return min(found[0].Count, found[1].Count) + found[2].Count, found[1].Count + found[3].Count, nil
+	return totals[0].Visitors, totals[0].Views, nil
+}
+
+// PageTotals is Totals for several pages from PageOf, in one read of the store.
+func (t *Traffic) PageTotals(ctx context.Context, site *sites.Site, pages []string) ([]Figures, error) {
+	cells := make([]cell, len(pages))
+	for i, page := range pages {
+		cells[i] = cell{subject{Pages, page}, allTime}
+	}
+	return t.totalsOf(ctx, site, cells...)
+}
+
+func (t *Traffic) totalsOf(ctx context.Context, site *sites.Site, cells ...cell) (totals []Figures, err error) {
+	var keys []string
+	for _, c := range cells {
+		keys = append(keys, c.key(site.ID, visitors), c.key(site.ID, views), c.key(site.ID, startingVisitors), c.key(site.ID, startingViews))
+	}
+	infos, err := t.store.Stat(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	for found := range slices.Chunk(infos, 4) {
+		totals = append(totals, Figures{min(found[0].Count, found[1].Count) + found[2].Count, found[1].Count + found[3].Count})
+	}
+	return totals, nil
 }
 
 func (t *Traffic) startingOf(ctx context.Context, s selection) ([]Figures, error) {

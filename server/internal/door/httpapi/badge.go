@@ -18,14 +18,6 @@ import (
 
 const maxBadgeLabel = 100
 
-func (a *API) counts(c siteCall) error {
-	figures, err := a.Figures.All(c.ctx, c.site, c.query.first("url"))
-	if err != nil {
-		return err
-	}
-	return c.answer(figures)
-}
-
 func (a *API) badge(c siteCall) error {
 	path, figure := c.query.first("path"), "site-visitors"
 	if path != "" {

@@ -11,18 +11,79 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/headcount/headcount/core/wire"
+	"github.com/headcount/headcount/server/internal/fault"
 )
 
 const (
 	// streamHeartbeat is under the minute after which proxies commonly drop a quiet answer.
 	streamHeartbeat    = 25 * time.Second
 	streamWriteTimeout = 10 * time.Second
+
+	maxNamedUsers  = 1000
+	maxMarkSeconds = 3600
 )
 
-// addOnlineRoutes adds the routes of docs/guides/who-is-online.md that tell who is online.
+// addOnlineRoutes adds the routes of docs/guides/who-is-online.md.
 func (a *API) addOnlineRoutes(e *echo.Echo) {
 	e.GET("/v1/sites/:site/users/online", a.forOwner(a.onlineUsers))
 	e.GET("/v1/sites/:site/users/online/events", a.forOwner(a.streamOnlineUsers))
+	e.POST("/v1/sites/:site/users/online", a.forOwner(a.markOnline))
+	e.POST("/v1/sites/:site/users/online/query", a.withAccess(routeAccess{}, a.whoIsOnline))
+}
+
+func namedUsers(values []any) (users []string, err error) {
+	if values == nil {
+		return nil, required("users")
+	} else if len(values) > maxNamedUsers {
+		return nil, fault.New(wire.CodeTooLarge, "users may have at most %d ids", maxNamedUsers)
+	}
+	users = make([]string, len(values))
+	for i, value := range values {
+		if users[i], err = userID(value); err != nil {
+			return nil, err
+		}
+	}
+	return users, nil
+}
+
+func (a *API) markOnline(c siteCall) error {
+	var body struct {
+		Users   []any
+		Seconds json.Number
+	}
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	users, err := namedUsers(body.Users)
+	if err != nil {
+		return err
+	}
+	seconds, err := wholeNumber("seconds", string(body.Seconds), 1, maxMarkSeconds)
+	if err != nil {
+		return err
+	}
+	if err := a.Gate.MarkOnline(c.ctx, c.caller, c.site, users, time.Duration(seconds)*time.Second); err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"count": a.OnlineUsers.Count(c.site.ID)})
+}
+
+func (a *API) whoIsOnline(c siteCall) error {
+	var body struct{ Users []any }
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	users, err := namedUsers(body.Users)
+	if err != nil {
+		return err
+	}
+	online, err := a.OnlineUsers.Among(c.site, users)
+	if err != nil {
+		return err
+	}
+	return c.answer(echo.Map{"count": len(online), "users": online})
 }
 
 func (a *API) onlineUsers(c siteCall) error {

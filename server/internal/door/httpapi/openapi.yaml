@@ -419,6 +419,21 @@ paths:
                 type: object
                 properties: {page-visitors: *integer, page-views: *integer, page-online: *integer, site-visitors: *integer, site-views: *integer, online: *integer, users-online: *integer}
         default: *error
+    post:
+      summary: All-time figures of several pages
+      description: |
+        This only reads. If the site has `public_counts`, it takes no token and no `Origin`, and then a body of up to 64 KiB.
+      security: *orAnonymous
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [paths], properties: {paths: {type: array, maxItems: 200, items: {type: string, minLength: 1, maxLength: 4096}}}}}}
+      responses:
+        "200":
+          description: The figures of each path, in the order asked
+          content:
+            application/json:
+              schema: {type: object, required: [pages], properties: {pages: {type: array, items: {type: object, properties: {page-visitors: *integer, page-views: *integer, page-online: *integer}}}}}
+        default: *error
   /v1/sites/{site}/badge.svg:
     parameters: *ofSite
     get:
@@ -631,8 +646,8 @@ paths:
     get:
       summary: Signed-in users who are online
       description: |
-        A user is online while any websocket that was opened with their JWT is open. A POST puts no user online.
-        `format=csv` gives one page as CSV.
+        A user is online while any websocket that was opened with their JWT is open, or a backend's mark lasts.
+        A POST to `/v1/sync` puts no user online. `format=csv` gives one page as CSV.
       parameters: [{name: user, in: query, description: "Adds online for this user, and their offset in bitmaps if they have one", schema: *string}, *limit, *after, *format]
       responses:
         "200":
@@ -641,6 +656,33 @@ paths:
             text/csv: *text
             application/json:
               schema: {type: object, required: [count], properties: {count: *integer, users: *strings, next: *next, online: *boolean, offset: *offset}}
+        default: *error
+    post:
+      summary: Mark users online for some seconds
+      description: |
+        A later mark can lengthen an earlier one, but not shorten it. Marks end when their user is erased, or the server
+        that took them stops. A server keeps up to 50,000, and answers `busy` past that. A refusal marks nobody.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [users, seconds]
+              properties: {users: &namedUsers {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/UserID"}}, seconds: {type: integer, minimum: 1, maximum: 3600}}
+      responses:
+        "200": {description: How many of the site's users are now online, content: {application/json: {schema: {type: object, required: [count], properties: {count: *integer}}}}}
+        default: *error
+  /v1/sites/{site}/users/online/query:
+    parameters: *ofSite
+    post:
+      summary: Which of some users are online
+      description: A token that only reads may call this.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [users], properties: {users: *namedUsers}}}}
+      responses:
+        "200": {description: "Those who are online, in the order asked", content: {application/json: {schema: {type: object, required: [count, users], properties: {count: *integer, users: *strings}}}}}
         default: *error
   /v1/sites/{site}/users/online/events:
     parameters: *ofSite
@@ -881,6 +923,15 @@ components:
             next free bit. With `integer`, an id is a whole number from 0 to 4,294,967,295, and is its own bit. It
             cannot change once the site has users.
         users_may_undo: {type: boolean, default: false, description: "Whether signed-in users may take back their check-ins, and so be first again"}
+        identity_provider:
+          type: object
+          nullable: true
+          required: [jwks_url, issuer, audience]
+          description: Whose JWTs sign users in, in place of the site's secret. It is replaced whole, removed by null, and absent if there is none.
+          properties:
+            jwks_url: {type: string, maxLength: 1024, description: "Where its public keys are: https, or http on loopback"}
+            issuer: {type: string, maxLength: 1024, description: What a JWT's iss must equal}
+            audience: {type: string, maxLength: 1024, description: What a JWT's aud must be or contain}
         generated: {type: boolean, readOnly: true}
     Prefix:
       type: object

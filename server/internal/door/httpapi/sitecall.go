@@ -34,11 +34,11 @@ func (a *API) forOwner(handle func(siteCall) error) echo.HandlerFunc {
 	})
 }
 
-// forAnyone is forOwner, but asks again as an unidentified caller for a request that shows no token.
+// forAnyone is for a route that only reads. It asks again as an unidentified caller for a request that shows no token.
 func (a *API) forAnyone(handle func(siteCall) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request, owner := c.Request(), false
-		refusal := a.forOwner(func(c siteCall) error {
+		refusal := a.withAccess(routeAccess{}, func(c siteCall) error {
 			owner = true
 			return handle(c)
 		})(c)

@@ -27,6 +27,7 @@ func (a *API) addTrafficRoutes(e *echo.Echo, reports queue) {
 		return reports.serve(a.stats)(c)
 	}))
 	e.GET(site("counts"), a.forAnyone(a.counts))
+	e.POST(site("counts"), a.forAnyone(a.countsOfPaths(newQueue(reportsAtOnce))))
 	e.Match([]string{http.MethodGet, http.MethodHead}, site("badge.svg"), a.forAnyone(a.badge))
 	for _, table := range topTables {
 		e.GET(site(table.name), a.forOwner(reports.serve(a.top(table))))

@@ -5,7 +5,7 @@ import "github.com/headcount/headcount/server/internal/online/exchange"
 // sharing is what a tracker needs among several servers. Each user of another server holds a lease
 // here too, so every server knows all who are online. Only the leader writes the bitmaps.
 type sharing struct {
-	// own has the leases of this server's sockets, and revision rises whenever it changes.
+	// own has the leases of this server's sockets and marks, and revision rises whenever it changes.
 	own      map[*Lease]connection
 	revision uint64
 	// remote is used by merge alone, and needs no lock.
@@ -16,7 +16,7 @@ type sharing struct {
 	disconnects
 }
 
-// connection is a user's socket. Its serial tells a new socket from an old one.
+// connection is a user's socket or mark. Its serial tells a new one from an old one.
 type connection struct {
 	user   string
 	offset uint32

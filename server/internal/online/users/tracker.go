@@ -1,7 +1,7 @@
 // Package users knows which signed-in users are online.
 //
-// A user is online while any lease of theirs lives, and a connection holds one, so the sync door's
-// limit on connections bounds them. The bitmap in the store is a copy that expires unless renewed.
+// A user is online while any lease of theirs lives. A connection or a backend's mark holds one, so the
+// limits on those bound them. The bitmap in the store is a copy that expires unless renewed.
 package users
 
 import (
@@ -24,6 +24,7 @@ type Tracker struct {
 
 	mu     sync.Mutex
 	bySite map[string]*siteUsers
+	marks  map[siteUser]*mark
 	// listeners has each one's site.
 	listeners map[chan Event]string
 	stopped   bool
@@ -53,7 +54,10 @@ type Lease struct {
 
 // New returns an empty tracker.
 func New(keys store.Store, users *users.Activity) *Tracker {
-	return &Tracker{store: keys, activity: users, changed: make(chan struct{}, 1), bySite: map[string]*siteUsers{}, listeners: map[chan Event]string{}}
+	return &Tracker{
+		store: keys, activity: users, changed: make(chan struct{}, 1),
+		bySite: map[string]*siteUsers{}, marks: map[siteUser]*mark{}, listeners: map[chan Event]string{},
+	}
 }
 
 // canonicalID makes 007 and 7 one user where ids are integers.
@@ -182,6 +186,24 @@ func (r *Tracker) Has(site *sites.Site, user string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.member(site.ID, canonicalID(site, user)) != nil
+}
+
+// Among returns those of some users who are online, in their order and as they were spelled.
+func (r *Tracker) Among(site *sites.Site, ids []string) ([]string, error) {
+	for _, id := range ids {
+		if err := users.CheckUser(site, id); err != nil {
+			return nil, err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	online := []string{}
+	for _, id := range ids {
+		if r.member(site.ID, canonicalID(site, id)) != nil {
+			online = append(online, id)
+		}
+	}
+	return online, nil
 }
 
 // Count returns how many of a site's users are online.
