@@ -11,17 +11,22 @@ export type Identity = [id: number[], presenceToken: number[]] | undefined;
 /** A visit, which is sent as a batch of its own. The event is empty for a page view. */
 export type Visit = [sequence: number, at: number, url: string, referrer: string, event: string, identity: Identity];
 
+/** What is known since the last page view, by figure. That of another page has a colon and the path after it. */
+export type Counts = Record<string, number>;
+
 /** The SDK, once it runs. */
 export interface SdkClient {
   /** Takes over the sending of these visits. The url is that of the current page. */
   send(visits: Visit[], url: string): void;
   /** Calls show whenever one of the current page's figures changes. */
   watch(figure: string, show: (figure: string, count: number) => void): void;
+  /** The same for any page, by a key of Counts. It returns false if there is no watch to spare. */
+  watchPage(key: string, show: (count: number) => void): boolean;
   /** Goes offline for good, and drops every visit that is not yet sent. */
   discard(): void;
 }
 
-/** What user.ts needs from the loader. If sdkRuledOut() is truthy, WebAssembly must not be used. */
+/** What the later script needs from the loader. If sdkRuledOut() is truthy, WebAssembly must not be used. */
 export type LoaderContext = [
   server: string,
   site: string,
@@ -36,5 +41,5 @@ export interface UserApi extends Pick<Client, "checkIn" | "undoCheckIn" | "calen
   signIn(token: NonNullable<Options["token"]>, options?: Pick<Options, "onCheckIn">): void;
   signOut(): void;
   /** Reconnects if consent or an opt-out has changed what is allowed. */
-  recheckConsent(): void;
+  recheck(): void;
 }

@@ -2,7 +2,7 @@
 // It posts them itself if the SDK cannot run or is slow to load, or if the page is hidden first.
 // It runs in older browsers than the SDK does, so it keeps to the built-ins of ES2017. Lowered, ?. and ?? cost bytes.
 
-import { moduleWaitMillis, type Identity, type SdkClient, type UserApi, type Visit } from "./contract.ts";
+import { moduleWaitMillis, type Counts, type Identity, type LoaderContext, type SdkClient, type UserApi, type Visit } from "./contract.ts";
 import { encodeVisits, readResponse } from "./frames.ts";
 import { followNavigation } from "./navigation.ts";
 import { loadIdentity, optedOut, randomBytes, store } from "./visitor.ts";
@@ -30,11 +30,12 @@ const maxPosted = 40;
 
 const script = document.currentScript as HTMLScriptElement | null;
 const { site = "", engine, storage, routing, consent } = script ? script.dataset : ({} as DOMStringMap);
-const warned = new Set<string>();
+const warned: string[] = [];
 const writer = randomBytes(16);
 const calls: Call[] = [];
 
 let server: string;
+let context: LoaderContext;
 let consented = consent === undefined;
 /** The visits that neither the server nor the SDK has taken. */
 let queue: Visit[] = [];
@@ -52,19 +53,24 @@ let sdk: SdkClient | undefined;
 let userApi: Promise<UserApi> | undefined;
 let failures = 0;
 let retry: number | undefined;
-let counts: Record<string, number> = {};
+let counts: Counts = {};
 let countsRequested = false;
 let renderTimer = 0;
 
 /** Warns once for each cause. The cause is the text up to its second colon, which leaves out the server's wording. */
 function warnOnce(text: string): void {
   const cause = `${text.split(":", 2)}`;
-  if (!warned.has(cause)) console.warn(`Headcount: ${text}`);
-  warned.add(cause);
+  if (warned.includes(cause)) return;
+  warned.push(cause);
+  console.warn(`Headcount: ${text}`);
 }
 
 function notCounting(reason: unknown): void {
   warnOnce(`not counting: ${reason}`);
+}
+
+function noCounts(reason: unknown): void {
+  warnOnce(`no counts: ${reason}`);
 }
 
 /** Wraps work so that its errors become warnings, and are never thrown into the page. */
@@ -99,7 +105,7 @@ const importSdk = (): Promise<typeof import("./sdk-client.ts")> => import(`${ser
 
 async function loadSdk(): Promise<void> {
   setTimeout(startPosting, moduleWaitMillis);
-  sdk = await (await importSdk()).startSdkClient(server, site, writer, blockedReason, identify, warnOnce, giveUpSdk);
+  sdk = await (await importSdk()).start(context, writer, giveUpSdk);
   deliver();
 }
 
@@ -133,12 +139,12 @@ const deliver = guarded(() => {
     else if (posting) post();
   }
   render();
-  if (userApi) userApi.then((opened) => opened.recheckConsent()).catch(() => {});
+  if (userApi) userApi.then((opened) => opened.recheck()).catch(() => {});
 });
 
 async function post(): Promise<void> {
   const posted = queue.slice(0, maxPosted);
-  if (!posted[0] || blockedReason()) return;
+  if (blockedReason() || !posted[0]) return;
   clearTimeout(retry);
   try {
     // Unlike sendBeacon, this names the page's origin under any referrer policy.
@@ -175,15 +181,18 @@ function render(): void {
   renderTimer ||= setTimeout(
     guarded(() => {
       renderTimer = 0;
-      for (const element of document.querySelectorAll<HTMLElement>("[data-headcount],[id^=busuanzi_value_]")) {
+      for (const element of document.querySelectorAll<HTMLElement>("[data-headcount]:not([data-path]),[id^=busuanzi_value_]")) {
         const figure = element.dataset.headcount || element.id.slice("busuanzi_value_".length).replace("_pv", "-views").replace("_uv", "-visitors");
         const count = counts[figure];
         if (sdk) sdk.watch(figure, show);
-        else if (!countsRequested && !queue[0]) fetchCounts().catch((cause) => warnOnce(`no counts: ${cause}`));
+        else if (!countsRequested && !queue[0]) fetchCounts().catch(noCounts);
         if (typeof count !== "number" || element.textContent === `${count}`) continue;
         element.textContent = `${count}`;
         const container = !element.dataset.headcount && document.getElementById(element.id.replace("value", "container"));
         if (container) container.style.display = "inline";
+      }
+      if ((sdk || !queue[0]) && document.querySelector("[data-headcount][data-path]")) {
+        importSdk().then((loaded) => loaded.paths(context, counts, render, sdk)).catch(noCounts);
       }
     }),
     50,
@@ -213,21 +222,16 @@ function view(address: string): void {
   if (!viewed) deliver();
 }
 
-function onOptChange(): string {
-  deliver();
-  return blocked;
-}
-
 /** Forwards a call to user.ts, which the first such call loads. */
 async function forward(name: string, args: unknown[]): Promise<unknown> {
-  userApi ||= importSdk().then(({ createUserApi }) => createUserApi([server, site, blockedReason, identify, warnOnce, () => sdkRuledOut]));
+  userApi ||= importSdk().then((loaded) => loaded.user(context));
   return ((await userApi) as unknown as Methods)[name]!(...args);
 }
 
 function start(): void {
   const host = document.referrer.split("/")[2] || "";
   if (host !== location.host) referrer = host;
-  followNavigation(routing === "hash", view, onOptChange, guarded);
+  followNavigation(routing === "hash", view, () => (deliver(), blocked), guarded);
   addEventListener("visibilitychange", () => document.hidden && post());
   addEventListener("pagehide", post);
   addEventListener("online", deliver);
@@ -239,7 +243,7 @@ function start(): void {
 guarded(() => {
   const { loaded, queue: queuedCalls = [] } = window.headcount || {};
   if (loaded) return warnOnce("the tag is on the page twice");
-  const methods: Methods = {};
+  const methods = { loaded: true } as Methods & { loaded: true };
   for (const name of ["event", "consent"]) {
     methods[name] = (argument) => {
       if (calls.length < maxQueued) calls.push([name, argument]);
@@ -248,9 +252,10 @@ guarded(() => {
   }
   for (const name of ["signIn", "signOut"]) methods[name] = (...args) => forward(name, args).catch((cause) => warnOnce(`signed-in user: ${cause}`));
   for (const name of ["checkIn", "undoCheckIn", "calendar"]) methods[name] = (...args) => forward(name, args);
-  window.headcount = Object.assign({ loaded: true as const }, methods);
+  window.headcount = methods;
   if (!site) throw "the tag needs data-site";
   server = script!.src.replace(/\/[^/?]*(\?.*)?$/, "");
+  context = [server, site, blockedReason, identify, warnOnce, () => sdkRuledOut];
   for (const [name, ...args] of queuedCalls) if (methods[name]) methods[name](...args);
   if (document.prerendering) document.addEventListener("prerenderingchange", guarded(start));
   else start();

@@ -52,7 +52,8 @@ export function followNavigation(
   addEventListener(
     "click",
     (event) => {
-      const link = event.target instanceof Element && event.target.closest("a");
+      const target = event.target as Partial<Element>;
+      const link = target.closest && target.closest("a");
       if (link && choose(link.getAttribute("href"))) event.preventDefault();
     },
     true,

@@ -6,14 +6,18 @@ import { figurePrefix } from "../sdk/keys.ts";
 import { readOptions } from "../sdk/options.ts";
 import { Session } from "../sdk/session.ts";
 import { waitAtMost } from "../sdk/timeout.ts";
-import type { Identity, SdkClient, Visit } from "./contract.ts";
+import type { LoaderContext, SdkClient, Visit } from "./contract.ts";
 import { loadModuleIfAllowed } from "./module.ts";
 import { deleteStoredVisits } from "./stored-visits.ts";
 import { oncePerId } from "./visitor.ts";
 
-export { createUserApi } from "./user.ts";
+// The loader spells out the names of the exports, so they are short.
+export { showPaths as paths } from "./paths.ts";
+export { createUserApi as user } from "./user.ts";
 
 const figures = ["page-visitors", "page-views", "page-online", "site-visitors", "site-views", "online", "users-online"];
+/** This leaves room for the current page's figures among a connection's 128 watches. */
+const maxPageWatches = 100;
 /** An open tab keeps the presence token in use. */
 const renewalMillis = 60_000;
 const offlineWarningMillis = 5000;
@@ -21,15 +25,7 @@ const offlineWarningMillis = 5000;
 const deletionMillis = 1000;
 
 /** Keeps the loader's writer and sequence numbers, so that a visit that both send counts once. */
-export async function startSdkClient(
-  server: string,
-  site: string,
-  writer: number[],
-  blockedReason: () => string,
-  identify: () => Identity,
-  warnOnce: (text: string) => void,
-  fallBackToPost: () => void,
-): Promise<SdkClient> {
+export async function start([server, site, blockedReason, identify, warnOnce]: LoaderContext, writer: number[], fallBackToPost: () => void): Promise<SdkClient> {
   const watches = new Map<string, () => void>();
   let url = "";
 
@@ -87,6 +83,13 @@ export async function startSdkClient(
         const key = `${figurePrefix(site)}${figure}${figure.startsWith("page-") ? `:${url}` : ""}`;
         watches.set(figure, session.watch(key, (count) => show(figure, count)));
       }
+    },
+    watchPage(key, show) {
+      // Only the keys of other pages have a colon.
+      if (!watches.has(key) && [...watches.keys()].filter((watched) => watched.includes(":")).length < maxPageWatches) {
+        watches.set(key, session.watch(figurePrefix(site) + key, show));
+      }
+      return watches.has(key);
     },
     discard() {
       clearInterval(renewal);

@@ -146,6 +146,6 @@ export function createUserApi(loader: LoaderContext): UserApi {
       const { settings } = await signedIn().connect();
       return fetchCalendar(settings, checkEvent(settings, event));
     },
-    recheckConsent: () => void current?.connect(),
+    recheck: () => void current?.connect(),
   };
 }
