@@ -8,6 +8,8 @@ export interface Prefix {
   type: KeyType;
   max_keys?: number;
   ttl_seconds?: number;
+  readable?: boolean;
+  owner?: "user";
 }
 
 export interface Site {
@@ -22,6 +24,8 @@ export interface Site {
   visit_budget: number;
   user_ids: "string" | "integer";
   users_may_undo: boolean;
+  /** The server leaves it out if there is none, and takes null to remove it. */
+  identity_provider?: { jwks_url: string; issuer: string; audience: string } | null;
   generated?: boolean;
 }
 

@@ -15,23 +15,27 @@ interface SettingsFormProps extends TabProps {
   children: (shown: Site) => ComponentChildren;
 }
 
+const same = (a: unknown, b: unknown): boolean => JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
+
 /** Lists are merged item by item. A single value that both sides have changed is a conflict. */
 function merge(shown: Site, typed: Partial<Site>, current: Site): { patch: Partial<Site>; conflicts: Partial<Site> } {
   const patch: Record<string, unknown> = {};
   const conflicts: Record<string, unknown> = {};
   for (const name of Object.keys(typed) as (keyof Site)[]) {
     const [before, mine, theirs] = [shown[name], typed[name], current[name]];
-    if (JSON.stringify(mine) === JSON.stringify(before)) continue;
+    if (same(mine, before)) continue;
     if (Array.isArray(mine)) {
       const [had, wanted, has] = [before, mine, theirs] as [unknown[], unknown[], unknown[]];
       patch[name] = [...new Set([...wanted.filter((item) => has.includes(item) || !had.includes(item)), ...has.filter((item) => !had.includes(item))])];
-    } else if (theirs === before || theirs === mine) patch[name] = mine;
+    } else if (same(theirs, before) || same(theirs, mine)) patch[name] = mine;
     else conflicts[name] = theirs;
   }
   return { patch, conflicts };
 }
 
 function describe(value: unknown): string {
+  if (value === undefined) return "none";
+  if (typeof value === "object") return Object.values(value as object).join(", ");
   return typeof value === "boolean" ? (value ? "on" : "off") : value === 0 || value === -1 ? "no limit" : String(value);
 }
 
@@ -41,7 +45,7 @@ export function SettingsForm({ site, changed, read, confirm, children }: Setting
   const edited = useRef(false);
   const container = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    if (!edited.current) show((before) => (JSON.stringify(before) === JSON.stringify(site) ? before : site));
+    if (!edited.current) show((before) => (same(before, site) ? before : site));
   }, [site]);
   useLayoutEffect(() => {
     if (!edited.current) container.current?.querySelector("form")?.reset();

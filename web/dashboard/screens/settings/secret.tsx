@@ -30,6 +30,7 @@ export function SigningSecret({ site }: { site: Site }): VNode {
     values.text("grace") === "0" ? "Rotate the secret, and refuse every JWT signed with the old one at once?" : "Rotate the secret? Your backend will need the new one.";
   return (
     <Card kind="split" title="JWT secret" note="Your backend signs users in with it, by HS256. Whoever has it can act as any user, so keep it out of pages.">
+      {site.identity_provider && <p><strong>Not in use:</strong> this site takes only the JWTs of its identity provider.</p>}
       <div class="actions">
         <button type="button" aria-disabled={revealing.busy} onClick={shown ? () => show(undefined) : reveal}>{shown ? "Hide the secret" : "Reveal the secret"}</button>
         {shown && (

@@ -12,6 +12,7 @@ import { Card } from "../../ui/layout.tsx";
 import { BasicFields, basicsOf } from "../../ui/site-fields.tsx";
 import { SettingsForm } from "./form.tsx";
 import { Prefixes } from "./prefixes.tsx";
+import { IdentityProvider } from "./provider.tsx";
 import { SigningSecret } from "./secret.tsx";
 
 function limitsOf(values: FormValues): Partial<Site> {
@@ -88,6 +89,7 @@ export function Settings(props: TabProps): VNode {
         <SettingsForm {...props} read={userSettingsOf}>{(shown) => <UserFields site={shown} />}</SettingsForm>
       </Card>
       <SigningSecret site={site} />
+      <IdentityProvider {...props} />
       <Prefixes {...props} />
       <Card kind="split" title="Delete the site" note="Its settings go, and its visits are refused. Unless you erase its data, a new site with the same name finds its figures and users again.">
         <Form button="Delete the site" dangerous confirm={(values) => `Delete ${site.id}${values.text("erase") && ", and erase all its data"}?`} submit={remove}>
