@@ -22,7 +22,9 @@ type Batch struct {
 
 // Entry is a visit or a check-in, if one of those is set, and otherwise a change to a key.
 type Entry struct {
-	Change  store.Change
+	Change store.Change
+	// Claim asks whether Change, which sets one bit, found it clear.
+	Claim   bool
 	Visit   *ingest.Visit
 	CheckIn *CheckIn
 	// Invalid is why the door could not take the entry. It becomes the entry's refusal.
@@ -36,8 +38,8 @@ func (b Batch) undoesCheckIn() bool {
 // Apply stores what the caller may write of some batches, in order and in as few commits as it can.
 //
 // In a receipt, a refusal's Item is the index of its entry, and Memos are the indexes of the check-ins
-// that were the first of their day. An anonymous caller's receipts have no Results. With an error
-// come the receipts of the batches before the one that met it.
+// that were the first of their day, and of the claims that won. An anonymous caller's receipts have no
+// Results. With an error come the receipts of the batches before the one that met it.
 func (g *Gate) Apply(ctx context.Context, caller *Caller, batches ...Batch) (receipts []store.Receipt, err error) {
 	var site *sites.Site
 	if caller.Anonymous() {

@@ -42,7 +42,7 @@ func (c *Caller) Covers(prefix string, writes bool) bool {
 	return c.role == admin || c.role == backend && c.grant.Covers(prefix, writes)
 }
 
-// Anonymous reports whether the caller has no token. Signing in adds no rights over keys.
+// Anonymous reports whether the caller has no token. Signing in adds no rights but over the user's own keys.
 func (c *Caller) Anonymous() bool { return c.role == unidentified || c.role == page }
 
 // Address is the address that a page's limits are kept under. Other callers have none.

@@ -2,9 +2,11 @@ package access
 
 import (
 	"context"
+	"slices"
 
 	"github.com/headcount/headcount/server/internal/analytics/pageviews"
 	"github.com/headcount/headcount/server/internal/sites"
+	"github.com/headcount/headcount/server/internal/store"
 )
 
 // SetStarting replaces a starting value of a site or a page.
@@ -39,7 +41,28 @@ func (g *Gate) EraseUser(ctx context.Context, caller *Caller, site *sites.Site, 
 	g.features.OnlineUsers.Disconnect(site, user)
 	existed, err = g.features.Activity.Erase(ctx, site, user)
 	g.features.OnlineUsers.Disconnect(site, user) // a socket that opened meanwhile holds the old bit
-	return existed, err
+	if err != nil {
+		return existed, err
+	}
+	owned, err := g.deleteOwnedKeys(ctx, site, user)
+	return existed || owned, err
+}
+
+func (g *Gate) deleteOwnedKeys(ctx context.Context, site *sites.Site, user string) (existed bool, err error) {
+	var batch store.Batch
+	for _, prefix := range site.Public {
+		if prefix.IsOwned() {
+			batch.Changes = append(batch.Changes, store.Change{Op: store.Delete, Key: prefix.KeyOf(user)})
+		}
+	}
+	if len(batch.Changes) == 0 {
+		return false, nil
+	}
+	receipts, err := g.features.Store.Apply(ctx, batch)
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(receipts[0].Results, func(result store.Result) bool { return result.Changed }), receipts[0].Err()
 }
 
 // DeleteEvent removes an event from a site, with all its days.

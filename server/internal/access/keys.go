@@ -24,8 +24,9 @@ func (g *Gate) MayCount(ctx context.Context, caller *Caller, keys ...string) err
 	case len(keys) != 1:
 		// Unions would let a page test whether a given element was counted.
 		return fault.New(wire.CodeForbidden, "counting several keys at once needs a token")
-	case site.PrefixOf(keys[0]) == nil:
-		return notPublic(site, keys[0])
+	}
+	if _, refusal := prefixFor(site, caller, keys[0]); refusal != nil {
+		return refusal
 	}
 	return nil
 }
@@ -54,8 +55,19 @@ func (g *Gate) MayUsePrefix(caller *Caller, prefix string, writes bool) error {
 	return nil
 }
 
-func notPublic(site *sites.Site, key string) *fault.Error {
-	return fault.New(wire.CodeForbidden, "key %.80q is not under a public prefix of site %q", key, site.ID)
+// prefixFor returns the public prefix that opens a key to a page.
+func prefixFor(site *sites.Site, caller *Caller, key string) (*sites.Prefix, *fault.Error) {
+	if refusal := checkKey(key); refusal != nil {
+		return nil, refusal
+	}
+	switch prefix, user := site.PrefixOf(key), caller.User(); {
+	case prefix == nil:
+		return nil, fault.New(wire.CodeForbidden, "key %.80q is not under a public prefix of site %q", key, site.ID)
+	case prefix.IsOwned() && (user == "" || key != prefix.KeyOf(user)):
+		return nil, fault.New(wire.CodeForbidden, "key %.80q needs the JWT of the user whose id follows %q", key, prefix.Prefix)
+	default:
+		return prefix, nil
+	}
 }
 
 func checkKeys(keys []string) error {
@@ -82,17 +94,17 @@ var typeWritten = map[store.Op]store.Type{
 }
 
 // publicPrefix returns the prefix under which a page may make this change, budgets aside.
-func publicPrefix(site *sites.Site, change store.Change) (*sites.Prefix, *fault.Error) {
+func publicPrefix(site *sites.Site, caller *Caller, change store.Change) (*sites.Prefix, *fault.Error) {
 	if refusal := checkKey(change.Key); refusal != nil {
 		return nil, refusal
 	}
-	prefix := site.PrefixOf(change.Key)
+	prefix, refusal := prefixFor(site, caller, change.Key)
 	written, isWrite := typeWritten[change.Op]
 	switch {
 	case !isWrite:
 		return nil, fault.New(wire.CodeForbidden, "deleting a key or setting its expiry needs a token")
-	case prefix == nil:
-		return nil, notPublic(site, change.Key)
+	case refusal != nil:
+		return nil, refusal
 	case written != prefix.Type:
 		return nil, fault.New(wire.CodeWrongType, "keys under %q are of type %s", prefix.Prefix, prefix.Type)
 	case !prefix.Clearing && (change.Op == store.ClearBits || change.Amount < 0):

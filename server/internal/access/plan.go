@@ -74,10 +74,13 @@ func (p *plan) addEntry(ctx context.Context, index int, entry *Entry) error {
 	case p.writerRefusal != nil:
 		return p.writerRefusal
 	}
-	return p.addChange(ctx, index, entry.Change)
+	return p.addChange(ctx, index, entry.Change, entry.Claim)
 }
 
-func (p *plan) addChange(ctx context.Context, index int, change store.Change) error {
+func (p *plan) addChange(ctx context.Context, index int, change store.Change, claim bool) error {
+	if claim {
+		change.Memo = new(index)
+	}
 	if !p.caller.Anonymous() {
 		if refusal := p.caller.checkScope(change.Key, true); refusal != nil {
 			return refusal
@@ -85,7 +88,10 @@ func (p *plan) addChange(ctx context.Context, index int, change store.Change) er
 		p.add(index, nil, change)
 		return nil
 	}
-	prefix, refusal := publicPrefix(p.site, change)
+	prefix, refusal := publicPrefix(p.site, p.caller, change)
+	if refusal == nil && claim {
+		refusal = checkReadable(prefix) // the answer tells what the bit was
+	}
 	if refusal != nil {
 		return refusal
 	}

@@ -20,6 +20,7 @@ func withDemo(stored *Site, flatBitmaps bool) *Site {
 	sketches.Prefix, sketches.Type = "demo:hll:", store.HLL
 	sketches.MaxKeys, sketches.TTLSeconds = 10_000, 24*60*60
 	sketches.Budgets.Registers, sketches.Budgets.Bits = Unlimited, Unlimited
+	sketches.Readable = true
 
 	bitmaps := sketches
 	bitmaps.Prefix, bitmaps.Type = "demo:bits:", store.Bitmap
@@ -29,9 +30,12 @@ func withDemo(stored *Site, flatBitmaps bool) *Site {
 		bitmaps.MaxOffset, bitmaps.MaxKeys = 1<<26-1, 128
 	}
 
+	canvas := bitmaps
+	canvas.Prefix, canvas.MaxOffset, canvas.MaxKeys = "demo:canvas:", 999_999, 100
+
 	site.PublicCounts = true
 	site.Origins = slices.Concat([]string{ownOrigin}, site.Origins)
-	site.Public = slices.Concat([]Prefix{sketches, bitmaps}, site.Public)
+	site.Public = slices.Concat([]Prefix{sketches, bitmaps, canvas}, site.Public)
 	return &site
 }
 

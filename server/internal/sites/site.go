@@ -86,10 +86,21 @@ type Prefix struct {
 	// Clearing lets pages clear bits and lower counters.
 	Clearing bool    `json:"clearing"`
 	Budgets  Budgets `json:"budgets"`
+	// Readable lets pages follow and claim. It and Owner are left out while off, since earlier releases
+	// refuse a field that they do not know.
+	Readable bool `json:"readable,omitempty"`
+	// Owner is "user" if each key is closed to all pages but those of the user whose id ends it.
+	Owner string `json:"owner,omitempty"`
 
 	// offsetOmitted says that MaxOffset is a default.
 	offsetOmitted bool
 }
+
+// IsOwned reports whether each key under the prefix belongs to a user.
+func (p *Prefix) IsOwned() bool { return p.Owner != "" }
+
+// KeyOf returns the key that a user owns.
+func (p *Prefix) KeyOf(user string) string { return p.Prefix + user }
 
 // Budgets is what one address may do in a day: NewKeys under the whole prefix, the rest to each key.
 type Budgets struct {
@@ -260,6 +271,8 @@ func (s *Site) checkPrefix(i int) error {
 		return invalid("public[%d].prefix must be at most %d bytes", i, maxPrefixSize)
 	case p.Type != store.HLL && p.Type != store.Bitmap && p.Type != store.Counter:
 		return invalid("public[%d].type must be hll, bitmap or counter", i)
+	case p.IsOwned() && p.Owner != "user":
+		return invalid("public[%d].owner must be user, or left out", i)
 	case p.MaxKeys < 0 || p.MaxKeys > maxKeyQuota:
 		return invalid("public[%d].max_keys must be from 0 to %d", i, maxKeyQuota)
 	case p.TTLSeconds < 0 || p.TTLSeconds > maxTTLSeconds:
