@@ -24,6 +24,7 @@ const (
 
 var opOfKind = map[wire.Kind]store.Op{
 	wire.Raise: store.Raise, wire.SetBits: store.SetBits, wire.ClearBits: store.ClearBits, wire.Increment: store.Increment,
+	wire.Claim: store.SetBits,
 }
 
 // apply stores batches, and answers each of them.
@@ -124,7 +125,8 @@ func (s *session) entryOf(entry wire.Entry) access.Entry {
 	if site, event, user, ok := wire.ParseUserKey(entry.Key); ok {
 		return checkInOf(entry, access.CheckIn{Site: site, Event: event, User: user})
 	}
-	return access.Entry{Change: store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount}}
+	change := store.Change{Op: op, Key: entry.Key, Registers: entry.Registers, Bits: entry.Bits, Amount: entry.Amount}
+	return access.Entry{Change: change, Claim: entry.Kind == wire.Claim}
 }
 
 // checkInOf reads an entry on a user's virtual key.
@@ -132,6 +134,8 @@ func checkInOf(entry wire.Entry, checkIn access.CheckIn) access.Entry {
 	switch {
 	case entry.Bits == nil:
 		checkIn.Invalid = fault.New(wire.CodeWrongType, "key %.80q takes only bits", entry.Key)
+	case entry.Kind == wire.Claim:
+		checkIn.Invalid = fault.New(wire.CodeForbidden, "key %.80q cannot be claimed: set its bit to check in", entry.Key)
 	case entry.Bits.Count() != 1 || !entry.Bits.Get(0):
 		checkIn.Invalid = fault.New(wire.CodeForbidden, "key %.80q has only bit 0, which stands for the user", entry.Key)
 	}

@@ -112,6 +112,7 @@ type decoder struct {
 	batches  int
 	visits   int
 	inflated int
+	hasDone  bool
 }
 
 // parse refuses a server's message unread, since only a client's has a limit on its frames.
@@ -138,8 +139,13 @@ func decode(message []byte, memory *allowance) ([]step, error) {
 			err = d.batch(frame)
 		case wire.Compressed:
 			err = d.compressed(frame)
-		case wire.Query, wire.Watch, wire.Unwatch, wire.Ping, wire.Here, wire.Done:
+		case wire.Query, wire.Watch, wire.Unwatch, wire.Ping, wire.Here, wire.Follow:
 			d.steps = append(d.steps, step{frame: frame})
+		case wire.Done:
+			// Each costs a round of the store and no budget. Done is optional, so the rest can be dropped.
+			if !d.hasDone {
+				d.steps, d.hasDone = append(d.steps, step{frame: frame}), true
+			}
 		case wire.Hello:
 			err = fault.New(wire.CodeMalformed, "Hello may come only once")
 		case wire.Unknown:

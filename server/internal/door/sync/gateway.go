@@ -1,7 +1,8 @@
 // Package sync is the door for the sync protocol, over websockets and over POST.
 //
 // A message is decoded and validated whole before any of it is applied. A batch is acked only
-// once the store has it. Connections, bytes in flight, watches and queued answers are all bounded.
+// once the store has it. Connections, bytes in flight, watches, followed values and queued answers are
+// all bounded.
 package sync
 
 import (
@@ -30,20 +31,28 @@ type Limits struct {
 	// Handshakes are connections that have not yet said Hello.
 	Handshakes  usage.Limit
 	Connections usage.Limit
+	// Watches counts followers too.
 	Watches     usage.Limit
 	WatchedKeys int
 	// PageBytes and TokenBytes bound the large messages being handled, apart so that anonymous
 	// pages cannot starve backends.
 	PageBytes  usage.Limit
 	TokenBytes usage.Limit
+	// FollowedBytes bounds the followed values that are kept, and SendingBytes those on their way to
+	// clients. Pages have each, and so do token holders.
+	FollowedBytes usage.Limit
+	SendingBytes  usage.Limit
+	// UpdateBytes is how much of followed values an address may be sent in a bandwidthWindow.
+	UpdateBytes int
 	// Applies is how many messages may wait on the store at once.
 	Applies int64
 
-	HelloTimeout time.Duration
-	PingInterval time.Duration
-	IdleTimeout  time.Duration
-	WriteTimeout time.Duration
-	PollInterval time.Duration
+	HelloTimeout   time.Duration
+	PingInterval   time.Duration
+	IdleTimeout    time.Duration
+	WriteTimeout   time.Duration
+	PollInterval   time.Duration
+	FollowInterval time.Duration
 }
 
 // LimitsFor returns the limits that docs/reference/limits.md states, for a process's memory budget.
@@ -53,18 +62,22 @@ func LimitsFor(memory int64) Limits {
 		return usage.Limit{Total: total, PerAddress: min(perAddress, total/4)}
 	}
 	return Limits{
-		Handshakes:   share(32<<10, 2_000),
-		Connections:  share(16<<10, 2_000),
-		Watches:      share(1<<10, 20_000),
-		WatchedKeys:  int(memory / (4 << 10)),
-		PageBytes:    usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 128)},
-		TokenBytes:   usage.Limit{Total: int(memory / 8)},
-		Applies:      memory / (32 << 10),
-		HelloTimeout: 10 * time.Second,
-		PingInterval: 25 * time.Second,
-		IdleTimeout:  55 * time.Second, // with room to spare, a dead link is offline within a minute
-		WriteTimeout: 10 * time.Second,
-		PollInterval: 250 * time.Millisecond,
+		Handshakes:     share(32<<10, 2_000),
+		Connections:    share(16<<10, 2_000),
+		Watches:        share(1<<10, 20_000),
+		WatchedKeys:    int(memory / (4 << 10)),
+		PageBytes:      usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 128)},
+		TokenBytes:     usage.Limit{Total: int(memory / 8)},
+		FollowedBytes:  usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)},
+		SendingBytes:   usage.Limit{Total: int(memory / 32), PerAddress: int(memory / 128)},
+		UpdateBytes:    32 << 20,
+		Applies:        memory / (32 << 10),
+		HelloTimeout:   10 * time.Second,
+		PingInterval:   25 * time.Second,
+		IdleTimeout:    55 * time.Second, // with room to spare, a dead link is offline within a minute
+		WriteTimeout:   10 * time.Second,
+		PollInterval:   250 * time.Millisecond,
+		FollowInterval: 200 * time.Millisecond, // leaves 100 of the 300 ms in which a change should arrive
 	}
 }
 
@@ -92,6 +105,7 @@ type Gateway struct {
 	limits   Limits
 	upgrader websocket.Upgrader
 	hub      *hub
+	follows  *followHub
 
 	handshakes, connections, pageBytes, tokenBytes *usage.Counter
 	applies                                        atomic.Int64
@@ -118,11 +132,12 @@ func New(gate *access.Gate, features access.Features, log *slog.Logger, limits L
 		pageBytes:   usage.New(limits.PageBytes),
 		tokenBytes:  usage.New(limits.TokenBytes),
 	}
-	g.hub = newHub(g)
+	g.hub, g.follows = newHub(g), newFollowHub(ctx, g, features.Store)
 	for i := range g.sockets {
 		g.sockets[i] = map[*socket]struct{}{}
 	}
 	g.every(ctx, limits.PollInterval, func() { g.hub.poll(ctx) })
+	g.running.Go(func() { g.follows.run(ctx) })
 	tick := 0
 	g.every(ctx, limits.PingInterval/pingGroups, func() {
 		tick++

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -13,8 +14,11 @@ const (
 	// flushAt is the queue's size at which a message's handler stops to write it out.
 	flushAt = 32 << 10
 	// maxQueue is the size at which a peer counts as too slow. It is above flushAt plus the
-	// largest ack, so only pushes that pile up reach it.
+	// largest ack, so only pushes that pile up reach it. Updates do not count: they are queued only below
+	// flushAt, which also keeps a message within wire.MaxMessage.
 	maxQueue = 256 << 10
+	// freeUpdateBytes lets everyday deltas through however many values are on their way.
+	freeUpdateBytes = 8 << 10
 )
 
 func (s *socket) send(frame wire.Frame) {
@@ -33,7 +37,7 @@ func (s *socket) enqueue(frame wire.Frame) (queued int) {
 // push queues a frame without ever waiting for the peer.
 func (s *socket) push(frame wire.Frame) {
 	s.mu.Lock()
-	tooSlow := len(s.queue) >= maxQueue
+	tooSlow := len(s.queue)-int(s.queuedUpdates) >= maxQueue
 	if !tooSlow && s.ending == nil {
 		s.queue = wire.Append(s.queue, frame)
 		s.startWriter()
@@ -41,6 +45,26 @@ func (s *socket) push(frame wire.Frame) {
 	s.mu.Unlock()
 	if tooSlow {
 		s.drop()
+	}
+}
+
+func (s *socket) isBackedUp() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.queue) >= flushAt
+}
+
+// enqueueUpdates queues deltas of some size, and takes over the memory that is held for them. They go in
+// one message, so that a client never shows the versions between.
+func (s *socket) enqueueUpdates(request uint64, deltas []delta, answer bool, size, held int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := len(s.queue)
+	s.queue = appendUpdates(slices.Grow(s.queue, size), request, deltas, answer)
+	s.queuedUpdates += int32(len(s.queue) - before)
+	s.queuedHeld += int32(held)
+	if !answer || held > 0 {
+		s.startWriter()
 	}
 }
 
@@ -96,11 +120,14 @@ func (s *socket) flush() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.mu.Lock()
-	message := s.queue
-	s.queue = nil
+	message, held := s.queue, int(s.queuedHeld)
+	s.queue, s.queuedUpdates, s.queuedHeld = nil, 0, 0
 	s.mu.Unlock()
 	if len(message) > 0 {
 		s.write(websocket.BinaryMessage, message)
+	}
+	if held > 0 {
+		s.gateway.follows.memoryOf(s.caller).sending.Release(s.caller.Address(), held)
 	}
 }
 

@@ -21,7 +21,12 @@ type link interface {
 	send(frame wire.Frame)
 	// watch sends a key's count and, if the link lasts, its later ones.
 	watch(request uint64, key string, count int64) error
+	// unwatch ends a watch or a following.
 	unwatch(request uint64)
+	// following returns a request's live follower, if any, and how many keys the link follows.
+	following(request uint64) (f *follower, count int)
+	// answerFollow sends a followed key's value and, if the link lasts, its later changes.
+	answerFollow(s *session, q *question) error
 	// isPersistent reports whether the link stays open after a message.
 	isPersistent() bool
 	// interrupt ends a persistent link from any goroutine.
@@ -153,6 +158,10 @@ func (s *session) run(ctx context.Context, steps []step) error {
 			if err := s.startWatch(ctx, frame); err != nil {
 				s.refuse(frame.Request, err)
 			}
+		case wire.Follow:
+			follows := leadingFollows(steps)
+			s.follow(ctx, follows)
+			done = len(follows)
 		case wire.Unwatch:
 			s.link.unwatch(frame.Request)
 		case wire.Here:

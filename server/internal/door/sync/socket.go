@@ -51,6 +51,8 @@ type socket struct {
 	reading bool
 	// watches is guarded by the hub's lock.
 	watches map[uint64]*watch
+	// followers is guarded by the follow hub's lock.
+	followers map[uint64]*follower
 
 	writing sync.Mutex // held for the whole of a flush
 
@@ -58,8 +60,10 @@ type socket struct {
 	ending     error
 	identified *access.Caller
 	queue      []byte
-	pingDue    bool
-	flushing   bool
+	// queuedUpdates is the part of queue that is Updates, and queuedHeld the part that holds memory for sending.
+	queuedUpdates, queuedHeld int32
+	pingDue                   bool
+	flushing                  bool
 }
 
 // Upgrade turns a request into a sync connection, and returns without waiting for its end.
@@ -194,6 +198,7 @@ func (s *socket) reasonToEnd() error {
 func (s *socket) finish(err error) {
 	s.interrupt(err)
 	s.gateway.hub.removeAll(s)
+	s.gateway.follows.removeAll(s)
 	s.gateway.visits.Leave(s.lease)
 	s.gateway.online.Leave(s.userLease)
 	if s.unbind != nil {
@@ -203,6 +208,7 @@ func (s *socket) finish(err error) {
 		s.sendClose(reason)
 	}
 	_ = s.conn.Close()
+	s.flush() // fails at once, and gives back the memory of what is still queued
 	s.close()
 }
 
@@ -239,4 +245,20 @@ func (s *socket) watch(request uint64, key string, count int64) error {
 
 func (*socket) isPersistent() bool { return true }
 
-func (s *socket) unwatch(request uint64) { s.gateway.hub.remove(s, request) }
+func (s *socket) unwatch(request uint64) {
+	s.gateway.hub.remove(s, request)
+	s.gateway.follows.remove(s, request)
+}
+
+func (s *socket) following(request uint64) (*follower, int) {
+	return s.gateway.follows.following(s, request)
+}
+
+func (s *socket) answerFollow(_ *session, q *question) error {
+	for {
+		if done, err := s.gateway.follows.answerSocket(s, q); done {
+			return err
+		}
+		s.flush()
+	}
+}

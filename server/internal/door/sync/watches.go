@@ -15,6 +15,8 @@ import (
 // pollChunk is how many keys go into one call of the store.
 const pollChunk = 512
 
+var errTooManyWatches = busy("the server has too many watches and followers, in all or from your address")
+
 // hub serves all watches. A few times a second it counts the keys that the store's feed names, so it sees
 // every door's writes, other servers' and expiry alike.
 type hub struct {
@@ -53,7 +55,7 @@ func (h *hub) add(s *socket, request uint64, key string, count int64) error {
 		return fault.New(wire.CodeTooLarge, "a connection may have at most %d watches", wire.MaxWatches)
 	}
 	if h.keys[key] == nil && len(h.keys) >= h.gateway.limits.WatchedKeys || !h.watches.Acquire(s.caller.Address(), 1, 0) {
-		return busy("the server has too many watches, in all or from your address")
+		return errTooManyWatches
 	}
 	if h.keys[key] == nil {
 		h.keys[key] = map[*watch]struct{}{}
