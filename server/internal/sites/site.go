@@ -60,6 +60,8 @@ type Site struct {
 	UserIDs string `json:"user_ids"`
 	// UsersMayUndo lets signed-in users take back their own check-ins, and so be first again.
 	UsersMayUndo bool `json:"users_may_undo"`
+	// IdentityProvider is left out when there is none, so that such a site is stored as it always was.
+	IdentityProvider IdentityProvider `json:"identity_provider,omitzero"`
 
 	zone *time.Location
 	// stored says that the settings were read from the store, which the demo's need not be.
@@ -86,10 +88,21 @@ type Prefix struct {
 	// Clearing lets pages clear bits and lower counters.
 	Clearing bool    `json:"clearing"`
 	Budgets  Budgets `json:"budgets"`
+	// Readable lets pages follow and claim. It and Owner are left out while off, since earlier releases
+	// refuse a field that they do not know.
+	Readable bool `json:"readable,omitempty"`
+	// Owner is "user" if each key is closed to all pages but those of the user whose id ends it.
+	Owner string `json:"owner,omitempty"`
 
 	// offsetOmitted says that MaxOffset is a default.
 	offsetOmitted bool
 }
+
+// IsOwned reports whether each key under the prefix belongs to a user.
+func (p *Prefix) IsOwned() bool { return p.Owner != "" }
+
+// KeyOf returns the key that a user owns.
+func (p *Prefix) KeyOf(user string) string { return p.Prefix + user }
 
 // Budgets is what one address may do in a day: NewKeys under the whole prefix, the rest to each key.
 type Budgets struct {
@@ -114,6 +127,8 @@ type Patch struct {
 	KeepDays        *int64    `json:"keep_days"`
 	UserIDs         *string   `json:"user_ids"`
 	UsersMayUndo    *bool     `json:"users_may_undo"`
+	// IdentityProvider is replaced whole, and removed by null.
+	IdentityProvider providerPatch `json:"identity_provider"`
 	// Generated is ignored. It too lets a site be sent back as it was read.
 	Generated *bool `json:"generated"`
 	// Precondition, if set, may refuse the site that the patch would change, which is nil if there is none.
@@ -218,7 +233,7 @@ func (s Site) patched(patch Patch) (*Site, error) {
 	if s.zone, err = time.LoadLocation(s.Timezone); err != nil || s.Timezone == "" || s.Timezone == "Local" {
 		return nil, invalid("timezone: %.80q is not an IANA time zone such as Europe/Paris", s.Timezone)
 	}
-	if err := s.checkLimits(); err != nil {
+	if err := cmp.Or(s.checkLimits(), patch.IdentityProvider.applyTo(&s)); err != nil {
 		return nil, err
 	}
 	if len(s.Public) > maxPrefixes {
@@ -260,6 +275,8 @@ func (s *Site) checkPrefix(i int) error {
 		return invalid("public[%d].prefix must be at most %d bytes", i, maxPrefixSize)
 	case p.Type != store.HLL && p.Type != store.Bitmap && p.Type != store.Counter:
 		return invalid("public[%d].type must be hll, bitmap or counter", i)
+	case p.IsOwned() && p.Owner != "user":
+		return invalid("public[%d].owner must be user, or left out", i)
 	case p.MaxKeys < 0 || p.MaxKeys > maxKeyQuota:
 		return invalid("public[%d].max_keys must be from 0 to %d", i, maxKeyQuota)
 	case p.TTLSeconds < 0 || p.TTLSeconds > maxTTLSeconds:
