@@ -20,6 +20,8 @@ type Follower struct {
 	// server is the value as the last update left it. hasValue is false until there was one, or a Restore.
 	server   wire.Value
 	hasValue bool
+	// confirmed says that the server has answered at least once.
+	confirmed bool
 	// digest is that of server, or 0 if it is still to be worked out. damaged says that server is in doubt.
 	digest  uint64
 	damaged bool
@@ -58,6 +60,9 @@ func (f *Follower) Request() uint64 { return f.request.id }
 
 // HasValue reports whether the server, or Restore, has given the follower a value.
 func (f *Follower) HasValue() bool { return f.hasValue }
+
+// Confirmed reports whether the server has answered. No event tells of an answer that leaves a restored value as it is.
+func (f *Follower) Confirmed() bool { return f.confirmed }
 
 // View returns the value to show. The caller must not change it, and it is good until the replica is next called.
 func (f *Follower) View() wire.Value {
@@ -185,7 +190,7 @@ func (r *Replica) update(update wire.Update) {
 	if update.Answer {
 		news = news || len(f.acked) > 0
 		q.answered, q.askAgain, q.retries, f.acked = true, false, 0, nil
-		r.link.follows = true
+		r.link.follows, f.confirmed = true, true
 		if r.link.post {
 			q.dueAt = r.clock + followPollMillis
 		}

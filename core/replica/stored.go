@@ -45,6 +45,12 @@ func (f *Follower) Record() []byte {
 	return encodeValue(v)
 }
 
+// Delay puts off asking the server, so that a host whose storage is slow can Restore first. Zero ends the delay.
+func (f *Follower) Delay(now, millis int64) {
+	f.replica.advance(now)
+	f.request.dueAt = f.replica.clock + millis
+}
+
 // Restore gives a follower a stored value, unless it has a value. Before the next Step, that also spares
 // the server sending a value that has not changed.
 func (f *Follower) Restore(record []byte) error {
