@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/headcount/headcount/core/replica"
 	"github.com/headcount/headcount/core/wire"
@@ -18,7 +19,7 @@ func start(hasSockets, persist bool) {
 	if hasSockets {
 		config.Transport = replica.SocketOrPost
 	}
-	local = replica.New(config)
+	local, followers = replica.New(config), map[uint32]*replica.Follower{}
 }
 
 //go:wasmexport step
@@ -55,12 +56,23 @@ var eventNames = [...]string{
 	replica.Offline:       "offline",
 	replica.Failed:        "failed",
 	replica.First:         "first",
+	replica.Updated:       "updated",
+	replica.Changed:       "changed",
+}
+
+// eventName keeps "first" for built-in keys. An older script may take over a claim's batch, and would
+// report its win as a check-in.
+func eventName(event replica.Event) string {
+	if event.Kind == replica.First && !strings.HasPrefix(event.Key, "hc:") {
+		return "won"
+	}
+	return eventNames[event.Kind]
 }
 
 //go:wasmexport events
 func events() {
 	for _, event := range local.Events() {
-		putText(eventNames[event.Kind])
+		putText(eventName(event))
 		putBytes(event.Writer[:])
 		putNumber(float64(event.Sequence))
 		putBytes(event.Record)

@@ -73,6 +73,7 @@ func getBit(id uint32) bool {
 	return succeeded(err) && bits.Local().Get(id)
 }
 
+// ranks is scratch space for results.
 var ranks [hll.Registers]byte
 
 func putRanks(sketch *hll.Sketch) {

@@ -24,6 +24,8 @@ var dist embed.FS
 
 const (
 	cacheBriefly = "public, max-age=300"
+	// The SDK must load offline, so a browser may use its copy while it asks for a newer one.
+	cacheOffline = cacheBriefly + ", stale-while-revalidate=2592000"
 	cacheForGood = "public, max-age=31536000, immutable"
 	// A page names hashed files, which the next version of the server no longer has.
 	cacheChecked = "no-cache"
@@ -55,7 +57,7 @@ type routes map[string]asset
 // Handler serves /headcount.js, /headcount.mjs, /headcount.wasm, /dashboard, /demo and the files under /assets/.
 func Handler() http.Handler {
 	served := routes{
-		"/headcount.mjs": newAsset("dist/headcount.mjs", cacheBriefly),
+		"/headcount.mjs": newAsset("dist/headcount.mjs", cacheOffline),
 		"/headcount.js":  newAsset("dist/headcount.js", cacheBriefly),
 		"/demo/blog":     newAsset("dist/demo-blog.html", cacheChecked),
 		"/dashboard":     newAsset("dist/dashboard.html", cacheChecked),
@@ -68,7 +70,7 @@ func Handler() http.Handler {
 		}
 		served[strings.TrimPrefix(file, "dist")] = newAsset(file, cacheForGood)
 		if path.Ext(file) == ".wasm" {
-			served["/headcount.wasm"] = newAsset(file, cacheBriefly)
+			served["/headcount.wasm"] = newAsset(file, cacheOffline)
 		}
 	}
 	return served

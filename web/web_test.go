@@ -31,8 +31,8 @@ func request(method, path string, header ...string) *httptest.ResponseRecorder {
 func TestHeaders(t *testing.T) {
 	t.Parallel()
 	for path, want := range map[string]map[string]string{
-		"/headcount.mjs":  {"Content-Type": "text/javascript; charset=utf-8", "Cache-Control": "public, max-age=300", "Access-Control-Allow-Origin": "*"},
-		"/headcount.wasm": {"Content-Type": "application/wasm", "Cache-Control": "public, max-age=300", "Cross-Origin-Resource-Policy": "cross-origin"},
+		"/headcount.mjs":  {"Content-Type": "text/javascript; charset=utf-8", "Cache-Control": "public, max-age=300, stale-while-revalidate=2592000", "Access-Control-Allow-Origin": "*"},
+		"/headcount.wasm": {"Content-Type": "application/wasm", "Cache-Control": "public, max-age=300, stale-while-revalidate=2592000", "Cross-Origin-Resource-Policy": "cross-origin"},
 		"/demo":           {"Content-Type": "text/html; charset=utf-8", "Cache-Control": "no-cache", "Access-Control-Allow-Origin": ""},
 	} {
 		want["X-Content-Type-Options"], want["Vary"] = "nosniff", "Accept-Encoding"

@@ -46,6 +46,11 @@ export class Engine {
     return engine;
   }
 
+  /** False after a crash. */
+  get running(): boolean {
+    return this.exports !== undefined;
+  }
+
   has(name: string): boolean {
     return this.exports?.[name] !== undefined;
   }

@@ -20,6 +20,10 @@ export function wrapError(code: string, context: string, cause: unknown): Headco
   return new HeadcountError(code, `${context}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause });
 }
 
+export function moduleTooOld(feature: string, key?: string): HeadcountError {
+  return new HeadcountError("unsupported", `headcount.wasm comes from a version without ${feature}`, { key });
+}
+
 /** Runs one of the application's callbacks, so that its failure does not interrupt the SDK's own work. */
 export function runCallback<T>(callback: (value: T) => unknown, value: T, onFailure: (cause: unknown) => void): void {
   try {

@@ -18,6 +18,8 @@ export interface Options {
   onError?: (error: HeadcountError) => unknown;
   /** False stores nothing in the browser. A name keeps this client's batches apart from others'. */
   storage?: boolean | string;
+  /** True stores local values in the browser, so that they survive a reload. */
+  keep?: boolean;
   /** Stands in for the global WebSocket, which Node 20 lacks. */
   WebSocket?: SocketConstructor;
 }
@@ -38,7 +40,7 @@ export interface Settings {
 
 export async function readOptions(options: Options): Promise<Settings> {
   if (typeof options !== "object" || options === null) throw invalid("connect takes { server, site } or { server, token }", options);
-  const { site = "", token = "", onCheckIn, onError = warn, storage = true, WebSocket: Socket = globalThis.WebSocket } = options;
+  const { site = "", token = "", onCheckIn, onError = warn, storage = true, keep = false, WebSocket: Socket = globalThis.WebSocket } = options;
   const server = readServer(options.server);
   for (const [name, value] of Object.entries(typeof token === "function" ? { site } : { site, token })) {
     if (typeof value !== "string" || value.length > maxCredentialLength) {
@@ -50,6 +52,8 @@ export async function readOptions(options: Options): Promise<Settings> {
   if (onCheckIn !== undefined && typeof onCheckIn !== "function") throw invalid("onCheckIn must be a function", onCheckIn);
   if (typeof onError !== "function") throw invalid("onError must be a function", onError);
   if (typeof storage !== "boolean" && typeof storage !== "string") throw invalid("storage must be a boolean or a name", storage);
+  if (typeof keep !== "boolean") throw invalid("keep must be a boolean", keep);
+  if (keep && storage === false) throw new HeadcountError("invalid_argument", "keep needs storage");
   if (Socket !== undefined && typeof Socket !== "function") throw invalid("WebSocket must be a class", Socket);
   const credentials = await Credentials.obtain(token);
   const owner = await ownerOf(server, site, credentials, storage);

@@ -1,6 +1,7 @@
 import { CheckIns, type CheckIn } from "./checkins.ts";
 import type { Engine } from "./engine.ts";
 import { HeadcountError, wrapError } from "./errors.ts";
+import type { Extension } from "./extension.ts";
 import { watchLifecycle } from "./lifecycle.ts";
 import type { Settings } from "./options.ts";
 import { Outbox } from "./outbox.ts";
@@ -26,6 +27,11 @@ export interface Status {
 
 /** Runs a replica: gives it a clock, the network, storage and the page's life cycle. */
 export class Session {
+  /** Filled before start(). */
+  readonly extensions: Extension[] = [];
+  /** Why the server rejected this client. resume() clears it. */
+  rejection: HeadcountError | undefined;
+
   private readonly replica: Replica;
   private readonly requests: PendingRequests;
   private readonly checkIns: CheckIns;
@@ -40,8 +46,8 @@ export class Session {
   private pageUnloaded = false;
   private beaconedTicket = 0;
   private unackedBatches = 0;
-  /** Why the server rejected this client. resume() clears it. */
-  private rejection: HeadcountError | undefined;
+  /** Set while acked batches are still in the outbox, because an extension is storing their changes. */
+  private dropping: Promise<void> | undefined;
   /** Why it takes no more work: close(), a crash or a change of user. */
   private stopReason: HeadcountError | undefined;
   private closing: Promise<void> | undefined;
@@ -87,6 +93,17 @@ export class Session {
     this.run();
   }
 
+  get writer(): string {
+    return this.replica.writer;
+  }
+
+  /** Resolves once the changes acked so far are in the stored values, and no longer in stored batches too. */
+  async stored(): Promise<void> {
+    if (!this.dropping) return;
+    await this.dropping;
+    await waitAtMost(storageMillis, this.outbox!.written());
+  }
+
   status(): Status {
     let state: Status["state"] = this.paused ? "paused" : this.connectivity;
     if (this.closing) state = "closed";
@@ -115,6 +132,11 @@ export class Session {
     if (failure) throw failure;
     this.wake();
     return send(this.requests);
+  }
+
+  /** Puts the changes so far in batches, and tells the extensions of them. */
+  seal(): void {
+    this.run(() => this.replica.seal());
   }
 
   checkIn(event: string, done: boolean): Promise<CheckIn> {
@@ -174,6 +196,7 @@ export class Session {
     if (this.unackedBatches > 0 && !this.outbox) {
       this.settings.report(new HeadcountError("closed", `closed before the server confirmed ${this.unackedBatches} of its batches`));
     }
+    await this.dropping;
     if (this.outbox) await waitAtMost(storageMillis, this.outbox.written());
     this.sayDone(true);
     this.stop(stopReason);
@@ -181,6 +204,7 @@ export class Session {
 
   private adopt(records: Uint8Array[]): (HeadcountError | undefined)[] {
     const reasons = this.replica.adopt(records);
+    for (const extension of this.extensions) extension.adopted?.(records.filter((_, i) => !reasons[i]));
     // Wait briefly for other closed tabs' batches, so that all of them are sent oldest first.
     setTimeout(() => this.wake(), 50);
     return reasons;
@@ -194,6 +218,7 @@ export class Session {
       if (this.onDrained) this.replica.seal();
       this.runActions();
       for (const event of this.replica.events()) this.handle(event);
+      for (const extension of this.extensions) extension.ran?.();
       this.requests.settleFlushes();
       this.unackedBatches = this.replica.backlog();
       if (this.unackedBatches === 0 || !this.maySend()) this.onDrained?.();
@@ -223,12 +248,13 @@ export class Session {
   }
 
   private handle(event: ReplicaEvent): void {
+    if (this.extensions.map((extension) => extension.handle(event)).includes(true)) return;
     switch (event.kind) {
       case "sealed":
         return this.outbox?.keep(event.sequence, event.record);
       case "settled":
         this.checkIns.settled(event);
-        return this.outbox?.drop(event.writer, event.sequence);
+        return this.drop(event);
       case "first":
         return this.checkIns.first(event);
       case "refused":
@@ -244,6 +270,15 @@ export class Session {
     }
   }
 
+  private drop({ writer, sequence }: ReplicaEvent): void {
+    const waits = [this.dropping, ...this.extensions.map((extension) => extension.storing?.())];
+    if (!waits.some(Boolean)) return this.outbox?.drop(writer, sequence);
+    const dropping = (this.dropping = Promise.all(waits).then(() => {
+      if (this.dropping === dropping) this.dropping = undefined;
+      return this.outbox?.drop(writer, sequence);
+    }));
+  }
+
   private handleConnectivity({ kind, code, message }: ReplicaEvent): void {
     const expired = code === "credentials_expired";
     this.transport.closeRetired();
@@ -257,6 +292,7 @@ export class Session {
       this.renewal.cancel();
       this.rejection = new HeadcountError(code, message || code);
       this.checkIns.rejectAll(this.rejection);
+      for (const extension of this.extensions) extension.rejected?.(this.rejection);
       for (const id of this.requests.rejectAll(this.rejection)) this.replica.cancel(id);
       this.settings.report(this.rejection);
     }
@@ -283,11 +319,12 @@ export class Session {
       void this.transport.beacon(message).then((sent) => sent || (this.beaconedTicket = 0));
     });
     this.outbox?.saveSnapshot();
+    for (const extension of this.extensions) extension.hidden?.();
   }
 
   /** Lets the server forget this writer, if no tab can send one of its batches again. */
   private sayDone(hangingUp: boolean): void {
-    if (this.outbox?.mayHaveCopies()) return;
+    if (this.dropping || this.outbox?.mayHaveCopies()) return;
     this.run(() => {
       const action = this.replica.done(hangingUp);
       if (action[0] === "send") this.transport.send(action[1]);
@@ -330,6 +367,7 @@ export class Session {
     this.transport.hangup();
     this.transport.closeRetired();
     this.checkIns.rejectAll(reason);
+    for (const extension of this.extensions) extension.stopped?.(reason);
     this.outbox?.suspend();
     this.requests.dropWatches();
     this.requests.rejectAll(reason);

@@ -1,9 +1,12 @@
 import { checkAmount, checkElement, checkId } from "./arguments.ts";
+import type { Claims } from "./claims.ts";
 import type { Bytes, Engine, Field } from "./engine.ts";
+import type { Follows } from "./follows.ts";
 import type { Session } from "./session.ts";
 
 export type Element = string | Uint8Array | number | bigint;
 export type Id = number | bigint;
+type KeyedFields = [key: string, ...rest: Field[]];
 
 /** A key that counts distinct elements. */
 export interface Hll {
@@ -18,6 +21,8 @@ export interface Hll {
 export interface Bitmap {
   set(...ids: Id[]): void;
   clear(...ids: Id[]): void;
+  /** Sets the bit, and resolves to true for the one caller who found it clear. Offline it waits. */
+  claim(id: Id): Promise<boolean>;
   /** Whether this client set the bit. */
   localGet(id: Id): boolean;
   localCount(): number;
@@ -33,12 +38,14 @@ export class Values {
   constructor(
     private readonly engine: Engine,
     private readonly session: Session,
+    private readonly follows: Follows,
+    private readonly claims: Claims,
   ) {}
 
   hll(key: string): Hll {
     return {
       add: (...elements) => {
-        const fields: Field[] = [key];
+        const fields: KeyedFields = [key];
         for (const element of elements) fields.push(checkElement(element));
         this.write("add", fields, elements.length);
       },
@@ -51,6 +58,11 @@ export class Values {
     return {
       set: (...ids) => this.write("setBits", [key, packIds(ids)], 1),
       clear: (...ids) => this.write("setBits", [key, packIds(ids)], 0),
+      claim: async (id) => {
+        const answer = this.claims.send(key, checkId(id));
+        this.follows.written(key);
+        return answer.finally(() => this.session.stored());
+      },
       localGet: (id) => this.engine.call("getBit", [key], checkId(id)) !== 0,
       localCount: () => this.engine.call("bitCount", [key]),
     };
@@ -60,9 +72,10 @@ export class Values {
     return { increment: (amount = 1) => this.write("increment", [key], checkAmount(amount)) };
   }
 
-  private write(name: string, fields: Field[], argument: number | bigint): void {
+  private write(name: string, fields: KeyedFields, argument: number | bigint): void {
     this.session.checkOpen();
     if (this.engine.call(name, fields, argument)) this.session.wake();
+    this.follows.written(fields[0]);
   }
 }
 
