@@ -1,20 +1,18 @@
-import type { Bitmap } from "../sdk/index.ts";
+import type { Client } from "../sdk/index.ts";
+import { formatCount, show } from "./page.ts";
 
 const side = 8;
 const moves: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -side, ArrowDown: side };
 
-/** Fills grid with a toggle for each bit. It is one tab stop, and the arrow keys move within it. */
-export function buildBitGrid(grid: HTMLElement, bitmap: Bitmap): void {
+/** Fills grid with a toggle for each of the room's bits. It is one tab stop, and the arrow keys move within it. */
+export function buildBitGrid(grid: HTMLElement, client: Client, key: string): void {
+  const bitmap = client.bitmap(key);
+  const bits = client.follow(key);
   const toggles: HTMLButtonElement[] = Array.from({ length: side * side }, (_, id) => {
     const toggle = document.createElement("button");
     toggle.textContent = String(id);
     toggle.tabIndex = id === 0 ? 0 : -1;
-    toggle.ariaPressed = String(bitmap.localGet(id));
-    toggle.addEventListener("click", () => {
-      if (bitmap.localGet(id)) bitmap.clear(id);
-      else bitmap.set(id);
-      toggle.ariaPressed = String(bitmap.localGet(id));
-    });
+    toggle.addEventListener("click", () => (bits.has(id) ? bitmap.clear(id) : bitmap.set(id)));
     toggle.addEventListener("focus", () => {
       for (const other of toggles) other.tabIndex = other === toggle ? 0 : -1;
     });
@@ -27,4 +25,15 @@ export function buildBitGrid(grid: HTMLElement, bitmap: Bitmap): void {
     return toggle;
   });
   grid.append(...toggles);
+
+  function draw(): void {
+    const setHere = toggles.filter((toggle, id) => {
+      toggle.ariaPressed = String(bits.has(id));
+      return toggle.classList.toggle("here", bits.has(id) && bitmap.localGet(id));
+    });
+    show("local-bits", formatCount(setHere.length));
+    show("global-bits", formatCount(bits.count));
+  }
+  draw();
+  bits.subscribe(draw);
 }

@@ -1,5 +1,6 @@
 import { connect, type Client, type Status } from "../sdk/index.ts";
 import { buildBitGrid } from "./bits.ts";
+import { wireCanvas } from "./canvas.ts";
 import { wireCheckIn } from "./checkin.ts";
 import { Feed, type Run } from "./feed.ts";
 import { element, formatBytes, formatCount, formatError, show, showProblem } from "./page.ts";
@@ -7,7 +8,7 @@ import { drawLegend, drawRanks } from "./registers.ts";
 
 const refreshMillis = 100;
 const room = location.hash.replace(/[^\w-]/g, "").slice(0, 40) || "lobby";
-const keys = { sketch: `demo:hll:${room}`, exact: `demo:bits:${room}:exact`, grid: `demo:bits:${room}:grid` };
+const keys = { sketch: `demo:hll:${room}`, exact: `demo:bits:${room}:exact`, grid: `demo:bits:${room}:grid`, canvas: `demo:canvas:${room}` };
 
 function describe({ state, transport }: Status): string {
   const descriptions: Record<Status["state"], string> = {
@@ -79,10 +80,9 @@ function followOfflineSwitch(client: Client): void {
 }
 
 function keepFiguresFresh(sketches: Client, bitmaps: Client, feed: Feed): void {
-  const global: { estimate?: number; exact?: number; bits?: number } = {};
+  const global: { estimate?: number; exact?: number } = {};
   sketches.watch(keys.sketch, (count) => (global.estimate = count));
   bitmaps.watch(keys.exact, (count) => (global.exact = count));
-  bitmaps.watch(keys.grid, (count) => (global.bits = count));
 
   let drawnAt = -1;
   const refresh = setInterval(() => {
@@ -99,8 +99,6 @@ function keepFiguresFresh(sketches: Client, bitmaps: Client, feed: Feed): void {
     show("global-estimate", formatCount(global.estimate));
     show("global-exact", formatCount(global.exact));
     show("global-error", formatError(global.estimate, global.exact));
-    show("local-bits", formatCount(bitmaps.bitmap(keys.grid).localCount()));
-    show("global-bits", formatCount(global.bits));
 
     const saving = Math.floor(feed.rawBytes / status.bytesSent);
     show("bytes-sent", formatBytes(status.bytesSent));
@@ -110,10 +108,22 @@ function keepFiguresFresh(sketches: Client, bitmaps: Client, feed: Feed): void {
 
     if (drawnAt === feed.rawBytes) return;
     drawnAt = feed.rawBytes;
-    const registers = sketches.hll(keys.sketch).localRegisters();
-    drawRanks(element("registers"), registers);
-    show("registers-used", formatCount(registers.filter(Boolean).length));
+    showRegisters("registers", sketches.hll(keys.sketch).localRegisters());
   }, refreshMillis);
+}
+
+function showRegisters(id: string, registers: Uint8Array): void {
+  drawRanks(element(id), registers);
+  show(`${id}-used`, formatCount(registers.filter(Boolean).length));
+}
+
+function followRoomRegisters(sketches: Client): void {
+  const sketch = sketches.follow(keys.sketch);
+  let frame = 0;
+  sketch.subscribe(() => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => showRegisters("room-registers", sketch.registers ?? new Uint8Array()));
+  });
 }
 
 async function start(): Promise<void> {
@@ -127,7 +137,9 @@ async function start(): Promise<void> {
   element<HTMLInputElement>("offline").checked = false;
   followOfflineSwitch(sketches);
   followOfflineSwitch(bitmaps);
-  buildBitGrid(element("bits"), bitmaps.bitmap(keys.grid));
+  buildBitGrid(element("bits"), bitmaps, keys.grid);
+  wireCanvas(bitmaps, keys.canvas);
+  followRoomRegisters(sketches);
   keepFiguresFresh(sketches, bitmaps, feed);
   element<HTMLFieldSetElement>("controls").disabled = false;
   wireCheckIn((maxOffset) => (feed.maxOffset = maxOffset)).then(followOfflineSwitch, showProblem);

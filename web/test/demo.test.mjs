@@ -39,6 +39,18 @@ test("the demo", { skip, timeout: 300_000 }, async (t) => {
     await two.uncheck("#offline");
     await shows(one, "global-estimate", "4");
     await shows(one, "global-bits", "2");
+    assert.deepEqual(await one.locator("#bits [aria-pressed=true]").allTextContents(), ["0", "8"]);
+    await shows(one, "room-registers-used", "4");
+    await shows(one, "registers-used", "2");
+
+    const centreIsInked = () => two.evaluate(() => document.getElementById("canvas").getContext("2d").getImageData(500, 500, 1, 1).data[3] > 0);
+    await one.click("#canvas");
+    await shows(two, "canvas-bits", "81");
+    await eventually(centreIsInked, true);
+    await two.check("#eraser");
+    await two.press("#canvas", "ArrowLeft");
+    await shows(one, "canvas-bits", "0");
+    await eventually(centreIsInked, false);
 
     await Promise.all([one.waitForEvent("load"), one.click("#fresh-room")]);
     await shows(one, "global-estimate", "0");

@@ -11,7 +11,7 @@ export const readFixture = (name) => readFileSync(new URL(`testdata/format1/${na
 const timezone = ["Etc/GMT-12", "Etc/GMT-6", "Etc/GMT", "Etc/GMT+6"][Math.floor(new Date().getUTCHours() / 6)];
 
 /** Its pages carry the tag, except /untagged. Stored batches name their site, so the caller chooses the id. */
-export async function serveSite(server, id) {
+export async function serveSite(server, id, prefixes = [{ prefix: `${id}:q:`, type: "hll" }]) {
   const tag = `<script defer src="${server.url}/headcount.js" data-site="${id}"></script><b data-headcount="site-views"></b>`;
   const host = createServer((request, response) => {
     response.writeHead(200, { "Content-Type": "text/html" });
@@ -19,7 +19,7 @@ export async function serveSite(server, id) {
   });
   await once(host.listen(0, "127.0.0.1").unref(), "listening");
   const origin = `http://localhost:${host.address().port}`;
-  await server.call("PUT", `/v1/sites/${id}`, { origins: [origin], timezone, public_counts: true, users_may_undo: true, public: [{ prefix: `${id}:q:`, type: "hll" }] });
+  await server.call("PUT", `/v1/sites/${id}`, { origins: [origin], timezone, public_counts: true, users_may_undo: true, public: prefixes });
   const report = (route) => server.call("GET", `/v1/sites/${id}/${route}`);
   const { secret } = await report("secret");
   return {

@@ -83,14 +83,15 @@ function reader(data) {
   return { take, number, sized: () => take(number()), more: () => at < data.length };
 }
 
-/** The server's answer to a message. It tells of each entry, and lets fails decide which batches to defer. */
-function answer(message, { onEntry = () => {}, fails = () => false }) {
+/** The server's answer to a message. It tells of each entry, lets fails decide which batches to defer, and asks change for updates. */
+function answer(message, { onEntry = () => {}, fails = () => false, change = () => [0] }) {
   const frames = [];
   for (const all = reader(message); all.more(); ) {
     const [type, payload] = [all.number(), reader(all.sized())];
     if (type === 1) frames.push(0x81, 0);
     if (type === 4 || type === 5) frames.push(0x84, ...sized([...unsigned(payload.number()), 14]));
     if (type === 7) frames.push(0x86, 0);
+    if (type === 10) frames.push(0x87, ...sized([...unsigned(payload.number()), 1, ...sized(change())]));
     if (type !== 2) continue;
     const batch = [...payload.take(16), ...unsigned(payload.number())];
     payload.number();
@@ -121,11 +122,14 @@ export async function runSeeded(module, seed, calls) {
   const key = (kind) => `${kind}:${below(1 + below(40))}`;
   const noise = (data) => data.map((byte) => (below(40) === 0 ? below(256) : byte));
   const host = await startInstance(module);
-  let now = 1_700_000_000_000, writer = 1, visits = 0, records = [];
+  let now = 1_700_000_000_000, writer = 1, visits = 0, records = [], value = [0], valueRecord = new Uint8Array();
+  const followers = new Set();
   startReplica(host, writer);
 
-  function readBack(kind, _key, value) {
-    const data = below(4) === 0 ? noise(value) : value;
+  function readBack(kind, _key, entry) {
+    const data = below(4) === 0 ? noise(entry) : entry;
+    // A sketch's and a bitmap's entries have the numbers and the encodings of their whole values.
+    if (kind <= 2 && entry.length < 2000) value = [kind, ...entry];
     if (kind === 1 && below(8) === 0) host.call("parseSketch", [data]);
     if (kind !== 2 || below(4) > 0) return;
     const handle = below(8);
@@ -142,13 +146,35 @@ export async function runSeeded(module, seed, calls) {
     const elements = some(below(100) === 0 ? 3000 : 4, () => `élément ${below(2 ** 28)}`);
     host.call("add", [key("h"), ...elements], elements.length);
   }
+  const change = () => [value, value, [], [3, below(128)], below(20) === 0 ? [6, below(128), below(128)] : [0]][below(5)];
+  function follow() {
+    const request = host.call("follow", [`${"hbc"[below(3)]}:${below(3)}`]);
+    followers.add(request);
+    host.call("delayFollow", [], request, now, below(200));
+    host.call("restoreFollow", [below(8) === 0 ? noise(valueRecord) : valueRecord], request);
+  }
+  function readView() {
+    const request = [...followers][below(followers.size)];
+    if (!request) return;
+    host.call(["viewCount", "viewRegisters", "viewIDs", "followConfirmed"][below(4)], [], request);
+    host.call("viewHas", [], request, below(5000));
+    host.call("viewChanges", [], request, below(2));
+    if (below(4) === 0) [valueRecord] = host.collect("followRecord", [], request);
+    if (below(2) === 0 && followers.delete(request)) host.call("unfollow", [], request);
+  }
+  function patch() {
+    const [changed = "b:0"] = records.length > 0 ? host.collect("changedKeys", [records.at(-1)]) : [];
+    const [patched = valueRecord] = host.collect("patchRecord", [changed, below(2) ? valueRecord : "", ...records], records.length, below(2));
+    host.call("restoreLocal", [changed, patched]);
+  }
   function exchange() {
-    const events = sync(host, (now += below(400)), { onEntry: readBack, fails: () => below(20) === 0 });
+    const events = sync(host, (now += below(400)), { onEntry: readBack, fails: () => below(20) === 0, change });
     for (let at = 0; at < events.length; at += 10) if (events[at] === "sealed") records = [...records.slice(-5), events[at + 3]];
   }
   function restart() {
     startReplica(host, ++writer);
     visits = 0;
+    followers.clear();
     host.call("adopt", records.map((record) => (below(8) === 0 ? noise(record) : record)), now, records.length);
   }
   const operations = [
@@ -164,6 +190,10 @@ export async function runSeeded(module, seed, calls) {
     [10, () => host.call("acked", [], host.call("seal", [], now))],
     [10, () => host.call("query", [key("h"), key("h")], now, 2)],
     [5, () => host.call("cancel", [], host.call("watch", [key("h")]) - below(2))],
+    [5, () => host.call("claim", [key("b")], now, below(5000))],
+    [3, follow],
+    [6, readView],
+    [2, patch],
     [5, () => host.call("forget", [key("hb"[below(2)])])],
     [5, () => host.call("here", ["12345678", `/page/${below(9)}`])],
     [3, () => host.call("add", [below(2) ? "" : "k".repeat(5000), "x"], 1)],

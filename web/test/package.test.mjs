@@ -49,10 +49,12 @@ test("counts in Node, with the package's own module", async () => {
 });
 
 test("has types that take right calls and refuse wrong ones", async () => {
-  await write("typed.ts", `${counting("typed")}\nconst text: string = count;\nhc.hll("a").add(true);`);
+  await write("typed.ts", `${counting("typed")}\nconst text: string = count;\nhc.hll("a").add(true);
+    hc.follow("a").subscribe(({ set }) => set.includes(1));
+    const won: string = await hc.bitmap("a").claim(1);`);
   const checked = run(here("../node_modules/.bin/tsc"), "--strict", "--noEmit", "--module", "nodenext", "typed.ts");
   await assert.rejects(checked, ({ stdout }) => {
-    assert.deepEqual(stdout.match(/TS\d+/g), ["TS2322", "TS2345"], stdout);
+    assert.deepEqual(stdout.match(/TS\d+/g), ["TS2322", "TS2345", "TS2322"], stdout);
     return true;
   });
 });
