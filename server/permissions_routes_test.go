@@ -31,7 +31,7 @@ type caller struct {
 
 func startWithCallers(t *testing.T) (*running, map[rune]caller) {
 	s := start(t, server.Config{TrustedProxies: loopbacks, RESP: "127.0.0.1:0", Demo: true})
-	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["`+blogOrigin+`"],"public":[`+publicPrefixes+`]}`, `{}`)
+	s.expect(asAdmin, "PUT /v1/sites/blog", `{"origins":["`+blogOrigin+`"],"public":[`+publicPrefixes+","+seatsPrefix+","+ownedPrefix+`]}`, `{}`)
 	s.expect(asAdmin, "PUT /v1/sites/shop", `{"origins":["*"],"public_counts":true,"public":[{"prefix":"shop:","type":"hll"}]}`, `{}`)
 	holder := func(site, token string) caller { return caller{holding(token), site, token} }
 	backend := func(prefixes string, write bool) caller {
@@ -69,6 +69,10 @@ var routeTable = []struct{ route, query, body, allowed string }{
 	{"POST /v1/setbit", "", `{"key":"blog:b:a","offset":1,"value":1}`, "puac"},
 	{"GET /v1/getbit", "key=hc:blog:online&offset=0", "", "RWac"},
 	{"GET /v1/bitcount", "key=blog:b:a", "", "puac"},
+	{"POST /v1/setbit", "", `{"key":"blog:read:ann","offset":1,"value":1}`, "uac"},
+	{"POST /v1/setbit", "", `{"key":"blog:read:bob","offset":1,"value":1}`, "ac"},
+	{"GET /v1/bitcount", "key=blog:read:ann", "", "uac"},
+	{"GET /v1/bitcount", "key=blog:read:bob", "", "ac"},
 	{"GET /v1/bitmap", "key=app:b", "", "rwac"},
 	{"POST /v1/bitmap", "key=app:b", string(bitmap.Of(2).AppendPortable(nil)), "wac"},
 	{"GET /v1/keys", "prefix=app:x", "", "rwac"},

@@ -1,9 +1,10 @@
 // What the tests of the released scripts and storage share with their recorder.
 
-import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
+
+import { signJwt } from "./programs.mjs";
 
 export const readFixture = (name) => readFileSync(new URL(`testdata/format1/${name}`, import.meta.url));
 
@@ -30,11 +31,7 @@ export async function serveSite(server, id, prefixes = [{ prefix: `${id}:q:`, ty
       await page.goto(origin + path);
       return page;
     },
-    jwtOf(sub) {
-      const parts = [{ alg: "HS256" }, { sub, exp: Math.ceil(Date.now() / 1000) + 3600 }];
-      const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
-      return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
-    },
+    jwtOf: (sub) => signJwt(secret, sub),
   };
 }
 

@@ -1,6 +1,7 @@
 // Finds and starts the real programs that the tests drive.
 
 import { execFileSync, spawn } from "node:child_process";
+import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
@@ -114,6 +115,13 @@ export async function startServer(env = {}, flags = [], program = headcountBinar
       running = await serve(new URL(url).host, resp);
     },
   };
+}
+
+/** A user's JWT that lasts an hour. */
+export function signJwt(secret, sub) {
+  const parts = [{ alg: "HS256" }, { sub, exp: Math.ceil(Date.now() / 1000) + 3600 }];
+  const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+  return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
 }
 
 /** Waits until read() gives want. */

@@ -62,6 +62,8 @@ func workloads() []workload {
 		{"bitop-sparse", MaxScale, bitopAnd(sparseBits, atLeast(10))},
 		{"sockets-idle", 1, idleSockets},
 		{"sockets-visits", 1, visitingSockets},
+		{"follow-one", 1, followOne},
+		{"follow-many", 3, followMany},
 		{"budget", 1, fixedBudget},
 		{"retention-table", MaxScale, retentionWithin(defaultMemory)},
 		{"retention-table-small", MaxScale, retentionWithin("112MiB")},

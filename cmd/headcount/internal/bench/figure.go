@@ -25,6 +25,7 @@ type Figure struct {
 	Headcount    float64 `json:"headcount"`
 	Redis        float64 `json:"redis,omitzero"`
 	Kvrocks      float64 `json:"kvrocks,omitzero"`
+	Alone        float64 `json:"alone,omitzero"`
 	Ratio        float64 `json:"ratio,omitzero"`
 	HeadcountP99 float64 `json:"headcount_p99_ms,omitzero"`
 	RedisP99     float64 `json:"redis_p99_ms,omitzero"`
@@ -44,8 +45,8 @@ func atLeast(ratio float64) *Target { return &Target{MinRatio: ratio} }
 func atMost(ratio float64) *Target  { return &Target{MaxRatio: ratio} }
 func within(limit float64) *Target  { return &Target{Max: limit} }
 
-// peer is the figure of Redis or of Kvrocks. No workload has both.
-func (f Figure) peer() float64 { return f.Redis + f.Kvrocks }
+// peer is the figure of Redis, of Kvrocks, or of Headcount without the load beside it. No figure has two.
+func (f Figure) peer() float64 { return f.Redis + f.Kvrocks + f.Alone }
 
 func (t *trial) record(f Figure) {
 	f.Workload = t.name
@@ -83,6 +84,8 @@ func WriteTable(w io.Writer, figures []Figure) error {
 			theirs, ratio = withP99(formatQuantity(f.Redis, f.Unit), f.RedisP99), formatRatio(f.Ratio)
 		} else if f.Kvrocks != 0 {
 			theirs, ratio = "Kvrocks: "+formatQuantity(f.Kvrocks, f.Unit), formatRatio(f.Ratio)
+		} else if f.Alone != 0 {
+			theirs, ratio = "Headcount alone: "+formatQuantity(f.Alone, f.Unit), formatRatio(f.Ratio)
 		}
 		target, _ := f.checkTarget()
 		ours := withP99(formatQuantity(f.Headcount, f.Unit), f.HeadcountP99)

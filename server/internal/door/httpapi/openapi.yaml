@@ -959,6 +959,13 @@ components:
           maximum: 4294967295
           description: The highest bit that a page may touch. The default is 16,777,215, or 65,535 with --store.
         clearing: {type: boolean, default: false, description: Whether pages may clear bits and lower counters}
+        readable: {type: boolean, default: false, description: "Whether pages may follow the keys and claim their bits, which makes the values public"}
+        owner:
+          type: string
+          enum: [user]
+          description: |
+            With `user`, a key is the prefix followed by a user's id. Only that user's JWT, or a token, may write, count or
+            follow it, whatever `readable` says.
         budgets:
           type: object
           description: What one address may write in a UTC day. docs/reference/access.md has the defaults and the rules.

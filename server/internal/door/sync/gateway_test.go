@@ -68,7 +68,7 @@ func start(t testing.TB, adjust func(*Limits), beforeApply func() error) *fixtur
 	t.Cleanup(func() {
 		web.Close()
 		g.Close()
-		for _, held := range []*usage.Counter{g.handshakes, g.connections, g.pageBytes, g.tokenBytes, g.hub.watches} {
+		for _, held := range []*usage.Counter{g.handshakes, g.connections, g.pageBytes, g.tokenBytes, g.hub.watches, g.follows.pages.sending, g.follows.tokens.sending} {
 			if held.Total() != 0 {
 				t.Errorf("a share still holds %d", held.Total())
 			}
@@ -143,6 +143,15 @@ func (f *fixture) await(held *usage.Counter, reached func(total int) bool) {
 			f.t.Fatalf("stuck at %d", total)
 		}
 	}
+}
+
+func (f *fixture) onlySocket() (s *socket) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for s = range f.sockets[1] {
+		break
+	}
+	return s
 }
 
 func none(total int) bool { return total == 0 }
@@ -243,12 +252,7 @@ func TestPushesThatPileUpDropTheReader(t *testing.T) {
 	t.Parallel()
 	f := start(t, func(l *Limits) { l.WriteTimeout = time.Hour }, nil)
 	f.expectWelcome(f.dial(adminHi))
-	var s *socket
-	f.mu.Lock()
-	for s = range f.sockets[1] {
-		break
-	}
-	f.mu.Unlock()
+	s := f.onlySocket()
 	for pushed := 0; s.reasonToEnd() == nil; pushed++ {
 		s.push(wire.Error{Message: strings.Repeat("x", 1000)})
 		if pushed > 100_000 {
@@ -293,6 +297,8 @@ func FuzzMessage(f *testing.F) {
 	for _, hello := range []wire.Hello{adminHi, pageHi} {
 		f.Add(append(message(hello), plain...))
 		f.Add(message(hello, wire.Query{Request: 1, Keys: []string{"a", "b"}}, wire.Watch{Request: 2, Key: "demo:hll:a"}, wire.Unwatch{Request: 2}, wire.Ping{}))
+		f.Add(message(hello, wire.Follow{Request: 1, Key: "demo:bits:a", Have: 7}, wire.Follow{Request: 1},
+			wire.Batch{Sequence: 2, Entries: wire.AppendEntry(nil, wire.Entry{Kind: wire.Claim, Key: "demo:bits:a", Bits: bitmap.Of(3)})}))
 		// Both codecs can hold bytes as they are, which the fuzzer can then change.
 		f.Add(message(hello, wire.Compressed{Codec: wire.Deflate, Size: len(plain), Data: append([]byte{1, size, 0, ^size, 0xff}, plain...)}))
 		f.Add(message(hello, wire.Compressed{Codec: wire.Zstd, Size: len(plain), Data: append([]byte{0x28, 0xb5, 0x2f, 0xfd, 0x20, size, size<<3 | 1, size >> 5, 0}, plain...)}))

@@ -10,10 +10,11 @@ import (
 	"github.com/headcount/headcount/server/internal/store"
 )
 
-// Both of these keys get deleted. The first is always a bitmap, and the second takes whichever type comes first.
+// The first two keys get deleted. The first is always a bitmap, and the second takes whichever type comes first.
 const (
 	deletedKey  = "deleted"
 	anyTypeKey  = "any"
+	seatsKey    = "seats"
 	pushMillis  = 100
 	bitsPerUser = 1 << 20
 )
@@ -143,7 +144,7 @@ func (v *views) open() {
 		return
 	}
 	v.followers, v.unstored = map[string]*replica.Follower{}, nil
-	for _, key := range []string{"b0", "h0", "c0", v.stepsKey(), deletedKey, anyTypeKey} {
+	for _, key := range []string{"b0", "h0", "c0", v.stepsKey(), deletedKey, anyTypeKey, seatsKey} {
 		f, err := v.replica.Follow(key)
 		check(v.t, err)
 		if v.followers[key] = f; v.stored[key] != nil {
@@ -170,6 +171,12 @@ func (v *views) handle(event replica.Event) bool {
 		return false
 	case event.Kind == replica.Settled:
 		v.unstored = append(v.unstored, func() { v.deleteRecord(event) })
+	case event.Kind == replica.First:
+		claim := claimID{event.Writer, event.Sequence}
+		if earlier, taken := v.winners[v.claims[claim]]; taken && earlier != claim {
+			v.t.Fatalf("seat %d has two winners", v.claims[claim])
+		}
+		v.winners[v.claims[claim]] = claim
 	case event.Kind == replica.Updated:
 		if record := v.followers[event.Key].Record(); record != nil {
 			v.unstored = append(v.unstored, func() { v.stored[event.Key] = record })
@@ -189,6 +196,8 @@ func (v *views) act() {
 		if v.publish(); key == deletedKey {
 			v.deletes++
 		}
+	case dice < 30:
+		v.claim(uint32(v.now / 2000 % 1000)) // devices want the same seat at about the same time
 	case key == deletedKey:
 		v.forgetDeleted()
 		v.nextBit++
@@ -201,6 +210,27 @@ func (v *views) act() {
 		sketch, err := v.replica.HLL(key)
 		check(v.t, err)
 		check(v.t, sketch.Add([]byte{byte(dice)}))
+	}
+}
+
+type claimID struct {
+	writer   wire.Writer
+	sequence uint64
+}
+
+func (v *views) claim(seat uint32) {
+	seats, err := v.replica.Bitmap(seatsKey)
+	check(v.t, err)
+	sequence, err := seats.Claim(v.now, seat)
+	check(v.t, err)
+	v.claims[claimID{v.writer, sequence}] = seat
+}
+
+func (w *world) checkWinners() {
+	for _, seat := range w.claims {
+		if _, won := w.winners[seat]; !won {
+			w.t.Errorf("seat %d was claimed, and has no winner", seat)
+		}
 	}
 }
 

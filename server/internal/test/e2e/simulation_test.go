@@ -48,6 +48,9 @@ type world struct {
 	links   []*link
 	pushing bool
 	deletes int
+	// claims has the seat of each claim, and winners the claim that was told that it won a seat.
+	claims  map[claimID]uint32
+	winners map[uint32]claimID
 }
 
 type event struct {
@@ -119,6 +122,7 @@ func (w *world) serve(message []byte, on *link) (answer []byte) {
 
 var ops = map[wire.Kind]store.Op{
 	wire.Raise: store.Raise, wire.SetBits: store.SetBits, wire.ClearBits: store.ClearBits, wire.Increment: store.Increment,
+	wire.Claim: store.SetBits,
 }
 
 func (w *world) apply(frame wire.Batch) wire.Frame {
@@ -130,6 +134,9 @@ func (w *world) apply(frame wire.Batch) wire.Frame {
 	batch := store.Batch{Mark: &store.Mark{Scope: "site", Writer: frame.Writer, Sequence: frame.Sequence, Settled: frame.Settled}}
 	for i, e := range entries {
 		batch.Changes = append(batch.Changes, store.Change{Op: ops[e.Kind], Key: e.Key, Registers: e.Registers, Bits: e.Bits, Amount: e.Amount, Item: i})
+		if e.Kind == wire.Claim {
+			batch.Changes[i].Memo = &i
+		}
 	}
 	receipts, err := w.store.Apply(w.t.Context(), batch)
 	check(w.t, err)
@@ -137,7 +144,7 @@ func (w *world) apply(frame wire.Batch) wire.Frame {
 		return wire.Retry{Writer: frame.Writer, Sequence: frame.Sequence, Code: wire.CodeOutOfOrder}
 	}
 	w.publish()
-	ack := wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence}
+	ack := wire.Ack{Writer: frame.Writer, Sequence: frame.Sequence, Firsts: receipts[0].Memos}
 	for _, refusal := range receipts[0].Refusals {
 		ack.Refusals = append(ack.Refusals, wire.Refusal{Entry: refusal.Item, Code: refusal.Err.Code, Message: refusal.Err.Message})
 	}
@@ -148,6 +155,7 @@ func (w *world) apply(frame wire.Batch) wire.Frame {
 type device struct {
 	*world
 	id      int
+	writer  wire.Writer
 	replica *replica.Replica
 	// connection and timer grow to cancel what was meant for an earlier one.
 	connection, timer int
@@ -162,11 +170,10 @@ type device struct {
 func (d *device) stepsKey() string { return "steps" + strconv.Itoa(d.id) }
 
 func (d *device) openTab() {
-	var writer wire.Writer
-	for i := range writer {
-		writer[i] = byte(d.random.Uint32())
+	for i := range d.writer {
+		d.writer[i] = byte(d.random.Uint32())
 	}
-	d.replica = replica.New(replica.Config{Writer: writer, Transport: replica.Transport(d.random.IntN(3)), Persist: true})
+	d.replica = replica.New(replica.Config{Writer: d.writer, Transport: replica.Transport(d.random.IntN(3)), Persist: true})
 	d.connection++
 	d.floors = map[uint64]int64{}
 	var records [][]byte
@@ -354,6 +361,7 @@ func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: 1_700_000_000_000, disk: vfs.NewMem(), statuses: map[store.Status]int{}}
+			w.claims, w.winners = map[claimID]uint32{}, map[uint32]claimID{}
 			w.reopenStore()
 			defer func() { check(t, w.store.Close()) }()
 			devices := make([]*device, simulatedDevices)
@@ -374,6 +382,7 @@ func TestReplicasEndWhereOneDirectWriterWould(t *testing.T) {
 				w.faulty = false
 				w.runFor(10 * 60_000)
 				w.compare()
+				w.checkWinners()
 				for _, d := range devices {
 					if batches, _ := d.replica.Backlog(); batches+len(d.floors) > 0 {
 						t.Fatalf("device %d is stuck with %d batches and %d queries", d.id, batches, len(d.floors))
