@@ -61,6 +61,23 @@ func TestAnAckedWriteStaysUntilAnAnswerHoldsIt(t *testing.T) {
 	h.expect("")
 }
 
+func TestAnAckThatOvertakesAnEarlierOneUndoesNoBit(t *testing.T) {
+	h := onlineHost(t, Config{})
+	f := h.follow("b", bitsValue())
+	h.must(h.bitmap("b").Set(5))
+	h.Seal(h.now)
+	h.must(h.bitmap("b").Clear(5))
+	h.Seal(h.now)
+	h.run()
+	// The server has both from a beacon, and is too busy to say so of the first.
+	h.hear(wire.Retry{Writer: me, Sequence: 1, Code: wire.CodeBusy}, wire.Ack{Writer: me, Sequence: 2})
+	h.push(f, bitsValue(9))
+	equal(t, "the view", shown(f), "[9]")
+	equal(t, "records dropped", len(h.take(Settled)), 0)
+	h.sleep()
+	h.expect("m1/0 m2/0")
+}
+
 func TestAnOwnIncrementNeverCountsTwice(t *testing.T) {
 	h := onlineHost(t, Config{})
 	f := h.follow("n", counterValue(10))
@@ -170,7 +187,7 @@ func TestAClaimGoesAfterEarlierChangesInABatchOfItsOwn(t *testing.T) {
 	equal(t, "view", shown(f), "[4]")
 	h.expect("m1/0 m2/0")
 	equal(t, "kind", h.entries()[1].Kind, wire.Claim)
-	h.hear(wire.Ack{Writer: me, Sequence: 2, Firsts: []int{0}})
+	h.hear(wire.Ack{Writer: me, Sequence: 1}, wire.Ack{Writer: me, Sequence: 2, Firsts: []int{0}})
 	equal(t, "the winner", h.take(First)[0].Sequence, sequence)
 }
 

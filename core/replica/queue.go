@@ -152,6 +152,11 @@ func (r *Replica) settle(ack wire.Ack) {
 		return
 	}
 	b := q.batches[index]
+	if b.hasBits && slices.ContainsFunc(q.batches[:index], func(earlier *batch) bool { return earlier.hasBits }) {
+		// Left alone in the queue or in storage, the earlier batch would show on top of this one's bits.
+		r.postpone(wire.Retry{Writer: ack.Writer, Sequence: ack.Sequence, Code: wire.CodeOutOfOrder})
+		return
+	}
 	r.reportEntries(b, ack)
 	r.noteAck(b, ack)
 	r.updateTotals(q, b, -1)

@@ -58,7 +58,11 @@ export class StoredValues implements Extension {
     this.attached.set(key, attached);
     const saved = await this.store.read("followed", key);
     if (!saved || this.attached.get(key) !== attached) return false;
-    return this.tryRecord("followed", key, () => this.engine.call("restoreFollow", [saved.record], request)) !== undefined;
+    const restored = this.tryRecord("followed", key, () => {
+      this.engine.call("restoreFollow", [saved.record], request);
+      return true;
+    });
+    return restored ?? false;
   }
 
   detach(key: string): void {

@@ -43,7 +43,13 @@ test("the demo", { skip, timeout: 300_000 }, async (t) => {
     await shows(one, "room-registers-used", "4");
     await shows(one, "registers-used", "2");
 
-    const centreIsInked = () => two.evaluate(() => document.getElementById("canvas").getContext("2d").getImageData(500, 500, 1, 1).data[3] > 0);
+    const centreIsInked = () =>
+      two.evaluate(() => {
+        // Chromium warns of a canvas that is read often.
+        const copy = new OffscreenCanvas(1, 1).getContext("2d");
+        copy.drawImage(document.getElementById("canvas"), -500, -500);
+        return copy.getImageData(0, 0, 1, 1).data[3] > 0;
+      });
     await one.click("#canvas");
     await shows(two, "canvas-bits", "81");
     await eventually(centreIsInked, true);

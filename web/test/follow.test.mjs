@@ -31,7 +31,7 @@ function follow(page, name) {
   }, name);
 }
 
-describe("following", { skip, timeout: 300_000, concurrency: 2 }, () => {
+describe("following", { skip, timeout: 120_000, concurrency: 2 }, () => {
   let server, browser, backend;
   before(async () => {
     [server, browser] = await Promise.all([startServer(), launch()]);

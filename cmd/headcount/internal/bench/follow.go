@@ -240,8 +240,11 @@ func followMany(t *trial) error {
 	if err != nil {
 		return err
 	}
-	// The last follower is served at a random place in each round, as any other is.
-	delays, err := c.delays(followers[len(followers)-1], first)
+	// Followers are served in random order, so one stands for all.
+	if err := t.converge(followers[0], first, c.value()); err != nil {
+		return err
+	}
+	delays, err := c.delays(followers[0], first)
 	if err != nil {
 		return err
 	}
