@@ -38,6 +38,15 @@ func (t *trial) openWriters(s *server, count int) (writers []*batchWriter, err e
 	return writers, err
 }
 
+// reconnect gives writers new sockets. The server closes one whose pings go unread.
+func (t *trial) reconnect(s *server, writers []*batchWriter) error {
+	sockets, err := t.openSockets(s, "", len(writers))
+	for i, socket := range sockets {
+		writers[i].socket = socket
+	}
+	return err
+}
+
 func (w *batchWriter) write(entry wire.Entry) error {
 	w.batch.Settled, w.batch.Entries = w.batch.Sequence, wire.AppendEntry(nil, entry)
 	w.batch.Sequence++
@@ -219,15 +228,13 @@ func followMany(t *trial) error {
 	if err != nil {
 		return err
 	}
-	sockets, err := t.openSockets(s, "", t.scaled(followerCount))
+	first := c.value()
+	followers, err := t.startFollowers(s, t.scaled(followerCount), first)
 	if err != nil {
 		return err
 	}
-	first, followers := c.value(), make([]*follower, len(sockets))
-	for i, socket := range sockets {
-		if followers[i], err = startFollower(socket, canvasKey, first); err != nil {
-			return err
-		}
+	if err := t.reconnect(s, writers[:1]); err != nil {
+		return err
 	}
 	if err := c.draw(t.ctx, t.scaledTime(followRound)); err != nil {
 		return err
@@ -246,6 +253,9 @@ func followMany(t *trial) error {
 	}
 	delays, err := c.delays(followers[0], first)
 	if err != nil {
+		return err
+	}
+	if err := t.reconnect(s, writers); err != nil {
 		return err
 	}
 	followed, err := t.medianRateBeside(c, writers[1:])

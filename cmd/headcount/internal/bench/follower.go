@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +47,26 @@ func startFollower(socket *websocket.Conn, key string, value wire.Value) (*follo
 	f := &follower{socket: socket}
 	go f.listen()
 	return f, nil
+}
+
+// startFollowers follows the canvas on many sockets. A few start at a time, since each is sent the whole value.
+func (t *trial) startFollowers(s *server, count int, value wire.Value) ([]*follower, error) {
+	const atOnce = 10
+	followers := make([]*follower, count)
+	for group := range slices.Chunk(followers, atOnce) {
+		sockets, err := t.openSockets(s, "", len(group))
+		if err != nil {
+			return nil, err
+		}
+		err = inParallel(t.ctx, len(group), func(_ context.Context, i int) (err error) {
+			group[i], err = startFollower(sockets[i], canvasKey, value)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return followers, nil
 }
 
 func (f *follower) listen() {
