@@ -42,6 +42,11 @@ func documentedMessages() [][]byte {
 			}})},
 			wire.Here{Token: "12345678"},
 		),
+		message(wire.Follow{Request: 3, Key: "read"}),
+		message(
+			wire.Update{Request: 3, Answer: true, Change: wire.AppendValue(nil, wire.Value{Bits: bitmap.Of(10)})},
+			wire.Update{Request: 3, Change: wire.AppendChange(nil, wire.Value{Bits: bitmap.Of(10)}, wire.Value{Bits: bitmap.Of(10, 12)})},
+		),
 	}
 }
 

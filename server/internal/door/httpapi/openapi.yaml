@@ -637,8 +637,9 @@ paths:
     delete:
       summary: Erase a user
       description: |
-        This closes the user's websockets, clears their bit for every event and day, and removes them from the
-        dictionary of ids. docs/guides/check-ins.md says how to keep them from coming back.
+        This closes the user's websockets, clears their bit for every event and day, removes them from the
+        dictionary of ids, and deletes their key under each prefix that has an owner.
+        docs/guides/check-ins.md says how to keep them from coming back.
       parameters: [{name: user, in: query, required: true, schema: *string}]
       responses: *existed
   /v1/sites/{site}/users/online:
