@@ -63,7 +63,7 @@ func workloads() []workload {
 		{"sockets-idle", 1, idleSockets},
 		{"sockets-visits", 1, visitingSockets},
 		{"follow-one", 1, followOne},
-		{"follow-many", 3, followMany},
+		{"follow-many", 2, followMany},
 		{"budget", 1, fixedBudget},
 		{"retention-table", MaxScale, retentionWithin(defaultMemory)},
 		{"retention-table-small", MaxScale, retentionWithin("112MiB")},

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"context"
 	"math/rand/v2"
 	"net/netip"
 	"strconv"
@@ -112,5 +113,37 @@ func TestBandwidthIsPerAddressAndWindow(t *testing.T) {
 	}
 	if spared < 2 || !b.spend(address, 1, now.Add(bandwidthWindow+1)) {
 		t.Errorf("%d of 3 other addresses were spared, or the next window was not", spared)
+	}
+}
+
+func TestACrowdedKeysFollowersTakeTurnsAndAllCatchUp(t *testing.T) {
+	t.Parallel()
+	const crowd, perTick = 10, 3
+	f := start(t, func(l *Limits) { l.FollowInterval, l.FollowersPerTick = time.Hour, perTick }, nil)
+	conn := f.dial(adminHi)
+	f.expectWelcome(conn)
+	for request := range uint64(crowd) {
+		f.must(conn.WriteMessage(websocket.BinaryMessage, message(wire.Follow{Request: request + 1, Key: "k"})))
+		f.last(conn)
+	}
+	_, err := f.follows.store.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: "k", Bits: bitmap.Of(1)}}})
+	f.must(err)
+	behind := crowd
+	for _, tell := range []func(context.Context){f.follows.publish, f.follows.sweep, f.follows.publish, f.follows.publish} {
+		f.follows.read(t.Context(), true)
+		tell(t.Context())
+		before, key := behind, f.follows.keys["k"]
+		behind = 0
+		for follower := range key.followers {
+			if follower.version != key.history.version {
+				behind++
+			}
+		}
+		if updated := before - behind; updated < 1 || updated > perTick {
+			t.Fatalf("a tick updated %d followers, want 1 to %d", updated, perTick)
+		}
+	}
+	if behind > 0 {
+		t.Errorf("%d followers are behind after all had a turn", behind)
 	}
 }

@@ -51,6 +51,7 @@ type followHub struct {
 	// asked are the keys that a Follow waits for, and behind those with a follower who may lack a version.
 	asked, behind map[*followedKey]struct{}
 	bandwidth     bandwidth
+	ticks         uint64
 }
 
 // followMemory counts the bytes of the values that are kept, and of those on their way to clients.
@@ -60,6 +61,8 @@ type followedKey struct {
 	name      string
 	history   *history
 	followers map[*follower]struct{}
+	// joined counts the followers that it has ever had.
+	joined uint64
 	// next is the read that Follows wait for, which has not begun. askers counts those yet to be answered.
 	next   *reading
 	askers int
@@ -234,6 +237,7 @@ func (h *followHub) due(tick bool) (names []string, reads map[string]*reading) {
 	if !tick {
 		return names, reads
 	}
+	h.ticks++
 	for _, name := range h.feed.Changed() {
 		if now.Before(h.keys[name].restsUntil) {
 			h.feed.Add(name)

@@ -26,6 +26,15 @@ type follower struct {
 	key     *followedKey
 	// version is the last that the client was sent.
 	version uint64
+	// turn spreads a key's followers over the ticks.
+	turn uint64
+}
+
+// isDue reports whether this tick may update a follower. The followers of a crowded key take turns,
+// because a write to each socket at every tick would take the processor from the writers. It needs h.mu.
+func (h *followHub) isDue(f *follower) bool {
+	turns := 1 + (len(f.key.followers)-1)/h.gateway.limits.FollowersPerTick
+	return (h.ticks+f.turn)%uint64(turns) == 0
 }
 
 // following returns a socket's live follower for a request, if any, and how many it has.
@@ -115,6 +124,8 @@ func (h *followHub) add(f *follower) {
 	if s.followers == nil {
 		s.followers = map[uint64]*follower{}
 	}
+	f.turn = k.joined
+	k.joined++
 	k.followers[f], s.followers[f.request] = struct{}{}, f
 }
 
@@ -162,18 +173,25 @@ func (h *followHub) endAll(k *followedKey, reason *fault.Error) {
 	}
 }
 
-// publish brings the followers that are behind up to date.
+// publish brings the followers that are behind, and whose turn it is, up to date.
 func (h *followHub) publish(ctx context.Context) {
 	var outdated []*follower
 	h.mu.Lock()
 	for k := range h.behind {
+		waiting := false
 		for f := range k.followers {
-			if f.version != k.history.version {
+			switch {
+			case f.version == k.history.version:
+			case h.isDue(f):
 				outdated = append(outdated, f)
+			default:
+				waiting = true
 			}
 		}
+		if !waiting {
+			delete(h.behind, k)
+		}
 	}
-	clear(h.behind)
 	h.mu.Unlock()
 	h.notifyEach(ctx, outdated)
 }
@@ -212,7 +230,7 @@ func (h *followHub) notify(f *follower, refusal error) {
 			h.end(f, named)
 			return
 		}
-	} else if f.version != f.key.history.version {
+	} else if f.version != f.key.history.version && h.isDue(f) {
 		// A follower that meets a limit only waits.
 		_, _ = h.update(f, false)
 	}

@@ -8,6 +8,7 @@ package sync
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,8 @@ type Limits struct {
 	SendingBytes  usage.Limit
 	// UpdateBytes is how much of followed values an address may be sent in a bandwidthWindow.
 	UpdateBytes int
+	// FollowersPerTick is about how many followers of one key are updated in a FollowInterval.
+	FollowersPerTick int
 	// Applies is how many messages may wait on the store at once.
 	Applies int64
 	// PageSockets, unless 0, is the number of connections past which only token holders keep a websocket.
@@ -64,22 +67,23 @@ func LimitsFor(memory int64) Limits {
 		return usage.Limit{Total: total, PerAddress: min(perAddress, total/4)}
 	}
 	return Limits{
-		Handshakes:     share(32<<10, 2_000),
-		Connections:    share(16<<10, 2_000),
-		Watches:        share(1<<10, 20_000),
-		WatchedKeys:    int(memory / (4 << 10)),
-		PageBytes:      usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 128)},
-		TokenBytes:     usage.Limit{Total: int(memory / 8)},
-		FollowedBytes:  usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)},
-		SendingBytes:   usage.Limit{Total: int(memory / 32), PerAddress: int(memory / 128)},
-		UpdateBytes:    32 << 20,
-		Applies:        memory / (32 << 10),
-		HelloTimeout:   10 * time.Second,
-		PingInterval:   25 * time.Second,
-		IdleTimeout:    55 * time.Second, // with room to spare, a dead link is offline within a minute
-		WriteTimeout:   10 * time.Second,
-		PollInterval:   250 * time.Millisecond,
-		FollowInterval: 200 * time.Millisecond, // leaves 100 of the 300 ms in which a change should arrive
+		Handshakes:       share(32<<10, 2_000),
+		Connections:      share(16<<10, 2_000),
+		Watches:          share(1<<10, 20_000),
+		WatchedKeys:      int(memory / (4 << 10)),
+		PageBytes:        usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 128)},
+		TokenBytes:       usage.Limit{Total: int(memory / 8)},
+		FollowedBytes:    usage.Limit{Total: int(memory / 16), PerAddress: int(memory / 64)},
+		SendingBytes:     usage.Limit{Total: int(memory / 32), PerAddress: int(memory / 128)},
+		UpdateBytes:      32 << 20,
+		FollowersPerTick: 500 * runtime.GOMAXPROCS(0),
+		Applies:          memory / (32 << 10),
+		HelloTimeout:     10 * time.Second,
+		PingInterval:     25 * time.Second,
+		IdleTimeout:      55 * time.Second, // with room to spare, a dead link is offline within a minute
+		WriteTimeout:     10 * time.Second,
+		PollInterval:     250 * time.Millisecond,
+		FollowInterval:   200 * time.Millisecond, // leaves 100 of the 300 ms in which a change should arrive
 	}
 }
 
