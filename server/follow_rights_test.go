@@ -48,7 +48,24 @@ func TestErasingAUserDeletesTheKeysThatTheyOwn(t *testing.T) {
 	s := startBlog(t, ownedPrefix+","+seatsPrefix)
 	s.write(1, set("blog:read:ann", 1), set("blog:read:bob", 1), set("blog:seats:ann", 1))
 	s.expect(asAdmin, "DELETE /v1/sites/blog/users?user=ann", "", `{}`)
-	s.expectCounts(map[string]int64{"blog:read:ann": 0, "blog:read:bob": 1, "blog:seats:ann": 1})
+	for key, want := range map[string]int64{"blog:read:ann": 0, "blog:read:bob": 1, "blog:seats:ann": 1} {
+		if got := s.countOf(key); got != want {
+			t.Errorf("%s has %d bits, want %d", key, got, want)
+		}
+	}
+}
+
+func TestAnIntegerIDOwnsOneKeyHoweverItIsSpelled(t *testing.T) {
+	t.Parallel()
+	s := startBlog(t, ownedPrefix)
+	s.expect(asAdmin, "PUT /v1/sites/blog", `{"user_ids":"integer"}`, `{}`)
+	user := s.connectUser("007")
+	user.send(batch(1, 1, set("blog:read:7", 1), set("blog:read:007", 1)))
+	user.expectAck("1:forbidden")
+	s.expect(asAdmin, "DELETE /v1/sites/blog/users?user=07", "", `{}`)
+	if got := s.countOf("blog:read:7"); got != 0 {
+		t.Errorf("the erased user's key has %d bits", got)
+	}
 }
 
 func TestAFollowerLosesAKeyWithTheRightToIt(t *testing.T) {

@@ -58,6 +58,7 @@ var eventNames = [...]string{
 	replica.First:         "first",
 	replica.Updated:       "updated",
 	replica.Changed:       "changed",
+	replica.Deferred:      "deferred",
 }
 
 // eventName keeps "first" for built-in keys. An older script may take over a claim's batch, and would

@@ -158,7 +158,24 @@ func (r *Replica) noteAck(b *batch, ack wire.Ack) {
 			f.acked = append(f.acked, entry)
 			r.emit(Event{Kind: Updated, Request: f.request.id, Key: f.key})
 		}
-		f.request.dueAt, f.request.askAgain = 0, true
+		if f.request.askAgain = true; f.request.retries == 0 {
+			f.request.dueAt = 0
+		}
+	}
+}
+
+// deferredAfter passes over the refusals of a moment, such as that of a POST's answer that was full.
+const deferredAfter = 3
+
+// putOff is for a following that the server has ended for now. The next starts from whatever value the
+// follower has, so acked changes can go into it, and do not pile up.
+func (f *Follower) putOff(failure wire.Error) {
+	if len(f.acked) > 0 {
+		f.server = f.withAcked()
+		f.base, f.digest, f.acked = f.server.Amount, 0, nil
+	}
+	if f.request.retries == deferredAfter {
+		f.replica.emit(Event{Kind: Deferred, Request: f.request.id, Key: f.key, Code: failure.Code, Message: failure.Message})
 	}
 }
 
@@ -190,7 +207,7 @@ func (r *Replica) update(update wire.Update) {
 	if update.Answer {
 		news = news || len(f.acked) > 0
 		q.answered, q.askAgain, q.retries, f.acked = true, false, 0, nil
-		r.link.follows, f.confirmed = true, true
+		r.link.answeredFollow, f.confirmed = true, true
 		if r.link.post {
 			q.dueAt = r.clock + followPollMillis
 		}
@@ -208,15 +225,14 @@ func (r *Replica) update(update wire.Update) {
 
 // failFollowsAsUnsupported is for a server that has ended the connection over a frame that it does not know.
 // It reports whether a Follow may have been that frame.
-func (r *Replica) failFollowsAsUnsupported() (failed bool) {
-	if r.link.follows {
+func (r *Replica) failFollowsAsUnsupported() bool {
+	if !r.link.sentFollow || r.link.answeredFollow {
 		return false
 	}
 	for _, q := range slices.Clone(r.requests) {
 		if q.follower != nil && q.sent {
 			r.reject(wire.Error{Request: q.id, Code: wire.CodeUnsupported, Message: "the server is too old to let keys be followed"})
-			failed = true
 		}
 	}
-	return failed
+	return true
 }

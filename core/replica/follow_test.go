@@ -164,6 +164,35 @@ func TestAnOldServerFailsTheFollowingAndNothingElse(t *testing.T) {
 	h.connect("m1/0")
 }
 
+func TestAnOldServerDoesNotFailAClientThatHasStoppedFollowing(t *testing.T) {
+	h := onlineHost(t, Config{})
+	f, err := h.Follow("b")
+	h.must(err)
+	h.expect("follow")
+	h.Cancel(f.Request())
+	h.hear(wire.Error{Code: wire.CodeUnsupported, Message: "unknown frame"})
+	equal(t, "failures", len(h.take(Failed)), 0)
+}
+
+func TestAFollowerThatIsPutOffSaysSoOnceAndKeepsItsWrites(t *testing.T) {
+	h := onlineHost(t, Config{})
+	f, deferred := h.follow("b", bitsValue(9)), 0
+	for id := range uint32(5) {
+		h.must(h.bitmap("b").Set(id))
+		h.Seal(h.now)
+		h.run()
+		h.hear(wire.Ack{Writer: me, Sequence: uint64(id) + 1})
+		h.run()
+		h.hear(wire.Error{Request: f.Request(), Code: wire.CodeBusy, Transient: true})
+		deferred += len(h.take(Deferred))
+	}
+	equal(t, "reports", deferred, 1)
+	equal(t, "acked changes kept apart", len(f.acked), 0)
+	f.outdate()
+	equal(t, "the view", shown(f), "[0 1 2 3 4 9]")
+	equal(t, "the value to go on from", f.frame(false).Have, bitsValue(0, 1, 2, 3, 4, 9).Digest())
+}
+
 func TestFollowingHasALimitAndCancelFreesAPlace(t *testing.T) {
 	h := onlineHost(t, Config{})
 	first := h.follow("first", wire.Value{})

@@ -34,9 +34,9 @@ type link struct {
 	connectAt               int64
 	socketAt, socketBackoff int64
 
-	// follows says that this connection has answered a Follow.
-	greeted, welcomed, pinged, follows bool
-	since, heardAt, ackedAt, pingedAt  int64
+	sentFollow, answeredFollow        bool
+	greeted, welcomed, pinged         bool
+	since, heardAt, ackedAt, pingedAt int64
 }
 
 // Opened reports that the websocket of the last Dial is open.
@@ -146,7 +146,8 @@ func (r *Replica) drop(event Event) {
 // reset forgets what was sent on the connection.
 func (r *Replica) reset() {
 	l := &r.link
-	l.state, l.greeted, l.welcomed, l.pinged, l.follows = closed, false, false, false, false
+	l.state, l.greeted, l.welcomed, l.pinged = closed, false, false, false
+	l.sentFollow, l.answeredFollow = false, false
 	for _, q := range r.queues {
 		for _, b := range q.batches {
 			b.sent = false

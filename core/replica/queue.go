@@ -182,9 +182,15 @@ func (r *Replica) reportEntries(b *batch, ack wire.Ack) {
 		r.emit(event)
 	}
 	for _, first := range ack.Firsts {
-		if first < len(entries) {
-			r.emit(Event{Kind: First, Writer: ack.Writer, Sequence: ack.Sequence, Key: entries[first].Key})
+		if first >= len(entries) {
+			continue
 		}
+		event := Event{Kind: First, Writer: ack.Writer, Sequence: ack.Sequence, Key: entries[first].Key}
+		if entries[first].Kind == wire.Claim {
+			id, _ := entries[first].Bits.Max()
+			event.Count = int64(id)
+		}
+		r.emit(event)
 	}
 }
 

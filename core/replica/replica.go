@@ -141,12 +141,15 @@ const (
 	// its batches and requests, and stays away until Resume.
 	Failed
 	// First says that the check-in to Key, in the batch with Writer and Sequence, was its day's first, or
-	// that the claim there won.
+	// that the claim there won. For a claim, Count is the bit's id.
 	First
 	// Updated says that the follower with Request and Key has a value from the server, and a new Record.
 	Updated
 	// Changed says that its view may have changed. It comes only once until the host calls Changes.
 	Changed
+	// Deferred says that the server keeps putting off the follower with Request and Key, with Code and
+	// Message. It comes once until the next answer. The replica tries again by itself.
+	Deferred
 )
 
 // Event is something that the host should act on or pass to its user.

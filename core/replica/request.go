@@ -123,6 +123,7 @@ func (r *Replica) addRequests(m *message) {
 			return
 		}
 		q.sent, q.answered, q.sentAt = true, false, r.clock
+		r.link.sentFollow = r.link.sentFollow || q.follower != nil
 	}
 }
 
@@ -152,6 +153,9 @@ func (r *Replica) reject(failure wire.Error) {
 	case q == nil:
 	case failure.Transient:
 		q.sent, q.answered, q.dueAt = false, false, r.clock+r.backoff(&q.retries)
+		if q.follower != nil {
+			q.follower.putOff(failure)
+		}
 	default:
 		r.finish(q)
 		r.emit(Event{Kind: RequestFailed, Request: q.id, Code: failure.Code, Message: failure.Message})

@@ -33,6 +33,10 @@ func (f *Follower) Record() []byte {
 	if !f.hasValue {
 		return nil
 	}
+	return encodeValue(f.withAcked())
+}
+
+func (f *Follower) withAcked() wire.Value {
 	v := f.server
 	if len(f.acked) > 0 {
 		v = v.Clone()
@@ -43,7 +47,7 @@ func (f *Follower) Record() []byte {
 	for _, entry := range f.acked {
 		overlay(&v, entry)
 	}
-	return encodeValue(v)
+	return v
 }
 
 // Delay puts off asking the server, so that a host whose storage is slow can Restore first. Zero ends the delay.

@@ -33,6 +33,8 @@ func (c *Client) dispatch(cause error) {
 			c.endFollowers(event.Request, &Error{Code: event.Code, Message: event.Message})
 		case replica.Changed:
 			c.notifyFollowers(event.Request)
+		case replica.Deferred:
+			c.report(named(event))
 		case replica.Online:
 			c.online, c.outage = true, nil
 		case replica.Offline:

@@ -1,8 +1,14 @@
 import type { Engine } from "./engine.ts";
-import { HeadcountError, moduleTooOld } from "./errors.ts";
+import { HeadcountError, moduleTooOld, runCallback, wrapError, type Report } from "./errors.ts";
 import type { Extension } from "./extension.ts";
 import type { ReplicaEvent } from "./replica.ts";
 import type { Session } from "./session.ts";
+
+/** A bit that a claim found clear, and set. */
+export interface Claim {
+  key: string;
+  id: number;
+}
 
 interface PendingClaim {
   won: boolean;
@@ -18,6 +24,8 @@ export class Claims implements Extension {
   constructor(
     private readonly engine: Engine,
     private readonly session: Session,
+    private readonly onClaim: ((claim: Claim) => unknown) | undefined,
+    private readonly report: Report,
   ) {}
 
   send(key: string, id: number): Promise<boolean> {
@@ -28,8 +36,11 @@ export class Claims implements Extension {
     });
   }
 
-  handle({ kind, writer, sequence, key, code, message }: ReplicaEvent): boolean {
+  handle({ kind, writer, sequence, key, count, code, message }: ReplicaEvent): boolean {
     const claim = writer === this.session.writer ? this.pending.get(sequence) : undefined;
+    if (!claim && kind === "won" && this.onClaim) {
+      runCallback(this.onClaim, { key, id: count }, (cause) => this.report(wrapError("callback_failed", "onClaim threw", cause)));
+    }
     if (!claim) return false;
     if (kind === "won" || kind === "first") {
       claim.won = true;
@@ -43,7 +54,7 @@ export class Claims implements Extension {
     return kind === "refused";
   }
 
-  /** Their batches stay queued, so they may still set their bits. */
+  /** Their batches stay queued, so they may still win, which onClaim hears of. */
   rejected(error: HeadcountError): void {
     for (const claim of this.pending.values()) claim.reject(error);
     this.pending.clear();

@@ -51,6 +51,7 @@ export class Follows implements Extension {
     if (kind === "online") this.failures = 0;
     else if (kind === "offline") this.failures++;
     else if (kind === "changed") this.followers.get(key)?.noteChange();
+    else if (kind === "deferred") this.report(new HeadcountError(code, `following ${JSON.stringify(key)} has to wait: ${message || code}`, { key }));
     if (kind !== "requestFailed") return;
     const follower = [...this.followers.values()].find((candidate) => candidate.request === request);
     if (!follower) return;

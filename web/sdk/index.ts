@@ -1,6 +1,6 @@
 import { checkKey, checkKeys, invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
-import { Claims } from "./claims.ts";
+import { Claims, type Claim } from "./claims.ts";
 import { Engine } from "./engine.ts";
 import { moduleTooOld } from "./errors.ts";
 import { fetchBitmap, fetchSketch, type FetchedBitmap, type FetchedSketch } from "./fetched.ts";
@@ -16,7 +16,7 @@ import { Values, type Bitmap, type Counter, type Element, type Hll, type Id } fr
 import type { Change, Value } from "./view.ts";
 
 export { HeadcountError } from "./errors.ts";
-export type { Bitmap, Calendar, Change, CheckIn, Counter, Element, FetchedBitmap, FetchedSketch, Followed, Hll, Id, Options, Status, Value };
+export type { Bitmap, Calendar, Change, CheckIn, Claim, Counter, Element, FetchedBitmap, FetchedSketch, Followed, Hll, Id, Options, Status, Value };
 
 export interface Client {
   hll(key: string): Hll;
@@ -64,7 +64,7 @@ export async function connect(options: Options): Promise<Client> {
   const store = owner === undefined ? undefined : new ValueStore(owner, report);
   const stored = store && engine.has("patchRecord") ? new StoredValues(engine, store, session.writer, keep) : undefined;
   const follows = new Follows(engine, session, stored, report);
-  const claims = new Claims(engine, session);
+  const claims = new Claims(engine, session, options.onClaim, report);
   const values = new Values(engine, session, follows, claims);
   // Storage comes last, so that followers can save their values before it closes.
   session.extensions.push(follows, claims, ...(stored ? [stored] : []));

@@ -1,5 +1,6 @@
 import { invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
+import type { Claim } from "./claims.ts";
 import { Credentials, maxCredentialLength, type TokenSource } from "./credentials.ts";
 import { HeadcountError, runCallback, type Report } from "./errors.ts";
 import { hex } from "./replica.ts";
@@ -14,6 +15,8 @@ export interface Options {
   token?: TokenSource;
   /** Called for a day's first check-in when no checkIn() call is waiting for it, as when a closed tab made it. */
   onCheckIn?: (checkIn: CheckIn) => unknown;
+  /** Called for a claim that won when no claim() call is waiting for it, as when a closed tab made it. */
+  onClaim?: (claim: Claim) => unknown;
   /** Takes the errors of background work, which otherwise go to console.warn. */
   onError?: (error: HeadcountError) => unknown;
   /** False stores nothing in the browser. A name keeps this client's batches apart from others'. */
@@ -40,7 +43,7 @@ export interface Settings {
 
 export async function readOptions(options: Options): Promise<Settings> {
   if (typeof options !== "object" || options === null) throw invalid("connect takes { server, site } or { server, token }", options);
-  const { site = "", token = "", onCheckIn, onError = warn, storage = true, keep = false, WebSocket: Socket = globalThis.WebSocket } = options;
+  const { site = "", token = "", onCheckIn, onClaim, onError = warn, storage = true, keep = false, WebSocket: Socket = globalThis.WebSocket } = options;
   const server = readServer(options.server);
   for (const [name, value] of Object.entries(typeof token === "function" ? { site } : { site, token })) {
     if (typeof value !== "string" || value.length > maxCredentialLength) {
@@ -50,6 +53,7 @@ export async function readOptions(options: Options): Promise<Settings> {
   if (!site && !token) throw new HeadcountError("invalid_argument", "connect needs a site or a token");
   if (!site && typeof token === "function") throw new HeadcountError("invalid_argument", "a token function needs a site");
   if (onCheckIn !== undefined && typeof onCheckIn !== "function") throw invalid("onCheckIn must be a function", onCheckIn);
+  if (onClaim !== undefined && typeof onClaim !== "function") throw invalid("onClaim must be a function", onClaim);
   if (typeof onError !== "function") throw invalid("onError must be a function", onError);
   if (typeof storage !== "boolean" && typeof storage !== "string") throw invalid("storage must be a boolean or a name", storage);
   if (typeof keep !== "boolean") throw invalid("keep must be a boolean", keep);

@@ -5,7 +5,7 @@ export type Action = ["wait", millis: number] | ["dial"] | ["send" | "post", mes
 
 /** core/replica's Event, which says which fields each kind sets. */
 export interface ReplicaEvent {
-  kind: "sealed" | "settled" | "refused" | "counted" | "requestFailed" | "online" | "offline" | "failed" | "first" | "won" | "updated" | "changed";
+  kind: "sealed" | "settled" | "refused" | "counted" | "requestFailed" | "online" | "offline" | "failed" | "first" | "won" | "updated" | "changed" | "deferred";
   writer: string;
   sequence: number;
   record: Bytes;

@@ -11,7 +11,8 @@ const clearingMillis = 5000;
 export class ValueStore {
   private readonly database: ValueDatabase;
   /** Carries the owner whose values were cleared. */
-  private clearings: BroadcastChannel | undefined;
+  private readonly clearings = typeof BroadcastChannel === "undefined" ? undefined : new BroadcastChannel(inUseKey);
+  private used = false;
   private cleared = false;
   private closed = false;
   private reported = false;
@@ -25,12 +26,18 @@ export class ValueStore {
     private readonly report: Report,
   ) {
     this.database = new ValueDatabase(owner);
+    this.clearings?.addEventListener("message", ({ data }) => {
+      if (data !== owner || this.cleared) return;
+      this.cleared = true;
+      // This client may have written since the other cleared.
+      if (this.used) this.database.clear().catch((cause) => this.reportOnce(cause));
+    });
   }
 
   /** Whether there may be stored values to keep up to date. */
   get inUse(): boolean {
     try {
-      return !this.cleared && (this.clearings !== undefined || localStorage.getItem(inUseKey) !== null);
+      return !this.cleared && (this.used || localStorage.getItem(inUseKey) !== null);
     } catch {
       return false;
     }
@@ -114,14 +121,8 @@ export class ValueStore {
   }
 
   private markInUse(): void {
-    if (this.clearings) return;
-    this.clearings = new BroadcastChannel(inUseKey);
-    this.clearings.addEventListener("message", ({ data }) => {
-      if (data !== this.owner || this.cleared) return;
-      this.cleared = true;
-      // This client may have written since the other cleared.
-      this.database.clear().catch((cause) => this.reportOnce(cause));
-    });
+    if (this.used) return;
+    this.used = true;
     try {
       localStorage.setItem(inUseKey, "1");
     } catch (cause) {

@@ -68,8 +68,9 @@ describe("following", { skip, timeout: 120_000, concurrency: 2 }, () => {
         async ([sdk, settings, withoutSockets]) => {
           if (withoutSockets) window.WebSocket = undefined;
           window.errors = [];
+          window.wins = [];
           window.key = (name) => `${settings.site}:${name}`;
-          window.hc = await (await import(sdk)).connect({ ...settings, onError: (error) => errors.push(error.code) });
+          window.hc = await (await import(sdk)).connect({ ...settings, onClaim: (claim) => wins.push(claim), onError: (error) => errors.push(error.code) });
         },
         [`${server.url}/headcount.mjs`, { server: network.url, site: site.id, token: user && signJwt(secret, user), ...options }, byPost],
       );
@@ -180,6 +181,32 @@ describe("following", { skip, timeout: 120_000, concurrency: 2 }, () => {
     const pages = [first, await load(await first.context().newPage()), await device({ byPost: true })];
     const wins = await Promise.all(pages.map((page) => page.evaluate(() => Promise.all([0, 1, 2, 3, 4].map((id) => hc.bitmap(key("seats:a")).claim(id))))));
     assert.deepEqual([0, 1, 2, 3, 4].map((id) => wins.filter((won) => won[id]).length), [1, 1, 1, 1, 1]);
+  });
+
+  test("a claim that wins after its page has gone is reported to the next", async (t) => {
+    const { key, device, load } = await setUp(t);
+    const page = await device();
+    const outcome = await page.evaluate(async () => {
+      hc.pause();
+      const claimed = hc.bitmap(key("seats:a")).claim(7).catch((error) => error.code);
+      await hc.close();
+      return claimed;
+    });
+    assert.equal(outcome, "closed");
+    await load(page);
+    await eventually(() => page.evaluate(() => JSON.stringify(wins)), JSON.stringify([{ key: key("seats:a"), id: 7 }]));
+  });
+
+  test("clearing also stops a tab that has stored nothing yet", async (t) => {
+    const { device, load, setBits } = await setUp(t);
+    await setBits("read:ann", 1);
+    const page = await device({ user: "ann" });
+    const otherTab = await load(await page.context().newPage(), { user: "ann" });
+    await follow(page, "read:ann");
+    await page.evaluate(() => hc.clearStorage());
+    assert.equal(await follow(otherTab, "read:ann"), "ready");
+    await otherTab.evaluate(() => hc.close());
+    assert.equal(await storedKeys(page), "");
   });
 
   test("stored values belong to their user, who can clear them in every tab", async (t) => {

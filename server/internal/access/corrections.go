@@ -52,7 +52,7 @@ func (g *Gate) deleteOwnedKeys(ctx context.Context, site *sites.Site, user strin
 	var batch store.Batch
 	for _, prefix := range site.Public {
 		if prefix.IsOwned() {
-			batch.Changes = append(batch.Changes, store.Change{Op: store.Delete, Key: prefix.KeyOf(user)})
+			batch.Changes = append(batch.Changes, store.Change{Op: store.Delete, Key: site.OwnedKey(&prefix, user)})
 		}
 	}
 	if len(batch.Changes) == 0 {

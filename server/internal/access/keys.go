@@ -63,7 +63,7 @@ func prefixFor(site *sites.Site, caller *Caller, key string) (*sites.Prefix, *fa
 	switch prefix, user := site.PrefixOf(key), caller.User(); {
 	case prefix == nil:
 		return nil, fault.New(wire.CodeForbidden, "key %.80q is not under a public prefix of site %q", key, site.ID)
-	case prefix.IsOwned() && (user == "" || key != prefix.KeyOf(user)):
+	case prefix.IsOwned() && (user == "" || key != site.OwnedKey(prefix, user)):
 		return nil, fault.New(wire.CodeForbidden, "key %.80q needs the JWT of the user whose id follows %q", key, prefix.Prefix)
 	default:
 		return prefix, nil

@@ -101,8 +101,13 @@ type Prefix struct {
 // IsOwned reports whether each key under the prefix belongs to a user.
 func (p *Prefix) IsOwned() bool { return p.Owner != "" }
 
-// KeyOf returns the key that a user owns.
-func (p *Prefix) KeyOf(user string) string { return p.Prefix + user }
+// OwnedKey returns the key that a user owns under a prefix. An integer id has one, however it is spelled.
+func (s *Site) OwnedKey(prefix *Prefix, user string) string {
+	if s.HasIntegerIDs() {
+		user = cmp.Or(strings.TrimLeft(user, "0"), "0")
+	}
+	return prefix.Prefix + user
+}
 
 // Budgets is what one address may do in a day: NewKeys under the whole prefix, the rest to each key.
 type Budgets struct {

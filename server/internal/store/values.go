@@ -27,23 +27,23 @@ type smallValueReader interface {
 	SmallValues(ctx context.Context, keys ...string) ([]*wire.Value, error)
 }
 
-// EachValue gives use the whole value of each key in turn, or the reason why it cannot. It stops reading a
-// bitmap as soon as that proves too large to follow.
-func EachValue(ctx context.Context, from Store, keys []string, use func(key string, value wire.Value, err error)) {
+// EachValue gives use the whole value of each key in turn, or the reason why it cannot, until use returns
+// false. It stops reading a bitmap as soon as that proves too large to follow.
+func EachValue(ctx context.Context, from Store, keys []string, use func(key string, value wire.Value, err error) bool) {
 	for some := range slices.Chunk(keys, valuesAtOnce) {
 		small, err := make([]*wire.Value, len(some)), error(nil)
 		if reader, ok := from.(smallValueReader); ok {
 			small, err = reader.SmallValues(ctx, some...)
 		}
 		for i, key := range some {
-			switch {
-			case err != nil:
-				use(key, wire.Value{}, err)
-			case small[i] != nil:
-				use(key, *small[i], nil)
-			default:
-				value, err := readValue(ctx, from, key)
-				use(key, value, err)
+			value, failure := wire.Value{}, err
+			if err == nil && small[i] != nil {
+				value = *small[i]
+			} else if err == nil {
+				value, failure = readValue(ctx, from, key)
+			}
+			if !use(key, value, failure) {
+				return
 			}
 		}
 	}

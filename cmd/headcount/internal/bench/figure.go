@@ -80,11 +80,12 @@ func WriteTable(w io.Writer, figures []Figure) error {
 	lines := []string{"Workload\tFigure\tHeadcount\tRedis\tRatio\tTarget\tVerdict", strings.Repeat("---\t", 6) + "---"}
 	for _, f := range figures {
 		var theirs, ratio string
-		if f.Redis != 0 {
+		switch {
+		case f.Redis != 0:
 			theirs, ratio = withP99(formatQuantity(f.Redis, f.Unit), f.RedisP99), formatRatio(f.Ratio)
-		} else if f.Kvrocks != 0 {
+		case f.Kvrocks != 0:
 			theirs, ratio = "Kvrocks: "+formatQuantity(f.Kvrocks, f.Unit), formatRatio(f.Ratio)
-		} else if f.Alone != 0 {
+		case f.Alone != 0:
 			theirs, ratio = "Headcount alone: "+formatQuantity(f.Alone, f.Unit), formatRatio(f.Ratio)
 		}
 		target, _ := f.checkTarget()

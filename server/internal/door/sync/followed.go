@@ -6,21 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headcount/headcount/core/wire"
 	"github.com/headcount/headcount/server/internal/access"
 	"github.com/headcount/headcount/server/internal/door/usage"
-	"github.com/headcount/headcount/server/internal/fault"
 	"github.com/headcount/headcount/server/internal/store"
 )
 
 const (
-	// roundGap is the least time between rounds of reads, in which Follows gather to share the next.
-	roundGap = 10 * time.Millisecond
-	// A key that took longer than slowRead rests for restFactor times as long, up to maxRest, so that
-	// it cannot take the reader from the others.
-	slowRead   = 20 * time.Millisecond
-	restFactor = 4
-	maxRest    = time.Second
 	// keepUnfollowed is how long a key outlasts its last follower, for clients that poll or reconnect.
 	keepUnfollowed = 5 * time.Second
 	// keyOverhead is about what a followed key takes beside its name and its history.
@@ -48,10 +39,12 @@ type followHub struct {
 	keys map[string]*followedKey
 	// feed has the keys that have followers.
 	feed store.Feed
-	// asked are the keys that a Follow waits for, and behind those with a follower who may lack a version.
-	asked, behind map[*followedKey]struct{}
-	bandwidth     bandwidth
-	ticks         uint64
+	// pending are the keys to be read, and behind those with a follower who may lack a version.
+	pending, behind map[*followedKey]struct{}
+	bandwidth       bandwidth
+	ticks           uint64
+	// slowRestUntil is when slow keys may next be read.
+	slowRestUntil time.Time
 }
 
 // followMemory counts the bytes of the values that are kept, and of those on their way to clients.
@@ -63,11 +56,13 @@ type followedKey struct {
 	followers map[*follower]struct{}
 	// joined counts the followers that it has ever had.
 	joined uint64
-	// next is the read that Follows wait for, which has not begun. askers counts those yet to be answered.
-	next   *reading
-	askers int
+	// Follows wait for next, until a round takes it as current. askers counts those yet to be answered.
+	current, next *reading
+	askers        int
 	// usedAt is when an asker or a follower last left.
-	usedAt, restsUntil time.Time
+	usedAt, readAt time.Time
+	// took is how long the last two reads took, the latest first, or 0.
+	took [2]time.Duration
 	// The key's memory is held from pool, in the name of the last address that asked for it and had room.
 	pool  *usage.Counter
 	payer netip.Addr
@@ -87,7 +82,7 @@ func newFollowHub(ctx context.Context, gateway *Gateway, keys store.Store) *foll
 	}
 	return &followHub{
 		gateway: gateway, store: keys, pages: memory(), tokens: memory(), wake: make(chan struct{}, 1), stopped: ctx.Done(),
-		keys: map[string]*followedKey{}, feed: keys.NewFeed(), asked: map[*followedKey]struct{}{}, behind: map[*followedKey]struct{}{},
+		keys: map[string]*followedKey{}, feed: keys.NewFeed(), pending: map[*followedKey]struct{}{}, behind: map[*followedKey]struct{}{},
 		bandwidth: bandwidth{limit: limits.UpdateBytes},
 	}
 }
@@ -115,7 +110,7 @@ func (h *followHub) ask(caller *access.Caller, name string) (*followedKey, *read
 		k.next = &reading{done: make(chan struct{})}
 	}
 	k.askers++
-	h.keys[name], h.asked[k] = k, struct{}{}
+	h.keys[name], h.pending[k] = k, struct{}{}
 	return k, k.next, nil
 }
 
@@ -168,120 +163,17 @@ func (k *followedKey) hold(historySize int) bool {
 	return true
 }
 
-// run reads and publishes until ctx ends.
-func (h *followHub) run(ctx context.Context) {
-	ticker := time.NewTicker(h.gateway.limits.FollowInterval)
-	defer ticker.Stop()
-	var sweptAt time.Time
-	for {
-		tick := false
-		select {
-		case <-ticker.C:
-			tick = true
-		case <-h.wake:
-		case <-ctx.Done():
-			return
-		}
-		// A panic is logged, and the next round starts afresh.
-		_ = h.gateway.recoverPanic(func() error {
-			h.read(ctx, tick)
-			if now := time.Now(); tick && now.Sub(sweptAt) >= sweepInterval {
-				sweptAt = now
-				h.sweep(ctx)
-			} else if tick {
-				h.publish(ctx)
-			}
-			return nil
-		})
-		time.Sleep(roundGap)
+// makeRoom is hold at the expense of any follower that has room, so that the payer's limit is not everyone's.
+func (h *followHub) makeRoom(k *followedKey, historySize int) bool {
+	if k.hold(historySize) {
+		return true
 	}
-}
-
-// read is one round.
-func (h *followHub) read(ctx context.Context, tick bool) {
-	names, reads := h.due(tick)
-	defer func() {
-		for _, read := range reads { // left by a panic
-			read.err = errReadFailed
-			close(read.done)
-		}
-	}()
-	began := time.Now()
-	store.EachValue(ctx, h.store, names, func(name string, value wire.Value, err error) {
-		if ctx.Err() != nil {
-			return
-		}
-		err = h.advance(name, value, err, began)
-		if read := reads[name]; read != nil {
-			delete(reads, name)
-			read.err = err
-			close(read.done)
-		}
-		began = time.Now()
-	})
-}
-
-// due returns the keys to read now, those that Follows wait for first.
-func (h *followHub) due(tick bool) (names []string, reads map[string]*reading) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	now, reads := time.Now(), map[string]*reading{}
-	for k := range h.asked {
-		if now.Before(k.restsUntil) {
-			h.wakeReader()
-			continue
-		}
-		names, reads[k.name], k.next = append(names, k.name), k.next, nil
-		delete(h.asked, k)
-	}
-	if !tick {
-		return names, reads
-	}
-	h.ticks++
-	for _, name := range h.feed.Changed() {
-		if now.Before(h.keys[name].restsUntil) {
-			h.feed.Add(name)
-		} else if reads[name] == nil {
-			names = append(names, name)
+	for f := range k.followers {
+		if caller := f.socket.caller; k.moveTo(h.memoryOf(caller).values, caller.Address()) && k.hold(historySize) {
+			return true
 		}
 	}
-	return names, reads
-}
-
-// advance takes the outcome of a read that began at some time, and returns why the key has no new history.
-func (h *followHub) advance(name string, value wire.Value, err error, began time.Time) error {
-	h.mu.Lock()
-	k := h.keys[name]
-	next := k.history
-	h.mu.Unlock()
-	if err == nil {
-		next, err = next.next(value)
-	}
-
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if took := time.Since(began); took > slowRead {
-		k.restsUntil = time.Now().Add(min(restFactor*took, maxRest))
-	}
-	if err == nil && !k.hold(next.memorySize()) {
-		err = errTooManyValues
-		h.endAll(k, errTooManyValues)
-	}
-	if err != nil {
-		h.fail(k, h.gateway.publicError(err))
-	} else if next != k.history {
-		k.history, h.behind[k] = next, struct{}{}
-	}
-	return err
-}
-
-// fail ends a key's followers, unless the next tick may do better. It needs h.mu.
-func (h *followHub) fail(k *followedKey, reason *fault.Error) {
-	if !reason.Transient() {
-		h.endAll(k, reason)
-	} else if len(k.followers) > 0 {
-		h.feed.Add(k.name)
-	}
+	return false
 }
 
 // dropUnused forgets the keys that nobody has used since some time.
@@ -292,7 +184,7 @@ func (h *followHub) dropUnused(since time.Time) {
 		if k.askers == 0 && len(k.followers) == 0 && !k.usedAt.After(since) {
 			k.pool.Release(k.payer, k.held)
 			delete(h.keys, name)
-			delete(h.asked, k)
+			delete(h.pending, k)
 			delete(h.behind, k)
 		}
 	}
