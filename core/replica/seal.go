@@ -65,8 +65,16 @@ func (s *sealer) addBits(kind wire.Kind, key string, bits *bitmap.Bitmap, from, 
 		return
 	}
 	middle := (from + to) / 2
-	s.addBits(kind, key, bits.Slice(from, middle), from, middle)
-	s.addBits(kind, key, bits.Slice(middle, to), middle, to)
+	// Bits that lie in one half are not sliced, or each level of the recursion would keep a whole copy.
+	switch bits.CountRange(from, middle) {
+	case 0:
+		s.addBits(kind, key, bits, middle, to)
+	case bits.Count():
+		s.addBits(kind, key, bits, from, middle)
+	default:
+		s.addBits(kind, key, bits.Slice(from, middle), from, middle)
+		s.addBits(kind, key, bits.Slice(middle, to), middle, to)
+	}
 }
 
 // cut makes a batch of the first size bytes.

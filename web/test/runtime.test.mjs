@@ -80,7 +80,8 @@ test(`a bitmap of ${soak ? 100 : 10} MB is set, sent and read`, async () => {
   }
   assert.equal(host.call("bitCount", ["large"]), containers * each);
   assert.deepEqual([0, 1, 65_536 * 700 + 15].map((id) => host.call("getBit", ["large"], id)), [1, 0, 1]);
-  assert.ok(host.memory() < 2 * 8192 * containers + 8 * mebibyte, `${host.memory()} bytes`);
+  // Beside the bitmap, up to 200 containers are on their way at once, in several copies.
+  assert.ok(host.memory() < 2 * 8192 * containers + 16 * mebibyte, `${host.memory()} bytes`);
 });
 
 test("each failure has its message, and what the core seldom does is no failure", async (t) => {
