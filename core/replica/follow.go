@@ -168,9 +168,10 @@ func (r *Replica) noteAck(b *batch, ack wire.Ack) {
 const deferredAfter = 3
 
 // putOff is for a following that the server has ended for now. The next starts from whatever value the
-// follower has, so acked changes can go into it, and do not pile up.
+// follower has, so acked changes can go into it, and do not pile up. While it has none, a Restore may
+// still come, and would replace them.
 func (f *Follower) putOff(failure wire.Error) {
-	if len(f.acked) > 0 {
+	if len(f.acked) > 0 && f.hasValue || len(f.acked) > wire.MaxEntries {
 		f.server = f.withAcked()
 		f.base, f.digest, f.acked = f.server.Amount, 0, nil
 	}

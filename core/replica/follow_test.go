@@ -193,6 +193,17 @@ func TestAFollowerThatIsPutOffSaysSoOnceAndKeepsItsWrites(t *testing.T) {
 	equal(t, "the value to go on from", f.frame(false).Have, bitsValue(0, 1, 2, 3, 4, 9).Digest())
 }
 
+func TestAStoredValueThatComesLateKeepsAnAckedWrite(t *testing.T) {
+	h := onlineHost(t, Config{})
+	f, err := h.Follow("b")
+	h.must(errors.Join(err, h.bitmap("b").Set(1)))
+	h.Seal(h.now)
+	h.run()
+	h.hear(wire.Ack{Writer: me, Sequence: 1}, wire.Error{Request: f.Request(), Code: wire.CodeBusy, Transient: true})
+	h.must(f.Restore(encodeValue(bitsValue(9))))
+	equal(t, "the view", shown(f), "[1 9]")
+}
+
 func TestFollowingHasALimitAndCancelFreesAPlace(t *testing.T) {
 	h := onlineHost(t, Config{})
 	first := h.follow("first", wire.Value{})

@@ -1,14 +1,9 @@
 import type { Engine } from "./engine.ts";
 import { HeadcountError, moduleTooOld, runCallback, wrapError, type Report } from "./errors.ts";
 import type { Extension } from "./extension.ts";
+import type { Claim } from "./options.ts";
 import type { ReplicaEvent } from "./replica.ts";
 import type { Session } from "./session.ts";
-
-/** A bit that a claim found clear, and set. */
-export interface Claim {
-  key: string;
-  id: number;
-}
 
 interface PendingClaim {
   won: boolean;

@@ -1,13 +1,13 @@
 import { checkKey, checkKeys, invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
-import { Claims, type Claim } from "./claims.ts";
+import { Claims } from "./claims.ts";
 import { Engine } from "./engine.ts";
 import { moduleTooOld } from "./errors.ts";
 import { fetchBitmap, fetchSketch, type FetchedBitmap, type FetchedSketch } from "./fetched.ts";
 import { Follows } from "./follows.ts";
 import type { Followed } from "./handle.ts";
 import { loadModule } from "./load.ts";
-import { readOptions, type Options } from "./options.ts";
+import { readOptions, type Claim, type Options } from "./options.ts";
 import { Session, type Status } from "./session.ts";
 import { StoredValues } from "./stored-values.ts";
 import { checkEvent, fetchCalendar, type Calendar } from "./user.ts";

@@ -1,10 +1,15 @@
 import { invalid } from "./arguments.ts";
 import type { CheckIn } from "./checkins.ts";
-import type { Claim } from "./claims.ts";
 import { Credentials, maxCredentialLength, type TokenSource } from "./credentials.ts";
 import { HeadcountError, runCallback, type Report } from "./errors.ts";
 import { hex } from "./replica.ts";
 import type { SocketConstructor } from "./transport.ts";
+
+/** A bit that a claim found clear, and set. */
+export interface Claim {
+  key: string;
+  id: number;
+}
 
 export interface Options {
   /** The server's http or https address. */

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/headcount/headcount/core/bitmap"
 	"github.com/headcount/headcount/core/wire"
@@ -28,21 +29,22 @@ type smallValueReader interface {
 }
 
 // EachValue gives use the whole value of each key in turn, or the reason why it cannot, until use returns
-// false. It stops reading a bitmap as soon as that proves too large to follow.
-func EachValue(ctx context.Context, from Store, keys []string, use func(key string, value wire.Value, err error) bool) {
+// false. It stops reading a bitmap as soon as that proves too large to follow. The time at which a
+// key's read began leaves out the round trip that it shares with others.
+func EachValue(ctx context.Context, from Store, keys []string, use func(value wire.Value, err error, began time.Time) bool) {
 	for some := range slices.Chunk(keys, valuesAtOnce) {
 		small, err := make([]*wire.Value, len(some)), error(nil)
 		if reader, ok := from.(smallValueReader); ok {
 			small, err = reader.SmallValues(ctx, some...)
 		}
 		for i, key := range some {
-			value, failure := wire.Value{}, err
+			value, failure, began := wire.Value{}, err, time.Now()
 			if err == nil && small[i] != nil {
 				value = *small[i]
 			} else if err == nil {
 				value, failure = readValue(ctx, from, key)
 			}
-			if !use(key, value, failure) {
+			if !use(value, failure, began) {
 				return
 			}
 		}

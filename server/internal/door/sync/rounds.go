@@ -17,11 +17,11 @@ const (
 	// roundGap is the least time between rounds of reads, in which Follows gather to share the next.
 	roundGap = 10 * time.Millisecond
 	// A key is slow if its last two reads took longer than quickRead. A round reads all quick keys, and
-	// then others for about roundBudget, so that they hold up a quick key's followers by one read at most.
+	// then others for about roundBudget, so that they hold up a quick key's followers by that and one read.
 	quickRead   = time.Millisecond
 	roundBudget = 40 * time.Millisecond
 	// After a round, all slow keys rest for restFactor times as long as they took, up to maxRest. That bounds
-	// what followers can cost the processor and the engine, however many keys they name.
+	// what keeping them up to date costs the processor and the engine, however many there are.
 	restFactor = 3
 	maxRest    = time.Second
 )
@@ -68,12 +68,14 @@ func (h *followHub) read(ctx context.Context, tick bool) {
 		if !returned { // left by a panic
 			for _, k := range keys[done:] {
 				h.finishRead(k, errReadFailed)
+				h.mu.Lock()
+				h.fail(k, errReadFailed)
+				h.mu.Unlock()
 			}
 		}
 	}()
 	var onSlow, onUnread time.Duration
-	began := time.Now()
-	store.EachValue(ctx, h.store, names, func(_ string, value wire.Value, err error) bool {
+	store.EachValue(ctx, h.store, names, func(value wire.Value, err error, began time.Time) bool {
 		if ctx.Err() != nil {
 			return false
 		}
@@ -83,7 +85,7 @@ func (h *followHub) read(ctx context.Context, tick bool) {
 		} else if done >= len(quick) {
 			onSlow += time.Since(began)
 		}
-		done, began = done+1, time.Now()
+		done++
 		return onSlow+onUnread < roundBudget
 	})
 	returned = true
@@ -98,8 +100,11 @@ func (h *followHub) read(ctx context.Context, tick bool) {
 	}
 }
 
-// cost is 0 for a key that has not been read. One slow read may be the machine's fault, so it takes two.
-func (k *followedKey) cost() time.Duration { return min(k.took[0], cmp.Or(k.took[1], k.took[0])) }
+// cost is 0 for a key that has not been read. A slow read may be the machine's fault, so it counts for
+// little until a second agrees, and never for more than the largest value takes.
+func (k *followedKey) cost() time.Duration {
+	return min(k.took[0], cmp.Or(k.took[1], 2*quickRead), 100*time.Millisecond)
+}
 
 // due returns the keys that a round may read, each kind in the order of its turns.
 func (h *followHub) due(tick bool) (quick, slow, unread []*followedKey) {

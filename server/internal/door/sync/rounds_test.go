@@ -21,14 +21,15 @@ func TestSlowKeysRestTogetherAndNeverHoldBackOthers(t *testing.T) {
 		return k
 	}
 	for range 64 {
-		add(10*time.Second, "192.0.2.1", 100*time.Millisecond)
+		add(10*time.Second, "192.0.2.1", 100*time.Millisecond, 100*time.Millisecond)
 		add(0, "192.0.2.1")
 	}
 	stalledOnce := add(0, "192.0.2.2", time.Second, time.Microsecond)
-	cheaper, newcomer := add(0, "192.0.2.2", 5*time.Millisecond), add(0, "192.0.2.2")
+	cheaper, newcomer := add(0, "192.0.2.2", 5*time.Millisecond, 5*time.Millisecond), add(0, "192.0.2.2")
+	stalledAtFirst := add(0, "192.0.2.2", 2*time.Second)
 
 	quick, slow, unread := h.due(false)
-	if !slices.Equal(quick, []*followedKey{stalledOnce}) || slow[0] != cheaper || !slices.Contains(unread[:2], newcomer) {
+	if !slices.Equal(quick, []*followedKey{stalledOnce}) || slow[0] != stalledAtFirst || slow[1] != cheaper || !slices.Contains(unread[:2], newcomer) {
 		t.Errorf("%d keys are quick, the cheaper key is at %d and the newcomer at %d", len(quick), slices.Index(slow, cheaper), slices.Index(unread, newcomer))
 	}
 	h.slowRestUntil = time.Now().Add(time.Hour)
