@@ -87,7 +87,7 @@ func (c *Client) awaitFirst(ctx context.Context, seal func() (sequence uint64, e
 func (c *Client) answerCheckIn(event replica.Event) bool {
 	waiting := c.checkIns[event.Sequence]
 	if waiting == nil {
-		if event.Kind == replica.First && strings.HasPrefix(event.Key, "hc:") && len(c.unclaimed) < maxUnclaimed {
+		if event.Kind == replica.First && strings.HasPrefix(event.Key, wire.SitePrefix(c.config.Site)) && len(c.unclaimed) < maxUnclaimed {
 			c.unclaimed[event.Key] = true
 		}
 		return false

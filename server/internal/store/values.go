@@ -39,9 +39,11 @@ func EachValue(ctx context.Context, from Store, keys []string, use func(value wi
 		}
 		for i, key := range some {
 			value, failure, began := wire.Value{}, err, time.Now()
-			if err == nil && small[i] != nil {
+			switch {
+			case err != nil:
+			case small[i] != nil:
 				value = *small[i]
-			} else if err == nil {
+			default:
 				value, failure = readValue(ctx, from, key)
 			}
 			if !use(value, failure, began) {

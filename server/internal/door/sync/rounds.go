@@ -3,7 +3,6 @@ package sync
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -68,9 +67,6 @@ func (h *followHub) read(ctx context.Context, tick bool) {
 		if !returned { // left by a panic
 			for _, k := range keys[done:] {
 				h.finishRead(k, errReadFailed)
-				h.mu.Lock()
-				h.fail(k, errReadFailed)
-				h.mu.Unlock()
 			}
 		}
 	}()
@@ -137,23 +133,27 @@ func (h *followHub) due(tick bool) (quick, slow, unread []*followedKey) {
 		return k.readAt.Add(k.cost() * time.Duration((1+restFactor)*len(slow)))
 	}
 	slices.SortFunc(slow, func(a, b *followedKey) int { return turn(a).Compare(turn(b)) })
-	return quick, slow, byTurnsOfPayers(unread)
+	sortByTurnsOfPayers(unread)
+	return quick, slow, unread
 }
 
-// byTurnsOfPayers puts each address's first key before any address's second, and so on.
-func byTurnsOfPayers(keys []*followedKey) []*followedKey {
+// sortByTurnsOfPayers puts each address's first key before any address's second, and so on.
+func sortByTurnsOfPayers(keys []*followedKey) {
 	counts, turns := map[netip.Addr]int{}, map[*followedKey]int{}
 	for _, k := range keys {
 		turns[k] = counts[k.payer]
 		counts[k.payer]++
 	}
-	return slices.SortedFunc(maps.Keys(turns), func(a, b *followedKey) int { return turns[a] - turns[b] })
+	slices.SortFunc(keys, func(a, b *followedKey) int { return turns[a] - turns[b] })
 }
 
-// finishRead tells the Follows that wait for a key's read how it went.
+// finishRead tells a key's followers, and the Follows that wait for its read, how that went.
 func (h *followHub) finishRead(k *followedKey, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if err != nil {
+		h.fail(k, h.gateway.publicError(err))
+	}
 	if k.current != nil {
 		k.current.err = err
 		close(k.current.done)
@@ -182,9 +182,7 @@ func (h *followHub) advance(k *followedKey, value wire.Value, err error, began t
 		err = errTooManyValues
 		h.endAll(k, errTooManyValues)
 	}
-	if err != nil {
-		h.fail(k, h.gateway.publicError(err))
-	} else if next != k.history {
+	if err == nil && next != k.history {
 		k.history, h.behind[k] = next, struct{}{}
 	}
 	return err
