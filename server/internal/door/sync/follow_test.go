@@ -128,17 +128,24 @@ func TestACrowdedKeysFollowersTakeTurnsAndAllCatchUp(t *testing.T) {
 	}
 	_, err := f.follows.store.Apply(t.Context(), store.Batch{Changes: []store.Change{{Op: store.SetBits, Key: "k", Bits: bitmap.Of(1)}}})
 	f.must(err)
+	// The hub's own goroutine reads the key, since there may be only one reader. The ticks are the test's.
+	key, read, err := f.follows.ask(f.onlySocket().caller, "k")
+	f.must(err)
+	defer f.follows.release(key)
+	f.must(f.follows.await(read))
 	behind := crowd
 	for _, tell := range []func(context.Context){f.follows.publish, f.follows.sweep, f.follows.publish, f.follows.publish} {
-		f.follows.read(t.Context(), true)
 		tell(t.Context())
-		before, key := behind, f.follows.keys["k"]
+		before := behind
 		behind = 0
+		f.follows.mu.Lock()
+		f.follows.ticks++
 		for follower := range key.followers {
 			if follower.version != key.history.version {
 				behind++
 			}
 		}
+		f.follows.mu.Unlock()
 		if updated := before - behind; updated < 1 || updated > perTick {
 			t.Fatalf("a tick updated %d followers, want 1 to %d", updated, perTick)
 		}
